@@ -1,0 +1,1 @@
+"""Headers, blocks, checksums, range coding and index packing. Knows nothing of models."""

@@ -1,0 +1,1 @@
+"""Audio in, payloads out, and back: transform, models, coefficient coders, rate control."""

@@ -1,0 +1,133 @@
+"""Model files (.fxm): named arrays in the safetensors layout, known by their content hash."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+
+from flexq.errors import ModelError
+
+MODEL_VERSION = 1
+HASH_BYTES = 6
+MAX_MODEL_BYTES = 64 << 20
+BUILT_IN = Path(__file__).parent.parent / "models"
+
+Part = TypeVar("Part")
+
+
+class Model:
+    """A pattern dictionary, networks, or both.
+
+    Array names have the form `part.name`. Each part's reader checks its own arrays with `array`.
+    """
+
+    def __init__(self, data: bytes, name: str = "model") -> None:
+        self.data = data
+        self.name = name
+        self.hash = _hash(data)
+        self._parts: dict[Any, Any] = {}
+        try:
+            self.arrays = safetensors.numpy.load(data)
+        except (safetensors.SafetensorError, KeyError, ValueError) as error:
+            raise ModelError(f"{name}: not a flexq model, or a damaged one") from error
+        version = self.integer("version", 1, 1 << 30)
+        if version > MODEL_VERSION:
+            raise ModelError(f"{name}: model format {version} is newer; upgrade flexq to use it")
+        if self.integer("checksum", 0, 1 << 62) != _checksum(self.arrays):
+            raise ModelError(f"{name}: the model is damaged (wrong checksum)")
+        self.rate = self.integer("rate", 1000, 384_000)
+
+    @classmethod
+    def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> "Model":
+        """A model of `arrays` (arrays or numbers), trained on audio at `rate` Hz."""
+        named = {**arrays, "version": MODEL_VERSION, "rate": rate}
+        stored = {name: np.array(value, order="C") for name, value in named.items()}
+        stored["checksum"] = np.array(_checksum(stored))
+        return cls(safetensors.numpy.save(stored))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read a model file."""
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_MODEL_BYTES + 1)
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}") from error
+        if len(data) > MAX_MODEL_BYTES:
+            raise ModelError(f"{path}: not a flexq model (over {MAX_MODEL_BYTES >> 20} MiB)")
+        return cls(data, str(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.data, self.name)
+
+    def has(self, part: str) -> bool:
+        """Whether any array belongs to `part`."""
+        return any(name.startswith(part + ".") for name in self.arrays)
+
+    def part(self, reader: Callable[..., Part], *arguments: Any) -> Part:
+        """`reader(self, *arguments)`, computed once."""
+        key = (reader, arguments)
+        if key not in self._parts:
+            self._parts[key] = reader(self, *arguments)
+        return self._parts[key]
+
+    def array(
+        self, name: str, dtype: type, shape: tuple[int | None, ...], low: float, high: float
+    ) -> np.ndarray:
+        """The array `name`, checked for type, shape (None is any size) and range."""
+        array = self.arrays.get(name)
+        self.require(array is not None, f"it has no array {name!r}")
+        assert array is not None
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+        )
+        self.require(array.dtype == dtype and fits, f"{name!r} has the wrong type or shape")
+        self.require(bool(np.all((array >= low) & (array <= high))), f"{name!r} is out of range")
+        return array
+
+    def integer(self, name: str, low: int, high: int) -> int:
+        """The int64 scalar `name`, checked for range."""
+        return int(self.array(name, np.int64, (), low, high))
+
+    def require(self, condition: bool, problem: str) -> None:
+        """Refuse the model unless `condition` holds."""
+        if not condition:
+            raise ModelError(f"{self.name}: not a valid flexq model: {problem}")
+
+
+def as_model(model: "Model | str | os.PathLike[str]") -> Model:
+    """`model` itself, or the model in the file that it names."""
+    return model if isinstance(model, Model) else Model.load(model)
+
+
+@cache
+def built_in(name: str) -> Model:
+    """The built-in model `name`, such as "speech16"."""
+    return Model((BUILT_IN / f"{name}.fxm").read_bytes(), name)
+
+
+def built_in_by_hash(model_hash: bytes) -> Model | None:
+    """The built-in model with this hash, if there is one."""
+    name = _built_in_names().get(model_hash)
+    return None if name is None else built_in(name)
+
+
+@cache
+def _built_in_names() -> dict[bytes, str]:
+    return {_hash(path.read_bytes()): path.stem for path in BUILT_IN.glob("*.fxm")}
+
+
+def _hash(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:HASH_BYTES]
+
+
+def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    digest = hashlib.sha256()
+    for name in sorted(arrays.keys() - {"checksum"}):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return int.from_bytes(digest.digest()[:HASH_BYTES])

@@ -1,0 +1,1 @@
+"""Learning models from a corpus: pattern dictionaries and networks."""
