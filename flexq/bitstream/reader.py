@@ -1,0 +1,87 @@
+"""Reads a stream in order as its bytes arrive, and stops at the first damage."""
+
+from dataclasses import replace
+from zlib import crc32
+
+from flexq.bitstream import records
+from flexq.bitstream.fields import Cursor, CutShort
+from flexq.bitstream.header import Header
+from flexq.bitstream.records import Block
+from flexq.errors import StreamError
+
+
+class StreamReader:
+    """Turns chunks of any size into checked blocks. `header` is None until it has arrived."""
+
+    def __init__(self) -> None:
+        self.header: Header | None = None
+        self._pending = bytearray()
+        self._length = self._checksum = 0
+        self._ended = False
+
+    def push(self, data: bytes) -> list[Block]:
+        """The blocks that `data` completes."""
+        self._pending += data
+        blocks: list[Block] = []
+        used = 0
+        try:
+            while used < len(self._pending):
+                cursor = Cursor(self._pending, used)
+                if self.header is None:
+                    self._read_header(cursor)
+                elif self._ended:
+                    raise StreamError("there are stray bytes after the end of the stream")
+                elif self._pending.startswith(records.END_SYNC, used):
+                    self._read_end_mark(cursor)
+                else:
+                    blocks.append(self._read_block(cursor))
+                used = cursor.at
+        except CutShort:
+            pass
+        del self._pending[:used]
+        return blocks
+
+    def finish(self) -> Header:
+        """The header, if the stream was complete."""
+        if self.header is None:
+            known = self._pending.startswith(records.MAGIC)
+            raise StreamError("the header is cut short" if known else "not a flexq stream")
+        if not self._ended:
+            raise self._damage("cut short or damaged")
+        return self.header
+
+    def _read_header(self, cursor: Cursor) -> None:
+        self._identity, metadata_size = records.unpack_opening(cursor)
+        header, seed = self._identity
+        if metadata_size:
+            metadata = records.unpack_metadata_record(cursor, metadata_size, seed)
+            header = replace(header, metadata=metadata)
+        self.header = header
+
+    def _read_block(self, cursor: Cursor) -> Block:
+        try:
+            block = records.unpack_block(cursor, self._identity)
+        except CutShort:
+            raise
+        except StreamError as error:
+            raise self._damage("damaged") from error
+        if block.number * self._identity.header.block_length != self._length:
+            raise self._damage("damaged (a block is missing or out of place)")
+        self._length += block.length
+        self._checksum = crc32(block.checksum, self._checksum)
+        return block
+
+    def _read_end_mark(self, cursor: Cursor) -> None:
+        try:
+            end = records.unpack_end_mark(cursor)
+        except CutShort:
+            raise
+        except StreamError as error:
+            raise self._damage("damaged") from error
+        if end != (self._identity, self._length, self._checksum):
+            raise self._damage("damaged (its end mark does not match its blocks)")
+        self._ended = True
+
+    def _damage(self, problem: str) -> StreamError:
+        seconds = self._length / self._identity.header.rate
+        return StreamError(f"the stream is {problem} at {seconds:.2f} s")

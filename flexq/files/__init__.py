@@ -1,0 +1,1 @@
+"""Files, folders and pipes on either side of the codec."""
