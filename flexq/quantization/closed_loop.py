@@ -1,0 +1,148 @@
+"""Choosing pattern and gain by what the real quantizer does with them.
+
+Each search ranks the patterns by a cheap score, tries the first `tries` of them at the gain that
+the score suggests, and then moves the winner's gain while that helps.
+"""
+
+import numpy as np
+
+from flexq.jit import inline, kernel
+from flexq.quantization import companding, entropy, uniform
+from flexq.quantization.entropy import BIT_PRICE, EntropyCoder, Tables
+from flexq.quantization.mixture import LOWEST_GAIN
+from flexq.quantization.resolution import ResolutionCoder
+from flexq.quantization.uniform import OCTAVE
+
+_MAX_MOVES = 16
+
+
+def least_lagrangian(
+    coder: EntropyCoder, vectors: np.ndarray, step: int, tries: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Patterns and gain codes (n,) with the least error plus priced bits, side bits included."""
+    mixture, selector = coder.mixture, coder.mixture.selector
+    means = selector.means(selector.powers(vectors))
+    ranked = _best(selector.ml_scores(means), tries)
+    gains = mixture.quantize_gains(selector.ml_log_gains(np.take_along_axis(means, ranked, 1)))
+    return _search_entropy(coder.tables, vectors, ranked, gains, step)
+
+
+def least_distortion(
+    coder: ResolutionCoder, vectors: np.ndarray, tries: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Patterns and gain codes (n,) with the least squared error."""
+    squares = np.square(vectors, dtype=np.float32)
+    ranked = _best(squares @ coder.noise_shares.T, tries)
+    means = np.take_along_axis(squares @ coder.gain_weights.T, ranked, 1)
+    gains = coder.mixture.quantize_gains(np.log2(means + 1e-37) / 2)
+    return _search_resolution(
+        coder.compander, coder.widths, coder.levels, coder.gains, vectors, ranked, gains
+    )
+
+
+@kernel
+def _best(scores: np.ndarray, tries: int) -> np.ndarray:
+    """The columns of each row's lowest scores, lowest first."""
+    ranked = np.zeros((len(scores), min(tries, scores.shape[1])), np.int64)
+    for n in range(len(scores)):
+        row, best, size = scores[n], ranked[n], 0
+        for q in range(len(row)):
+            if size < len(best) or row[q] < row[best[-1]]:
+                size = min(size + 1, len(best))
+                at = size - 1
+                while at > 0 and row[q] < row[best[at - 1]]:
+                    best[at] = best[at - 1]
+                    at -= 1
+                best[at] = q
+    return ranked
+
+
+@inline
+def _lagrangian(tables: Tables, x: np.ndarray, q: int, gain: int, last: int, step: int) -> float:
+    """Squared error plus priced bits, for a vector `x` given in steps."""
+    pattern, lengths = tables.patterns[q], tables.lengths
+    level = LOWEST_GAIN + gain * tables.gain_step - step
+    error = 0.0
+    bits = tables.pattern_bits[q] + uniform.index_bits(lengths, uniform.TABLES, 0, gain - last)
+    for i in range(len(x)):
+        row, shift = uniform.locate(pattern[i] + level)
+        index = entropy.index_of(x[i], 0.5 if shift else tables.rounding[row])
+        error += (x[i] - index) ** 2
+        bits += uniform.index_bits(lengths, row, shift, index)
+    return error + BIT_PRICE * bits
+
+
+@kernel
+def _search_entropy(
+    tables: Tables, vectors: np.ndarray, ranked: np.ndarray, starts: np.ndarray, step: int
+) -> tuple[np.ndarray, np.ndarray]:
+    patterns, gains = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.int64)
+    x, per_step = np.empty(vectors.shape[1]), 2.0 ** (-step / OCTAVE)
+    last = entropy.first_gain(tables.gain_step, step)
+    for n in range(len(vectors)):
+        energy = peak = 0.0
+        for i in range(len(x)):
+            x[i] = vectors[n, i] * per_step
+            energy += x[i] * x[i]
+            peak = max(peak, abs(x[i]))
+        if peak < 0.5:
+            continue
+        least, direction = np.inf, -1
+        for turn in range(ranked.shape[1] + _MAX_MOVES):
+            moves = turn - ranked.shape[1]
+            q, gain = patterns[n], gains[n] + direction
+            if moves < 0:
+                q, gain = ranked[n, turn], starts[n, turn]
+            cost = np.inf
+            if 0 < gain < tables.gain_codes:
+                cost = _lagrangian(tables, x, q, gain, last, step)
+            if cost < least:
+                least, patterns[n], gains[n] = cost, q, gain
+            elif moves == 0:
+                direction = -direction
+            elif moves > 0:
+                break
+        if least < energy:
+            last = gains[n]
+        else:
+            gains[n] = 0
+    return patterns, gains
+
+
+@kernel
+def _search_resolution(
+    compander: companding.Compander,
+    widths: np.ndarray,
+    levels: np.ndarray,
+    gain_values: np.ndarray,
+    vectors: np.ndarray,
+    ranked: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    _, beyond, guesses = compander
+    patterns, gains = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.int64)
+    for n in range(len(vectors)):
+        x = vectors[n]
+        least, direction = np.inf, 1
+        for turn in range(ranked.shape[1] + _MAX_MOVES):
+            moves = turn - ranked.shape[1]
+            q, gain = patterns[n], gains[n] + direction
+            if moves < 0:
+                q, gain = ranked[n, turn], starts[n, turn]
+            error = np.inf
+            if 0 < gain < len(gain_values):
+                error = 0.0
+                for i in range(len(x)):
+                    value = 0.0
+                    if levels[q, i] > 1:
+                        width = gain_values[gain] * widths[q, i]
+                        index = companding.index_of(x[i] / width, levels[q, i], beyond)
+                        value = width * companding.value_of(index, levels[q, i], beyond, guesses)
+                    error += (x[i] - value) ** 2
+            if error < least:
+                least, patterns[n], gains[n] = error, q, gain
+            elif moves == 0:
+                direction = -direction
+            elif moves > 0:
+                break
+    return patterns, gains

@@ -1,0 +1,93 @@
+"""Constrained-resolution coding with a scaled mixture: the same bits for every vector.
+
+A vector is one record of `bitstream.packing`: its pattern, its gain code and its k indices.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from flexq.bitstream import packing
+from flexq.errors import LimitError
+from flexq.quantization import allocation, companding
+from flexq.quantization.mixture import LOWEST_GAIN, ScaledMixture
+from flexq.quantization.uniform import OCTAVE
+
+MAX_BITS_PER_SAMPLE = 32
+
+
+def bit_limits(mixture: ScaledMixture) -> tuple[int, int]:
+    """The fewest and the most bits that a vector can take."""
+    side = -(-_side_cost(mixture) // allocation.BIT)
+    return side + 1, side + MAX_BITS_PER_SAMPLE * mixture.patterns.shape[1]
+
+
+def _side_cost(mixture: ScaledMixture) -> int:
+    return allocation.cost(len(mixture.patterns)) + allocation.cost(mixture.gain_codes)
+
+
+class ResolutionCoder:
+    """Codes each vector, side information included, in `bits` bits."""
+
+    def __init__(self, mixture: ScaledMixture, bits: int) -> None:
+        fewest, most = bit_limits(mixture)
+        if not fewest <= bits <= most:
+            raise LimitError(f"a vector takes from {fewest} to {most} bits, not {bits}")
+        self.mixture, self.bits = mixture, bits
+        budget = bits * allocation.BIT - _side_cost(mixture)
+        self.levels = allocation.allocate(mixture.patterns, budget, mixture.thresholds)
+        side = np.tile([len(self.levels), mixture.gain_codes], (len(self.levels), 1))
+        self.radices = np.hstack([side, self.levels])
+        self.compander = companding.compander(mixture.shape)
+        narrowing = self.levels / (self.levels + mixture.loading)
+        self.widths = np.exp2(mixture.patterns / OCTAVE) * narrowing * self.compander.width
+        codes = np.arange(mixture.gain_codes)
+        self.gains = np.exp2((LOWEST_GAIN + codes * mixture.gain_step) / OCTAVE) * (codes > 0)
+
+    @cached_property
+    def noise_shares(self) -> np.ndarray:
+        """Roughly the share of each component's energy that quantizing loses, float32 (Q, k)."""
+        offset = companding.low_rate_offset(self.mixture.shape)
+        return np.square((self.levels.mean() + offset) / (self.levels + offset), dtype=np.float32)
+
+    @cached_property
+    def gain_weights(self) -> np.ndarray:
+        """(Q, k): a squared vector times these is the squared gain of its coded components."""
+        coded = self.levels > 1
+        weights = coded * np.exp2(self.mixture.patterns * (-2 / OCTAVE))
+        return (weights / coded.sum(1, keepdims=True)).astype(np.float32)
+
+    def quantize(self, vectors: np.ndarray, patterns: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """The records, int64 (n, 2 + k), of `vectors` (n, k) with these patterns and gain codes."""
+        records = np.zeros((len(vectors), self.radices.shape[1]), np.int64)
+        records[:, 0], records[:, 1] = patterns, gains * vectors.any(1)
+        companding.compress(
+            vectors,
+            patterns,
+            self.gains[records[:, 1]],
+            self.widths,
+            self.levels,
+            self.compander.beyond,
+            records[:, 2:],
+        )
+        return records
+
+    def values(self, records: np.ndarray, vectors: np.ndarray) -> None:
+        """The inverse of `quantize`, into `vectors` (n, k) of zeros."""
+        companding.expand(
+            records[:, 2:],
+            records[:, 0],
+            self.gains[records[:, 1]],
+            self.widths,
+            self.levels,
+            self.compander,
+            vectors,
+        )
+
+    def write(self, records: np.ndarray, data: np.ndarray, start: int, stride: int) -> None:
+        """Pack record n into the zero bytes `data` at bit start + n * stride."""
+        packing.pack(data, start, stride, self.bits, self.radices, records)
+
+    def read(self, data: np.ndarray, start: int, stride: int, count: int) -> np.ndarray:
+        """The inverse of `write`."""
+        return packing.unpack(data, start, stride, self.bits, self.radices, count)

@@ -1,0 +1,87 @@
+"""`flexq train`: a corpus in, a model out."""
+
+import os
+from pathlib import Path
+
+from flexq.codec.dictionary import MIN_FRAME, is_frame_length
+from flexq.codec.model import Model
+from flexq.errors import FileError, UsageError
+from flexq.files.atomic import atomic_write, refuse_existing
+from flexq.files.workers import workers
+from flexq.quantization.alternation import check_settings
+from flexq.quantization.mixture import MAX_DIMENSION
+from flexq.training.corpus import Corpus
+from flexq.training.dictionary import Progress, train_dictionary
+
+DEFAULT_FRAME = 128
+DEFAULT_SHAPES = {"ml": 1.0, "cr-mdl": 2.0, "mdi": 2.0}
+
+
+def train(
+    corpus: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    rate: int | None = None,
+    patterns: int = 64,
+    shape: float | None = None,
+    frame: int | None = None,
+    criterion: str = "ml",
+    networks: bool = False,
+    seed: int = 0,
+    force: bool = False,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
+) -> Model:
+    """Train a model on the audio files under the folder `corpus`, and save it to `path` if given.
+
+    The model has a dictionary of `patterns` patterns of `frame` coefficients with a GGD of `shape`,
+    trained by `criterion`: "ml" suits mode `ce`, "cr-mdl" suits `cr`, and "mdi" is Gray's.
+    `networks` adds what `vbr` and `cbr` need. `progress(stage, done, total)` is called as work
+    proceeds. With a Dask `scheduler`, its workers read the corpus, which they must see at the same
+    path.
+    """
+    k = DEFAULT_FRAME if frame is None else frame
+    shape = DEFAULT_SHAPES.get(criterion, 1.0) if shape is None else float(shape)
+    if not is_frame_length(k):
+        raise UsageError(f"the frame must be even, from {MIN_FRAME} to {MAX_DIMENSION}, not {k}")
+    check_settings(patterns, k, shape, criterion)
+    if seed < 0:
+        raise UsageError(f"the seed cannot be negative, as {seed} is")
+    target = None if path is None else Path(path)
+    if target is not None:
+        _check_target(target, force)
+
+    audio = Corpus(corpus, rate)
+    with workers(None, scheduler) as executor:
+        arrays = train_dictionary(
+            audio,
+            executor,
+            patterns=patterns,
+            shape=shape,
+            frame=k,
+            criterion=criterion,
+            seed=seed,
+            progress=progress or (lambda stage, done, total: None),
+        ).arrays()
+    if networks:
+        from flexq.training.networks import train_networks  # needs an optional extra
+
+        checkpoint = target and target.with_name(target.name + ".checkpoint")
+        arrays |= train_networks(
+            audio, frame=frame, seed=seed, checkpoint=checkpoint, progress=progress
+        )
+    model = Model.from_arrays(audio.rate, arrays)
+    if target is not None:
+        with atomic_write(target, force=force) as file:
+            file.write(model.data)
+    return model
+
+
+def _check_target(target: Path, force: bool) -> None:
+    """Find out before the work, and not after it, that the model cannot be saved."""
+    if not force:
+        refuse_existing(target)
+    if target.is_dir():
+        raise FileError(f"{target}: is a folder")
+    if not os.access(target.parent, os.W_OK):
+        raise FileError(f"{target}: its folder does not exist or is not writable")
