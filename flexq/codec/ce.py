@@ -10,7 +10,7 @@ from flexq.quantization.closed_loop import least_lagrangian
 from flexq.quantization.entropy import EntropyCoder, Indices
 
 DEFAULT_CRITERION = "ml"
-_TRIES = 16
+_TRIES = 8  # within 0.05 dB of trying every pattern
 
 
 class CeCoder:

@@ -13,7 +13,7 @@ from flexq.quantization.resolution import ResolutionCoder, bit_limits
 from flexq.quantization.uniform import OCTAVE
 
 DEFAULT_CRITERION = "closed-loop"
-_TRIES = 6
+_TRIES = 3  # within 0.05 dB of trying every pattern
 _LOUDEST = 2.0 ** (HIGHEST_GAIN / OCTAVE)
 
 

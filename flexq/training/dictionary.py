@@ -50,7 +50,7 @@ def train_dictionary(
     """A dictionary for `corpus`. It does not depend on the executor, but for rounding."""
     rng = np.random.default_rng(seed)
     shards = _shards(corpus.paths)
-    sample = _sample(shards, corpus.rate, frame, executor, rng, progress)
+    sample = _sample(shards, corpus.rate, frame, criterion == "cr-mdl", executor, rng, progress)
     if len(sample) < patterns:
         raise AudioError(
             f"{corpus.folder}: {len(sample)} frames of sound are too few for {patterns} patterns"
@@ -111,13 +111,14 @@ def _sample(
     shards: list[list[Path]],
     rate: int,
     frame: int,
+    weighted: bool,
     executor: Executor,
     rng: np.random.Generator,
     progress: Progress,
 ) -> np.ndarray:
     chosen = [shards[at] for at in sorted(rng.permutation(len(shards))[:_SAMPLE_SHARDS])]
     quota = _SAMPLE_VALUES // (frame * len(chosen))
-    draw = partial(_draw, quota, int(rng.integers(2**32)), rate, frame)
+    draw = partial(_draw, quota, weighted, int(rng.integers(2**32)), rate, frame)
     parts = []
     for part in _map(executor, draw, chosen):
         parts.append(part)
@@ -125,17 +126,32 @@ def _sample(
     return np.concatenate(parts)
 
 
-def _draw(quota: int, seed: int, rate: int, frame: int, shard: list[Path]) -> np.ndarray:
-    """At most `quota` of a shard's frames: those that draw the lowest random keys."""
+def _draw(
+    quota: int, weighted: bool, seed: int, rate: int, frame: int, shard: list[Path]
+) -> np.ndarray:
+    """At most `quota` of a shard's frames: those that draw the lowest random keys.
+
+    A few loud frames make up most of CR-MDL's sum. `weighted` draws those more often, and scales
+    each frame so that the sum's expected value stays the same (priority sampling).
+    """
     rng = np.random.default_rng(seed)
     held, keys = [np.empty((0, frame), np.float32)], np.empty(0)
     for frames in spectra(shard, rate, frame):
         held.append(frames)
-        keys = np.append(keys, rng.random(len(frames)))
+        keys = np.append(keys, rng.random(len(frames)) / (_weights(frames) if weighted else 1))
         if len(keys) > 2 * quota:
-            kept = keys.argsort()[:quota]
+            kept = keys.argsort()[: quota + 1]
             held, keys = [np.concatenate(held)[kept]], keys[kept]
-    return np.concatenate(held)[keys.argsort()[:quota]]
+    order = keys.argsort()
+    sample = np.concatenate(held)[order[:quota]]
+    if weighted and len(keys) > quota:
+        sample /= np.sqrt(np.minimum(_weights(sample) * keys[order[quota]], 1))[:, None]
+    return sample
+
+
+def _weights(frames: np.ndarray) -> np.ndarray:
+    """Roughly each frame's share of φ: its geometric mean power."""
+    return np.exp(2 * np.log(np.abs(frames) + 1e-6).mean(1))
 
 
 def _statistics(state: Alternation, rate: int, frame: int, shard: list[Path]) -> Statistics:

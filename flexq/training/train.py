@@ -14,7 +14,7 @@ from flexq.training.corpus import Corpus
 from flexq.training.dictionary import Progress, train_dictionary
 
 DEFAULT_FRAME = 128
-DEFAULT_SHAPES = {"ml": 1.0, "cr-mdl": 2.0, "mdi": 2.0}
+DEFAULT_SHAPES = {"ml": 1.0, "cr-mdl": 1.5, "mdi": 2.0}
 
 
 def train(
@@ -35,7 +35,7 @@ def train(
     """Train a model on the audio files under the folder `corpus`, and save it to `path` if given.
 
     The model has a dictionary of `patterns` patterns of `frame` coefficients with a GGD of `shape`,
-    trained by `criterion`: "ml" suits mode `ce`, "cr-mdl" suits `cr`, and "mdi" is Gray's.
+    trained by `criterion`: "ml", "cr-mdl" or Gray's "mdi". It serves both `ce` and `cr`.
     `networks` adds what `vbr` and `cbr` need. `progress(stage, done, total)` is called as work
     proceeds. With a Dask `scheduler`, its workers read the corpus, which they must see at the same
     path.
