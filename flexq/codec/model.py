@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import safetensors.numpy
 
+from flexq.bitstream.header import MAX_RATE, MIN_RATE
+from flexq.codec.catalog import BUILT_IN, built_in_names, model_hash
 from flexq.errors import ModelError
 
 MODEL_VERSION = 1
-HASH_BYTES = 6
 MAX_MODEL_BYTES = 64 << 20
-BUILT_IN = Path(__file__).parent.parent / "models"
 
 Part = TypeVar("Part")
 
@@ -29,7 +29,7 @@ class Model:
     def __init__(self, data: bytes, name: str = "model") -> None:
         self.data = data
         self.name = name
-        self.hash = _hash(data)
+        self.hash = model_hash(data)
         self._parts: dict[Any, Any] = {}
         try:
             self.arrays = safetensors.numpy.load(data)
@@ -40,7 +40,7 @@ class Model:
             raise ModelError(f"{name}: model format {version} is newer; upgrade flexq to use it")
         if self.integer("checksum", 0, 1 << 62) != _checksum(self.arrays):
             raise ModelError(f"{name}: the model is damaged (wrong checksum)")
-        self.rate = self.integer("rate", 1000, 384_000)
+        self.rate = self.integer("rate", MIN_RATE, MAX_RATE)
 
     @classmethod
     def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> "Model":
@@ -111,23 +111,14 @@ def built_in(name: str) -> Model:
     return Model((BUILT_IN / f"{name}.fxm").read_bytes(), name)
 
 
-def built_in_by_hash(model_hash: bytes) -> Model | None:
+def built_in_by_hash(wanted: bytes) -> Model | None:
     """The built-in model with this hash, if there is one."""
-    name = _built_in_names().get(model_hash)
+    name = built_in_names().get(wanted)
     return None if name is None else built_in(name)
-
-
-@cache
-def _built_in_names() -> dict[bytes, str]:
-    return {_hash(path.read_bytes()): path.stem for path in BUILT_IN.glob("*.fxm")}
-
-
-def _hash(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:HASH_BYTES]
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:
     digest = hashlib.sha256()
     for name in sorted(arrays.keys() - {"checksum"}):
         digest.update(name.encode() + arrays[name].tobytes())
-    return int.from_bytes(digest.digest()[:HASH_BYTES])
+    return int.from_bytes(digest.digest()[:6])

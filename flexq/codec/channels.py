@@ -1,0 +1,75 @@
+"""Rotations between channels, which gather what they share into one of them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from flexq.bitstream import range_coder as rc
+
+_NEGLIGIBLE = 1e-13  # of the total energy: what float32 rounding leaves of an exact copy
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """For each channel after the first, an earlier partner and an angle of `bits` bits."""
+
+    turns: tuple[tuple[int, int], ...]
+    bits: int
+
+    @classmethod
+    def find(cls, spectra: np.ndarray, bits: int) -> "Rotation":
+        """Turn each channel of `spectra` (channels, ...) against the one it is most like."""
+        if len(spectra) == 1:
+            return cls((), bits)
+        flat = spectra.reshape(len(spectra), -1).astype(np.float64)
+        covariance = np.einsum("an,bn->ab", flat, flat)
+        turns = []
+        for channel in range(1, len(spectra)):
+            shared = covariance[channel, :channel] ** 2 / (covariance.diagonal()[:channel] + 1e-300)
+            partner = int(shared.argmax())
+            difference = covariance[partner, partner] - covariance[channel, channel]
+            angle = math.atan2(2 * covariance[partner, channel], difference) / 2
+            turns.append((partner, round(angle / math.pi * (1 << bits)) % (1 << bits)))
+            givens = _givens(len(spectra), channel, *turns[-1], bits)
+            covariance = givens @ covariance @ givens.T
+        return cls(tuple(turns), bits)
+
+    def write(self, encoder: np.ndarray) -> None:
+        """Append to a range encoder."""
+        for channel, (partner, angle) in enumerate(self.turns, 1):
+            rc.put_bits(encoder, partner, (channel - 1).bit_length())
+            rc.put_bits(encoder, angle, self.bits)
+
+    @classmethod
+    def read(cls, decoder: np.ndarray, channels: int, bits: int) -> "Rotation":
+        """The inverse of `write`."""
+        turns = (
+            (min(rc.get_bits(decoder, last.bit_length()), last), rc.get_bits(decoder, bits))
+            for last in range(channels - 1)
+        )
+        return cls(tuple(turns), bits)
+
+    def apply(self, spectra: np.ndarray, undo: bool = False) -> np.ndarray:
+        """The rotated `spectra` (channels, frames, bins)."""
+        if not self.turns:
+            return spectra
+        matrix = np.eye(len(spectra))
+        for channel, turn in enumerate(self.turns, 1):
+            matrix = _givens(len(spectra), channel, *turn, self.bits) @ matrix
+        matrix[np.abs(matrix) < 1e-12] = 0  # so that a quarter turn keeps silence silent
+        return np.einsum("ab,bfk->afk", (matrix.T if undo else matrix).astype(np.float32), spectra)
+
+
+def carry_signal(spectra: np.ndarray) -> list[bool]:
+    """For each rotated channel, whether it holds anything."""
+    energies = np.einsum("cfk,cfk->c", spectra, spectra)
+    return (energies > _NEGLIGIBLE * energies.sum()).tolist()
+
+
+def _givens(channels: int, channel: int, partner: int, angle: int, bits: int) -> np.ndarray:
+    radians = math.pi * angle / (1 << bits)
+    matrix = np.eye(channels)
+    matrix[partner, partner] = matrix[channel, channel] = math.cos(radians)
+    matrix[partner, channel], matrix[channel, partner] = math.sin(radians), -math.sin(radians)
+    return matrix

@@ -1,0 +1,41 @@
+"""The level that coding for the ear works relative to, so that it ignores the recording's gain."""
+
+import numpy as np
+
+from flexq.jit import kernel
+
+_SPLIT_STEP = 0.25  # the typical step, for choosing splits, at the span's loudness
+
+
+def loudness(spectra: np.ndarray) -> float:
+    """The typical frame amplitude of spectra (channels, frames, k). Pauses hardly lower it."""
+    return _typical(_frame_levels(spectra), spectra)
+
+
+def typical_steps(spectra: np.ndarray) -> np.ndarray:
+    """Roughly the step (channels, frames) that shaping will give each frame."""
+    levels = _frame_levels(spectra)
+    level = _typical(levels, spectra)
+    return _SPLIT_STEP * np.maximum(levels, 1e-4 * level) ** 0.6 * level**0.4
+
+
+def _typical(levels: np.ndarray, spectra: np.ndarray) -> float:
+    loudest = levels.max(axis=0)
+    dc = float(np.abs(spectra[:, :, 0]).max())
+    return max(float(loudest @ loudest / (loudest.sum() + 1e-300)), 1e-4 * dc, 1e-30)
+
+
+@kernel
+def _frame_levels(spectra: np.ndarray) -> np.ndarray:
+    """The root mean square of each frame, without the first bin, where DC lies."""
+    channels, frames, k = spectra.shape
+    levels = np.empty((channels, frames))
+    for channel in range(channels):
+        for frame in range(frames):
+            row = spectra[channel, frame]
+            even = odd = 0.0
+            for at in range(1, k - 1, 2):
+                odd += np.float64(row[at]) ** 2
+                even += np.float64(row[at + 1]) ** 2
+            levels[channel, frame] = np.sqrt((even + odd + np.float64(row[k - 1]) ** 2) / k)
+    return levels

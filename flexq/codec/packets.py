@@ -1,0 +1,103 @@
+"""Live coding: one frame to a packet, all packets of one size, and no container."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from flexq.codec import mlt, modes
+from flexq.codec.model import Model, as_model
+from flexq.codec.samples import as_samples, check_layout
+from flexq.codec.settings import FIXED_RATE_MODES, Settings
+from flexq.codec.span import Span, SpanCutter
+from flexq.codec.synthesis import Segment, Stitcher
+from flexq.errors import StreamError, UsageError
+
+_UNSPLIT = np.zeros(1, np.int8)
+
+
+class _PacketFormat:
+    """What both ends must agree on, since packets carry none of it.
+
+    Attributes:
+        frame_length: Samples per channel in a packet.
+        packet_size: Bytes in a packet: the most that `bitrate` kb/s allows.
+        delay: The algorithmic delay from encoder input to decoder output, in samples.
+    """
+
+    def __init__(
+        self,
+        rate: int,
+        channels: int = 1,
+        *,
+        bitrate: float | None = None,
+        mode: str = "cbr",
+        criterion: str | None = None,
+        model: Model | str | os.PathLike[str] | None = None,
+    ) -> None:
+        settings = Settings(bitrate, None, mode, criterion)
+        if mode not in FIXED_RATE_MODES:
+            raise UsageError(f"packets need mode cbr or cr, not {mode}")
+        self.rate, self.channels = rate, channels = check_layout(rate, channels)
+        self.model = modes.candidates(mode, rate)[0] if model is None else as_model(model)
+        self.frame_length = k = modes.frame_length(mode, self.model, rate)
+        self.packet_size = int((settings.bits_per_second(mode, rate, channels) or 0) * k / rate / 8)
+        self.delay = 2 * k
+        bits = 8 * self.packet_size
+        self._coder = modes.fixed_rate_coder(mode, self.model, rate, channels, bits, criterion)
+        self._start()
+
+    def _start(self) -> None:
+        """Get ready for a new stream."""
+        raise NotImplementedError
+
+
+class PacketEncoder(_PacketFormat):
+    """Turns chunks of samples into packets that each parse alone."""
+
+    def _start(self) -> None:
+        self._cutter = SpanCutter(self.channels, self.frame_length, 1, 0)
+
+    def push(self, samples: Any) -> list[bytes]:
+        """Take samples, (frames,) or (frames, channels), and return the packets that are ready."""
+        return self._code(self._cutter.push(as_samples(samples, self.channels)))
+
+    def finish(self) -> list[bytes]:
+        """Return the last packets, padded with silence, and start afresh."""
+        packets = self._code(self._cutter.finish())
+        self._start()
+        return packets
+
+    def _code(self, spans: Iterable[Span]) -> list[bytes]:
+        data = b"".join(self._coder.encode(span.transform()[0]) for span in spans)
+        return [data[at : at + self.packet_size] for at in range(0, len(data), self.packet_size)]
+
+
+class PacketDecoder(_PacketFormat):
+    """Turns packets back into samples, and conceals lost ones."""
+
+    def _start(self) -> None:
+        self._stitcher = Stitcher(self.rate, self.channels, self.frame_length)
+
+    def push(self, packet: bytes | None) -> np.ndarray:
+        """Take the next packet, or None if it was lost, and return the samples that are ready."""
+        if packet is None:
+            segment = self._stitcher.conceal(self.frame_length)
+        elif len(packet) != self.packet_size:
+            raise StreamError(
+                f"a packet has {len(packet)} bytes; these settings give {self.packet_size}"
+            )
+        else:
+            lapped = mlt.cosine(self._coder.decode(packet, 1), _UNSPLIT)
+            segment = Segment(lapped[:, 0], _UNSPLIT, self.frame_length)
+        return self._shaped(self._stitcher.join(segment))
+
+    def finish(self) -> np.ndarray:
+        """Return the last half frame, and start afresh."""
+        samples = self._shaped(self._stitcher.finish())
+        self._start()
+        return samples
+
+    def _shaped(self, samples: np.ndarray) -> np.ndarray:
+        return samples[:, 0] if self.channels == 1 else samples

@@ -1,0 +1,51 @@
+"""The options of an encode, checked. Importing this loads no numerical library."""
+
+import math
+from dataclasses import dataclass
+
+from flexq.bitstream.header import MODES
+from flexq.errors import UsageError
+
+CRITERIA = ("ml", "cr-mdl", "mdi", "closed-loop")
+PAPER_MODES = ("ce", "cr")
+FIXED_RATE_MODES = ("cr", "cbr")
+MAX_SNR = 120.0
+MAX_BITS_PER_SAMPLE = 32
+
+DEFAULT_BITS_PER_SAMPLE = {"cbr": 1.5, "ce": 2.0, "cr": 4.0}
+"""With no rate option. `vbr` then codes at a constant quality instead."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`bitrate` is in kb/s of the whole file and `snr` in dB. None picks the default."""
+
+    bitrate: float | None = None
+    snr: float | None = None
+    mode: str | None = None
+    criterion: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.mode not in (None, *MODES):
+            raise UsageError(f"unknown mode {self.mode!r}: choose from {', '.join(MODES)}")
+        if self.criterion not in (None, *CRITERIA):
+            choices = ", ".join(CRITERIA)
+            raise UsageError(f"unknown criterion {self.criterion!r}: choose from {choices}")
+        if self.bitrate is not None and self.snr is not None:
+            raise UsageError("give a bitrate or an SNR, not both")
+        if self.bitrate is not None and not 0 < self.bitrate < math.inf:
+            raise UsageError(f"the bitrate must be a positive number of kb/s, not {self.bitrate}")
+        if self.snr is not None and not 0 < self.snr <= MAX_SNR:
+            raise UsageError(f"the SNR must be above 0 and at most {MAX_SNR:g} dB, not {self.snr}")
+        if self.snr is not None and self.mode in FIXED_RATE_MODES:
+            raise UsageError(f"mode {self.mode} has a fixed rate, so it cannot guarantee an SNR")
+        if self.criterion is not None and self.mode not in (None, *PAPER_MODES):
+            raise UsageError(f"a criterion selects patterns in modes ce and cr, not {self.mode}")
+
+    def bits_per_second(self, mode: str, rate: int, channels: int) -> float | None:
+        """The rate to aim at, or None when an SNR or a quality sets it."""
+        if self.bitrate is not None:
+            return 1000 * self.bitrate
+        if self.snr is not None or mode not in DEFAULT_BITS_PER_SAMPLE:
+            return None
+        return DEFAULT_BITS_PER_SAMPLE[mode] * rate * channels

@@ -1,0 +1,139 @@
+"""Fitting a span to an SNR that holds for each channel of the audio as it is finally written.
+
+The MLT is orthonormal, so the spans' signal and error energies add up to the file's. A span that
+meets the SNR on its own energies therefore needs nothing from its neighbours.
+"""
+
+import math
+
+import numpy as np
+
+from flexq.codec import mlt
+from flexq.codec.coder import MAX_STEP, MIN_STEP, STEPS_PER_OCTAVE, VariableRateCoder
+from flexq.codec.payload import Block, QuantizedBlock, cut_blocks, gain_codes
+from flexq.codec.samples import grid_step, to_grid
+from flexq.codec.span import Span
+from flexq.errors import LimitError
+
+_MARGIN = 0.002  # dB, for decoders whose floats round differently
+_CLOSE = 0.025  # dB of overshoot at which the search stops
+_UNEVEN = 0.3  # dB of overshoot in a channel at which the channels' gains are revised
+_REVISIONS = 3
+_CONSTANT = 1e-11  # a span whose variance is under this share of its energy is a constant
+_STEPS_PER_DB = STEPS_PER_OCTAVE / (20 * math.log10(2))
+
+
+class _Meter:
+    """Measures a span's error against what each channel is allowed."""
+
+    def __init__(self, span: Span, snr: float, sample_format: str) -> None:
+        self._span, self._format = span, sample_format
+        unsplit = np.zeros(span.frames, np.int8)
+        half = span.k // 2
+        present = np.zeros_like(span.samples[:1])
+        present[:, half if span.is_first else 0 : half + span.length if span.is_last else None] = 1
+        constant = span.folded(unsplit, present).ravel().astype(np.float64)
+        self.allowed = np.empty(len(span.samples))
+        for at, folded in enumerate(span.folded(unsplit)):
+            signal = folded.ravel().astype(np.float64)
+            energy = _energy(signal)
+            signal -= constant * (np.einsum("n,n", signal, constant) / _energy(constant))
+            variance = _energy(signal)
+            wanted = variance / 10 ** ((snr + _MARGIN) / 10)
+            # A constant has no SNR; it is kept as exactly as float32 transforms allow.
+            self.allowed[at] = wanted if variance > _CONSTANT * energy else _CONSTANT * energy
+        self._outer = span.folded(unsplit)[:, [0, -1]]
+
+    def overshoot(self, spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
+        """By how many dB each channel of the decoded `spectra` beats the target."""
+        span, half = self._span, self._span.k // 2
+        first = 0 if span.is_first else half
+        last = span.length - (0 if span.is_last else half)
+        errors = np.empty(len(spectra))
+        for at, channel in enumerate(spectra):
+            decoded = mlt.inverse(channel, splits)
+            written = to_grid(decoded[first:last], self._format)
+            errors[at] = _energy(written - span.samples[at, half + first : half + last])
+            if not span.is_first:
+                errors[at] += self._shared_error(decoded[:half] - self._outer[at, 0, :half])
+            if not span.is_last:
+                errors[at] += self._shared_error(decoded[-half:] - self._outer[at, 1, half:])
+        return np.where(
+            errors > 0, 10 * np.log10((self.allowed + 1e-300) / (errors + 1e-300)), np.inf
+        )
+
+    def _shared_error(self, error: np.ndarray) -> float:
+        """A bound on what `error` becomes once it is mixed with the next span's and rounded.
+
+        Rounding at most doubles an error, and removes one under half a step. Of each two errors
+        that mix, the larger is charged for both.
+        """
+        step = grid_step(self._format)
+        return 8 * _energy(error[np.abs(error) >= 0.35 * step]) if step else _energy(error)
+
+
+def fit(
+    span: Span, coder: VariableRateCoder, block_frames: int, snr: float, sample_format: str
+) -> list[bytes]:
+    """The payloads of a span at the coarsest step that meets `snr` dB."""
+    meter = _Meter(span, snr, sample_format)
+    peaks = np.abs(span.samples).max(axis=1).astype(np.float64)
+    noise = np.sqrt(meter.allowed / span.length)
+    noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
+    spectra, splits = span.transform(
+        coder.max_split, lambda _: np.repeat(2 * noise[:, None], span.frames, 1)
+    )
+    best: list[bytes] | None = None
+    for _ in range(_REVISIONS):
+        # Dividing each channel by its noise level lets one step, and a rotation, serve them all.
+        scale = max((peaks / noise).max(), 1)
+        blocks = cut_blocks(coder, spectra, splits, gain_codes(noise * scale), block_frames)
+        guess = round(STEPS_PER_OCTAVE * math.log2(3 / scale))
+        quantized, overshoot = _search(blocks, splits, meter, guess, snr)
+        payloads = [block.payload() for block in quantized]
+        if best is None or sum(map(len, payloads)) < sum(map(len, best)):
+            best = payloads
+        spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
+        if spare.max() < _UNEVEN:
+            break
+        noise = noise * 10 ** (np.minimum(spare, 12) / 16)
+    assert best is not None
+    return best
+
+
+def _search(
+    blocks: list[Block], splits: np.ndarray, meter: _Meter, step: int, snr: float
+) -> tuple[list[QuantizedBlock], np.ndarray]:
+    """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
+    passing, failing = MIN_STEP - 1, MAX_STEP + 1
+    found, previous = None, None
+    while failing - passing > 1:
+        step = min(max(step, passing + 1), failing - 1)
+        quantized = [block.quantize(step) for block in blocks]
+        overshoot = meter.overshoot(np.concatenate([q.spectra() for q in quantized], 1), splits)
+        least = float(overshoot.min())
+        if least >= 0:
+            passing, found = step, (quantized, overshoot)
+            if least <= _CLOSE:
+                break
+        else:
+            failing = step
+        slope = 1.3 * _STEPS_PER_DB
+        if previous is not None:
+            fall = previous[1] - least
+            slope = (step - previous[0]) / fall if fall and math.isfinite(fall) else math.inf
+        previous = step, least
+        if math.isfinite(least) and 0 < slope < 8 * _STEPS_PER_DB:
+            step += round((least - _CLOSE / 2) * slope)
+        else:
+            reach = 2 * STEPS_PER_OCTAVE
+            step = min(max((passing + failing) // 2, step - reach), step + reach)
+    if found is None:
+        limit = math.floor(10 * (snr + least)) / 10
+        raise LimitError(f"an SNR of {snr:g} dB is out of reach; the limit here is {limit:g} dB")
+    return found
+
+
+def _energy(signal: np.ndarray) -> float:
+    wide = signal.astype(np.float64, copy=False)
+    return float(np.einsum("n,n", wide, wide))
