@@ -30,7 +30,7 @@ class StreamReader:
                 if self.header is None:
                     self._read_header(cursor)
                 elif self._ended:
-                    raise StreamError("there are stray bytes after the end of the stream")
+                    raise records.damage("there are stray bytes after the end of the stream")
                 elif self._pending.startswith(records.END_SYNC, used):
                     self._read_end_mark(cursor)
                 else:
@@ -84,4 +84,4 @@ class StreamReader:
 
     def _damage(self, problem: str) -> StreamError:
         seconds = self._length / self._identity.header.rate
-        return StreamError(f"the stream is {problem} at {seconds:.2f} s")
+        return records.damage(f"the stream is {problem} at {seconds:.2f} s")

@@ -21,6 +21,10 @@ LONGEST_FIELDS = 64
 _OPENING_CHECK_BYTES = 2  # enough, as every block's CRC-32 covers the same fields again
 
 
+class NewerFormat(StreamError):
+    """A stream of a later format than this reader knows."""
+
+
 class Identity(NamedTuple):
     """A stream's settings, and the CRC-32 of their bytes and its id, which seeds its checksums."""
 
@@ -45,6 +49,11 @@ class EndMark(NamedTuple):
     checksum: int
 
 
+def damage(problem: str) -> StreamError:
+    """The error for damage that leaves the rest of a stream readable."""
+    return StreamError(f"{problem}; --salvage decodes what is intact")
+
+
 def pack_opening(identity: bytes, metadata_size: int) -> bytes:
     """The first record. `identity` is the packed settings followed by the stream id."""
     fields = MAGIC + bytes([FORMAT_VERSION]) + identity + varint(metadata_size)
@@ -57,7 +66,7 @@ def unpack_opening(cursor: Cursor) -> tuple[Identity, int]:
         raise StreamError("not a flexq stream")
     (version,) = cursor.take(1)
     if version > FORMAT_VERSION:
-        raise StreamError(f"stream format {version} is newer; upgrade flexq to read it")
+        raise NewerFormat(f"stream format {version} is newer; upgrade flexq to read it")
     try:
         identity = _unpack_identity(cursor)
         metadata_size = cursor.varint(0, MAX_PACKED_BYTES)

@@ -1,9 +1,10 @@
 """Writing a file so that its name never holds a part of it."""
 
+import filecmp
 import os
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,10 +29,13 @@ def refuse_existing(path: Path) -> None:
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str], *, force: bool = False) -> Iterator[BinaryIO]:
+def atomic_write(
+    path: str | os.PathLike[str], *, force: bool = False, accept_same: bool = False
+) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` once it is complete and on disk.
 
-    Without `force`, an existing file is an error. A device or named pipe is written in place.
+    Without `force`, an existing file is an error, unless `accept_same` is set and it turns out to
+    hold the same bytes. A device or named pipe is written in place.
     """
     target = Path(path)
     with file_errors(path):
@@ -39,7 +43,7 @@ def atomic_write(path: str | os.PathLike[str], *, force: bool = False) -> Iterat
             with target.open("wb") as file:
                 yield file
             return
-        if not force:
+        if not force and not accept_same:
             refuse_existing(target)
         target = Path(os.path.realpath(target))
         partial = target.with_name(f"{_partial_stem(target.name)}.{os.urandom(4).hex()}.part")
@@ -51,11 +55,20 @@ def atomic_write(path: str | os.PathLike[str], *, force: bool = False) -> Iterat
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            if accept_same and target.exists() and filecmp.cmp(partial, target, shallow=False):
+                partial.unlink()
+                return
+            if accept_same and target.exists():
+                raise FileError(
+                    f"{path}: already exists, but not from this input and these settings; "
+                    "it is replaced only with --force"
+                )
             if not force:
                 refuse_existing(target)
             partial.replace(target)
         except BaseException:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()
             raise
         finally:
             _unfinished.discard(partial)

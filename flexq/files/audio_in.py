@@ -1,11 +1,7 @@
 """Audio from a file or a pipe, block by block: the right samples, or an error naming the cause."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
@@ -13,20 +9,14 @@ import numpy as np
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
 from flexq.files.atomic import file_errors
+from flexq.files.endings import is_audio
 from flexq.files.pcm import WIDTHS
-from flexq.files.wav_in import SIGNATURE, WavReader
+from flexq.files.sources import Source, name_of, opened, spooled
+from flexq.files.wav_in import REPAIR, SIGNATURE, WavReader, pieces
 
-# libsndfile reads none of the last line, but a message serves better than calling them not audio.
-_ENDINGS = """wav wave bwf rf64 w64 flac aif aiff aifc caf au snd sph nist wv1 wv2 voc
-    ogg oga opus mp2 mp3
-    m4a m4b aac wma wv ape amr ac3 mka shn tta dsf""".split()  # noqa: SIM905
+__all__ = ["AudioReader", "is_audio"]
+
 _ADVICE = "convert it with: ffmpeg -i IN -c:a pcm_s24le OUT.wav"
-
-
-def is_audio(path: str | os.PathLike[str]) -> bool:
-    """Whether a file is named as audio is. Names in "._" hold macOS's attributes."""
-    path = Path(path)
-    return path.suffix[1:].lower() in _ENDINGS and not path.name.startswith("._")
 
 
 class AudioReader:
@@ -42,13 +32,11 @@ class AudioReader:
     metadata: Metadata
     frames: int | None
 
-    def __init__(self, source: str | os.PathLike[str] | BinaryIO) -> None:
-        is_path = isinstance(source, str | os.PathLike)
-        self.name = str(source if is_path else getattr(source, "name", "input"))
+    def __init__(self, source: Source) -> None:
+        self.name = name_of(source)
         with self._errors(), ExitStack() as self._stack:
-            if isinstance(source, str | os.PathLike):
-                source = self._stack.enter_context(Path(source).open("rb"))
-            self._open(source, on_disk=is_path and source.seekable())
+            file = self._stack.enter_context(opened(source))
+            self._open(file, on_disk=file is not source and file.seekable())
             self._stack = self._stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -66,7 +54,7 @@ class AudioReader:
         consumed = bytearray()
 
         def read(size: int) -> bytes:
-            data = file.read(size)
+            data = b"".join(pieces(file, size))
             consumed.extend(data)
             return data
 
@@ -77,11 +65,7 @@ class AudioReader:
             raise AudioError("it is a flexq stream; to code it again, decode it first")
         wav = WavReader(head, read) if SIGNATURE.match(head) else None
         if not on_disk and not (wav and wav.streams()):
-            copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            copy.write(consumed)
-            shutil.copyfileobj(file, copy)
-            copy.flush()
-            file, on_disk = copy, True
+            file, on_disk = self._stack.enter_context(spooled(file, bytes(consumed))), True
         if wav and on_disk:
             wav.survey(file)
         if wav and wav.sample_format:
@@ -96,10 +80,7 @@ class AudioReader:
         from flexq.files.sndfile_in import SndfileReader  # plain WAV does without its import time
 
         if wav and wav.size and wav.size > wav.stated_size:
-            raise AudioError(
-                "its header understates its length; "
-                "repair it with: ffmpeg -ignore_length 1 -i IN -rf64 auto OUT.wav"
-            )
+            raise AudioError(f"its header understates its length; {REPAIR}")
         sound = SndfileReader(file)
         self._stack.callback(sound.close)
         self.rate, self.channels, self.frames = sound.rate, sound.channels, sound.frames

@@ -20,9 +20,11 @@ from flexq.files.wav_metadata import NOT_CARRIED, Chunk, from_chunks
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 SIGNATURE = re.compile(rb"(RIFF|RF64|BW64)....WAVE", re.DOTALL)
+REPAIR = "repair it with: ffmpeg -ignore_length 1 -i IN -c:a copy -rf64 auto OUT.wav"
 
 _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _APPENDED_TAG = re.compile(rb"\0?(ID3[\2\3\4]|TAG|APETAGEX|LIST|id3 )")
+_JOINED = "it holds several recordings, one after another; split it first"
 _READ_BYTES = 1 << 18
 
 
@@ -82,11 +84,8 @@ class WavReader:
         elif (rest := self._read_last_chunks(file, self._start + size, end)) < end:
             if _is_placeholder(size) and rest <= self._start + size + 1:
                 size = present
-            elif abs(self._riff_end - end) > 8 and not _is_harmless(file, rest):
-                raise AudioError(
-                    f"its header does not count its last {end - rest} bytes; if they are audio, "
-                    "repair it with: ffmpeg -ignore_length 1 -i IN -rf64 auto OUT.wav"
-                )
+            elif abs(self._riff_end - end) > 8 and not is_harmless(file, rest):
+                raise AudioError(f"its header does not count its last {end - rest} bytes; {REPAIR}")
         self.size = size
         file.seek(self._start)
 
@@ -95,7 +94,7 @@ class WavReader:
         assert self.sample_format is not None
         frame = self.channels * WIDTHS[self.sample_format]
         pending = b""
-        for data in _pieces(file, self.size) if self.size is not None else self._piped(file):
+        for data in pieces(file, self.size) if self.size is not None else self._piped(file):
             pending += data
             whole = len(pending) - len(pending) % frame
             if whole:
@@ -104,11 +103,13 @@ class WavReader:
 
     def _piped(self, file: BinaryIO) -> Iterator[bytes]:
         """A writer to a pipe can only guess the size, so samples may end early or go on."""
-        yield from _pieces(file, self.stated_size)
-        following = file.read(_READ_BYTES if self.stated_size else 16)
+        yield from pieces(file, self.stated_size)
+        following = b"".join(pieces(file, 16))
+        if SIGNATURE.search(following):
+            raise AudioError(_JOINED)
         if len(following) > self.stated_size % 2 and not _APPENDED_TAG.match(following):
             yield following
-            yield from _pieces(file, 2**63)
+            yield from pieces(file, 2**63)
 
     def _read_format(self, content: bytes) -> None:
         if len(content) < 16:
@@ -141,7 +142,7 @@ class WavReader:
             if at + 8 + size > end:
                 break
             if name == b"data" or (name == b"RIFF" and size > 4):
-                raise AudioError("it holds several recordings, one after another; split it first")
+                raise AudioError(_JOINED)
             wanted = 0 if name in NOT_CARRIED else size
             self._make_room(wanted)
             file.seek(at + 8)
@@ -150,17 +151,17 @@ class WavReader:
         return at
 
 
-def _pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
+def pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
     """The next `size` bytes, or as many as there are."""
     while data := file.read(min(size, _READ_BYTES)):
         size -= len(data)
         yield data
 
 
-def _is_harmless(file: BinaryIO, at: int) -> bool:
+def is_harmless(file: BinaryIO, at: int) -> bool:
     """Whether the bytes from `at` on are a tag or zeros."""
     file.seek(at)
     if _APPENDED_TAG.match(file.read(9)):
         return True
     file.seek(at)
-    return not any(data.strip(b"\0") for data in _pieces(file, 2**63))
+    return not any(data.strip(b"\0") for data in pieces(file, 2**63))

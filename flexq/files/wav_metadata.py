@@ -45,7 +45,7 @@ def from_chunks(chunks: Iterable[Chunk], channel_mask: int) -> Metadata:
     return Metadata(tags, channel_mask, tuple(kept))
 
 
-def to_chunks(metadata: Metadata) -> bytes:
+def to_chunks(metadata: Metadata) -> list[Chunk]:
     """The inverse of `from_chunks`. Tags that INFO has no name for go in an ID3 chunk."""
     info, others = [], {}
     for name, value in metadata.tags.items():
@@ -55,8 +55,7 @@ def to_chunks(metadata: Metadata) -> bytes:
             others[name] = value
     chunks = [(name, content) for name, content in metadata.chunks if name not in NOT_CARRIED]
     chunks += [(b"LIST", b"INFO" + b"".join(info))] if info else []
-    chunks += [(b"id3 ", _id3(others))] if others else []
-    return b"".join(chunk(*entry) for entry in chunks)
+    return chunks + ([(b"id3 ", _id3(others))] if others else [])
 
 
 def excerpt(metadata: Metadata, start: int) -> Metadata:

@@ -1,0 +1,160 @@
+"""Reads a stream in a seekable file: its ends, any block by bisection, and past damage."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import BinaryIO, NamedTuple
+
+from flexq.bitstream import records
+from flexq.bitstream.fields import CRC_BYTES, Cursor
+from flexq.bitstream.header import Header
+from flexq.bitstream.records import LONGEST_FIELDS, Block, EndMark, Identity
+from flexq.errors import StreamError
+
+_WINDOW = 1 << 14
+# A false sync mark costs a checksum over the size that it claims. Chance stays far below this
+# multiple of the file's size, and a file made of nothing else is refused in linear time.
+_WASTE_RATIO = 64
+
+
+class Found(NamedTuple):
+    """An intact block, at the bytes [start, stop) of the stream."""
+
+    start: int
+    stop: int
+    block: Block
+
+
+class StoredStream:
+    """The stream that fills `file` from its present position.
+
+    `faults` describes damage to the header and end mark. Either of them stands in for the other.
+    """
+
+    header: Header
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._origin = file.tell()
+        self.size = file.seek(0, os.SEEK_END) - self._origin
+        self._waste = 0
+        self.faults: list[str] = []
+        self.blocks_start = 0
+        self.end, self.blocks_stop = self._find_end_mark()
+        self._read_header()
+        if self.end is None:
+            self.faults.append("the stream is cut short, or its end is damaged")
+
+    def require_intact_ends(self) -> int:
+        """The stream's samples per channel, if there is no fault."""
+        if self.faults or self.end is None:
+            raise records.damage(self.faults[0])
+        return self.end.length
+
+    def blocks(self, first: int, stop: int) -> Iterator[Block]:
+        """The blocks numbered [first, stop), read without the rest of the stream."""
+        length, block_length = self.require_intact_ends(), self.header.block_length
+        found = self._bisect(first)
+        for number in range(first, stop):
+            wanted = (number, min(block_length, length - number * block_length))
+            if found is None or (found.block.number, found.block.length) != wanted:
+                seconds = number * block_length / self.header.rate
+                raise records.damage(f"the stream is damaged at {seconds:.2f} s")
+            yield found.block
+            found = self.block_at(found.stop)
+
+    def scan(self, start: int, stop: int) -> Iterator[Found]:
+        """Every intact block that starts in the bytes [start, stop)."""
+        window, window_start = b"", start
+        while start < stop:
+            if start + len(records.BLOCK_SYNC) > window_start + len(window):
+                window, window_start = self._read(start, _WINDOW), start
+            at = window.find(records.BLOCK_SYNC, start - window_start)
+            if at < 0:
+                start = max(start + 1, window_start + len(window) - 1)
+            elif window_start + at < stop and (found := self.block_at(window_start + at)):
+                yield found
+                start = found.stop
+            else:
+                start = window_start + at + 1
+
+    def block_at(self, start: int) -> Found | None:
+        """The block at this byte, if an intact one starts there."""
+        if self._waste > _WASTE_RATIO * (self.size + _WINDOW):
+            raise StreamError("the stream is too damaged to search")
+        with suppress(StreamError):
+            fields = Cursor(self._read(start, LONGEST_FIELDS))
+            *_, payload_size = records.unpack_block_fields(fields, self.header)
+            size = fields.at + payload_size + CRC_BYTES
+            if start + size <= self.size:
+                self._waste += size
+                block = records.unpack_block(Cursor(self._read(start, size)), self._identity)
+                self._waste -= size
+                return Found(start, start + size, block)
+        return None
+
+    def _bisect(self, number: int) -> Found | None:
+        low, high = self.blocks_start, self.blocks_stop
+        while low < high:
+            middle = (low + high) // 2
+            found = next(self.scan(middle, high), None)
+            if found is None or found.block.number > number:
+                high = middle
+            elif found.block.number < number:
+                low = found.stop
+            else:
+                return found
+        return None
+
+    def _find_end_mark(self) -> tuple[EndMark | None, int]:
+        tail_start = max(0, self.size - LONGEST_FIELDS)
+        tail = self._read(tail_start, LONGEST_FIELDS)
+        at = -1
+        while (at := tail.find(records.END_SYNC, at + 1)) >= 0:
+            with suppress(StreamError):
+                cursor = Cursor(tail, at)
+                end = records.unpack_end_mark(cursor)
+                if cursor.at < len(tail):
+                    self.faults.append("there are stray bytes after the end of the stream")
+                return end, tail_start + at
+        return None, self.size
+
+    def _read_header(self) -> None:
+        cursor = Cursor(self._read(0, LONGEST_FIELDS))
+        try:
+            identity, metadata_size = records.unpack_opening(cursor)
+        except StreamError as error:
+            if self.end is None:
+                raise
+            doubt = f", or {error}" if isinstance(error, records.NewerFormat) else ""
+            self._fall_back_on_end_mark(self.end, doubt)
+            return
+        self._adopt(identity)
+        self.blocks_start = cursor.at + (metadata_size + CRC_BYTES if metadata_size else 0)
+        if self.end is not None and self.end.identity != identity:
+            if next(self.scan(self.blocks_start, self.blocks_stop), None) is None:
+                self._fall_back_on_end_mark(self.end)
+                return
+            self.end, self.blocks_stop = None, self.size  # it is another stream's
+        if metadata_size:
+            try:
+                record = Cursor(self._read(cursor.at, metadata_size + CRC_BYTES))
+                metadata = records.unpack_metadata_record(record, metadata_size, identity.seed)
+                self.header = replace(self.header, metadata=metadata)
+            except StreamError:
+                self.faults.append("the metadata is damaged")
+                self.blocks_start = cursor.at
+
+    def _fall_back_on_end_mark(self, end: EndMark, doubt: str = "") -> None:
+        self.faults.append(f"the header is damaged{doubt}")
+        self._adopt(end.identity)
+        self.blocks_start = 0
+
+    def _adopt(self, identity: Identity) -> None:
+        self._identity = identity
+        self.header = identity.header
+
+    def _read(self, start: int, size: int) -> bytes:
+        self._file.seek(self._origin + start)
+        return self._file.read(size)

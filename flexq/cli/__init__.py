@@ -1,0 +1,40 @@
+"""The `flexq` command. A subcommand imports the codec only when it runs."""
+
+import signal
+from typing import Any
+
+import click
+
+from flexq.cli.coding import decode, encode
+from flexq.cli.comparison import compare
+from flexq.cli.inspection import info, verify
+from flexq.cli.terminal import say
+from flexq.cli.training import train
+from flexq.errors import FlexqError, UsageError
+
+
+class _Commands(click.Group):
+    """Turns the library's errors into one line and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (FlexqError, MemoryError) as error:
+            say(f"flexq: {str(error) or 'out of memory'}")
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="flexq", prog_name="flexq")
+def commands() -> None:
+    """A speech and audio codec: any bitrate or a guaranteed SNR, with models you can train."""
+
+
+for _command in (encode, decode, train, info, verify, compare):
+    commands.add_command(_command)
+
+
+def main() -> None:
+    """Run the command line. A request to terminate cleans up as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    commands(prog_name="flexq")

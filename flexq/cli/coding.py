@@ -1,0 +1,99 @@
+"""`flexq encode` and `flexq decode`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flexq.bitstream.header import MODES
+from flexq.cli import options
+from flexq.codec.settings import CRITERIA, Settings
+from flexq.errors import UsageError
+
+_inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
+_output = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="A file, a folder or -. Default: beside each input file, or standard output for -.",
+)
+
+
+@click.command()
+@_inputs
+@_output
+@click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
+@click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
+@click.option("--mode", type=click.Choice(MODES), help="Default: vbr.")
+@click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
+@options.model
+@options.jobs
+@options.force
+@options.scheduler
+def encode(
+    bitrate: float | None, snr: float | None, mode: str | None, criterion: str | None, **rest: Any
+) -> None:
+    """Code audio as .fxq streams.
+
+    IN is a file, a folder or - for standard input. Use --bitrate to code for the ear and --snr to
+    keep the waveform; with neither, the quality is constant.
+    """
+    settings: dict[str, Any] = {
+        "bitrate": bitrate,
+        "snr": snr,
+        "mode": mode,
+        "criterion": criterion,
+    }
+    Settings(**settings)
+    _convert("encode", settings, **rest)
+
+
+@click.command()
+@_inputs
+@_output
+@click.option("--start", type=click.FloatRange(0), metavar="S", help="Start here, in seconds.")
+@click.option("--duration", type=click.FloatRange(0), metavar="S", help="Decode this many seconds.")
+@options.model
+@click.option("--salvage", is_flag=True, help="Conceal and report damage, and do not stop at it.")
+@options.jobs
+@options.force
+@options.scheduler
+def decode(start: float | None, duration: float | None, salvage: bool, **rest: Any) -> None:
+    """Turn .fxq streams back into audio.
+
+    IN is a file, a folder or - for standard input. The output is WAV, or FLAC for -o NAME.flac.
+    """
+    _convert("decode", {"start": start, "duration": duration, "salvage": salvage}, **rest)
+
+
+def _convert(
+    action: str,
+    settings: dict[str, Any],
+    inputs: tuple[str, ...],
+    output: str | None,
+    model: Path | None,
+    jobs: int,
+    force: bool,
+    scheduler: str | None,
+) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # --jobs alone decides the cores in use
+    settings["model"] = model
+    into_folder = output not in (None, options.PIPE) and _is_folder(str(output))
+    if len(inputs) == 1 and not into_folder and not _is_folder(inputs[0]):
+        from flexq.cli.one_file import convert_one
+
+        if scheduler is not None:
+            raise UsageError("--scheduler shares out files, so it needs a folder or several inputs")
+        convert_one(action, settings, inputs[0], output, jobs, force)
+    else:
+        from flexq.cli.many_files import convert_many
+
+        if options.PIPE in (*inputs, output):
+            raise UsageError("- stands for one file, and does not go with folders or other inputs")
+        folder = None if output is None else Path(output)
+        convert_many(action, settings, list(map(Path, inputs)), folder, jobs, force, scheduler)
+
+
+def _is_folder(argument: str) -> bool:
+    return argument != options.PIPE and (argument.endswith(os.sep) or os.path.isdir(argument))  # noqa: PTH112

@@ -1,0 +1,64 @@
+"""Encoding or decoding folders and lists of files, with progress and a summary."""
+
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+import flexq
+from flexq.cli.terminal import announce_compiling, progress_bar, say
+from flexq.files import batch, endings
+from flexq.files.journal import Journal
+from flexq.files.plan import plan, refuse_replacing
+from flexq.files.sources import stamp
+
+
+def convert_many(
+    action: str,
+    settings: dict[str, Any],
+    inputs: list[Path],
+    output: Path | None,
+    jobs: int,
+    force: bool,
+    scheduler: str | None,
+) -> None:
+    """Name each file that fails, carry on, and exit with 1 if any did."""
+    began = time.monotonic()
+    wanted = endings.is_audio if action == "encode" else endings.is_stream
+    work = plan(inputs, output, endings.OUTPUT[action], wanted)
+    sources = [task.source for task in work.tasks]
+    model = settings["model"]
+    refuse_replacing([*sources, *filter(None, [model])], [task.target for task in work.tasks])
+    journal = Journal(output or Path(), (action, settings), model and flexq.Model.load(model).hash)
+    job = batch.Job(action, {**settings, "model": model and model.absolute()}, force, Path.cwd())
+
+    counts = Counter(failed=len(work.errors))
+    for error in work.errors:
+        say(f"flexq: {error}")
+    outcomes = batch.run(
+        job, work.tasks, journal, jobs=jobs, scheduler=scheduler, setup=announce_compiling
+    )
+    with closing(outcomes), progress_bar(total=len(sources), unit="file", delay=1) as bar:
+        for task, skipped, failure, damage in outcomes:
+            for fault in damage:
+                say(f"flexq: {task.source}: salvaged: {fault}")
+            if failure is not None:
+                say(f"flexq: {failure}")
+            elif not skipped:
+                for side, known_file in zip(("in", "out"), map(stamp, task), strict=True):
+                    counts[side] += known_file.size if known_file else 0
+            counts["failed" if failure else "skipped" if skipped else "done"] += 1
+            bar.update()
+    say(
+        f"{action}d {counts['done']} ({counts['in'] / 1e6:.2f} MB to {counts['out'] / 1e6:.2f} MB) "
+        f"in {time.monotonic() - began:.1f} s; {counts['skipped']} already done, "
+        f"{counts['failed']} failed, {work.strays} not "
+        f"{'audio' if action == 'encode' else 'streams'} and so not carried over"
+    )
+    if not sources:
+        say(f"flexq: there is nothing to {action}")
+    if counts["failed"] or not sources:
+        raise click.exceptions.Exit(1)

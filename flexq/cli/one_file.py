@@ -1,0 +1,72 @@
+"""Encoding or decoding one file or pipe."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from flexq.cli import options
+from flexq.cli.terminal import announce_compiling, progress_bar, say
+from flexq.errors import FileError, UsageError
+from flexq.files import endings
+from flexq.files.convert import Progress, decode_file, encode_file
+from flexq.files.plan import refuse_replacing
+from flexq.files.sources import Source, name_of
+
+_STDIN, _STDOUT = 0, 1
+
+
+def convert_one(
+    action: str, settings: dict[str, Any], argument: str, output: str | None, jobs: int, force: bool
+) -> None:
+    """Without `output`, a file's goes beside it, and a pipe's to standard output."""
+    source = options.source(argument)
+    target = _target(action, source, output)
+    inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
+    refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
+    announce_compiling()
+    convert = encode_file if action == "encode" else decode_file
+    try:
+        with _progress() as progress:
+            damage = convert(source, target, {**settings, "jobs": jobs}, progress, force=force)
+    except FileError:
+        if not isinstance(target, Path):  # or Python would try the same bytes again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
+        raise
+    for fault in damage:
+        say(f"flexq: {name_of(source)}: salvaged: {fault}")
+    if action == "encode" and settings["model"] and not isinstance(target, Path):
+        say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
+
+
+def _target(action: str, source: Source, output: str | None) -> Source:
+    if output is None and isinstance(source, Path):
+        if not source.name:
+            raise UsageError("an input needs a name")
+        return source.with_suffix(endings.OUTPUT[action])
+    if output is None or output == options.PIPE:
+        if sys.stdout.isatty():
+            raise UsageError("standard output is a terminal; name a file with -o")
+        return sys.stdout.buffer
+    target = Path(output)
+    writable = endings.WRITABLE_AUDIO if action == "decode" else ()
+    if endings.is_audio(target) and target.suffix.lower() not in writable:
+        kinds = "WAV or FLAC" if action == "decode" else "a stream, which ends in .fxq"
+        raise UsageError(f"{target}: {action} writes {kinds}")
+    return target
+
+
+@contextmanager
+def _progress() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with progress_bar(unit="s", delay=1, leave=False) as bar:
+
+        def show(seconds: float, total: float | None) -> None:
+            bar.total = total and round(total)
+            bar.update(round(seconds) - bar.n)
+
+        yield show

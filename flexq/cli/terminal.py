@@ -1,0 +1,45 @@
+"""What the commands show on standard error: messages, progress bars, the notice of compiling."""
+
+import sys
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Tags and file names may hold control characters, which a terminal would act on."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(message: str) -> None:
+    """Write one line, above any progress bar."""
+    if "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.write(printable(message), file=sys.stderr)
+    else:
+        print(printable(message), file=sys.stderr)
+
+
+def progress_bar(**options: Any) -> Any:
+    """A tqdm bar. In a log file it is redrawn seldom."""
+    from tqdm import tqdm
+
+    return tqdm(file=sys.stderr, mininterval=0.1 if sys.stderr.isatty() else 10, **options)
+
+
+def announce_compiling() -> None:
+    """Say so if numba starts to compile. Of a pool's processes, only the first does."""
+    import multiprocessing
+
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: object) -> None:
+            if not self.given:
+                self.given = True
+                say("flexq: compiling kernels for this machine; later runs reuse them")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    if multiprocessing.current_process().name in ("MainProcess", "SpawnProcess-1"):
+        event.register("numba:compile", Notice())

@@ -1,0 +1,149 @@
+"""Converts many files, here or on a cluster, carrying on past those that fail."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from flexq.errors import FlexqError
+from flexq.files.atomic import file_errors, remove_leftovers
+from flexq.files.journal import Journal
+from flexq.files.plan import Task
+from flexq.files.sources import stamp
+from flexq.files.workers import workers
+
+# A worker process takes about as long to start as this much work takes.
+_FEW_FILES, _FEW_BYTES = 64, {"encode": 16 << 20, "decode": 2 << 20}
+_BATCH_FILES, _BATCH_BYTES = 16, 1 << 20
+_BATCHES_IN_FLIGHT = 4096
+
+
+class Outcome(NamedTuple):
+    """How a task ended. `skipped` means that the right output was already there."""
+
+    task: Task
+    skipped: bool = False
+    error: str | None = None
+    damage: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do to each file: "encode" or "decode", with the options of that in `convert`."""
+
+    action: str
+    options: Mapping[str, Any]
+    force: bool
+    folder: Path  # relative paths start here, wherever the worker was started
+    threads: int = 1
+
+    def __call__(self, tasks: Sequence[Task]) -> list[Outcome]:
+        return [self.convert(task) for task in tasks]
+
+    def convert(self, task: Task) -> Outcome:
+        from flexq.files import convert  # a parent that only hands out work needs no numba
+
+        source, target = task if self.folder == Path.cwd() else (self.folder / p for p in task)
+        function = convert.encode_file if self.action == "encode" else convert.decode_file
+        options = {**self.options, "jobs": self.threads}
+        try:
+            with file_errors(target.parent):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                existed = target.exists() and not self.force
+            damage = function(source, target, options, force=self.force, accept_same=not self.force)
+        except FlexqError as error:
+            return Outcome(task, error=str(error))
+        except Exception as error:  # one file must not end a job of thousands
+            return Outcome(task, error=f"{source}: {type(error).__name__}: {error}")
+        return Outcome(task, skipped=existed, damage=tuple(map(str, damage)))
+
+
+def run(
+    job: Job,
+    tasks: Sequence[Task],
+    journal: Journal,
+    *,
+    jobs: int,
+    scheduler: str | None,
+    setup: Callable[[], None],
+) -> Generator[Outcome, None, None]:
+    """An outcome for each task, as they finish. Each local process that codes calls `setup`."""
+    stamps = {}
+    for task in tasks:
+        if not job.force and journal.vouches_for(task):
+            yield Outcome(task, skipped=True)
+        else:
+            stamps[task] = stamp(task.source)
+    _tidy(list(stamps))
+    sizes = {task: known.size if known else 0 for task, known in stamps.items()}
+    for outcome in _convert(job, sizes, jobs, scheduler, setup) if sizes else ():
+        if outcome.error is None and not outcome.damage:
+            journal.record(outcome.task, stamps[outcome.task])
+        yield outcome
+    _tidy(list(stamps))  # a cluster's worker may have been killed meanwhile
+
+
+def _tidy(tasks: Sequence[Task]) -> None:
+    names = defaultdict(list)
+    for task in tasks:
+        names[task.target.parent].append(task.target.name)
+    for folder, targets in names.items():
+        with file_errors(folder):
+            remove_leftovers(folder, targets)
+
+
+def _convert(
+    job: Job, sizes: dict[Task, int], jobs: int, scheduler: str | None, setup: Callable[[], None]
+) -> Iterator[Outcome]:
+    little = len(sizes) <= _FEW_FILES and sum(sizes.values()) <= _FEW_BYTES[job.action]
+    batches = list(_batches(sizes))
+    processes = 1 if little else min(jobs, len(batches))
+    if scheduler is None:
+        job = replace(job, threads=jobs // processes)
+    if scheduler is None and processes == 1:
+        setup()
+        yield from map(job.convert, sizes)
+    else:
+        with workers(processes, scheduler, process_setup=setup) as executor:
+            yield from _finished(executor, job, iter(batches))
+
+
+def _batches(sizes: dict[Task, int]) -> Iterator[list[Task]]:
+    """Long files first, so that none is left to run alone at the end, and short ones in groups."""
+    batch: list[Task] = []
+    size = 0
+    for task in sorted(sizes, key=lambda task: -sizes[task]):
+        batch.append(task)
+        size += sizes[task]
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _finished(executor: Executor, job: Job, batches: Iterator[list[Task]]) -> Iterator[Outcome]:
+    running: dict[Future[list[Outcome]], list[Task]] = {}
+    done: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
+    while True:
+        for batch in islice(batches, _BATCHES_IN_FLIGHT - len(running)):
+            try:
+                future = executor.submit(job, batch)
+            except Exception as error:  # each kind of executor has its own for being broken
+                raise FlexqError(f"the workers have stopped ({error}); rerun to go on") from error
+            running[future] = batch
+            future.add_done_callback(done.put)
+        if not running:
+            return
+        future = done.get()
+        batch = running.pop(future)
+        try:
+            outcomes = future.result()
+        except Exception as error:
+            cause = f"its worker stopped ({type(error).__name__})"
+            outcomes = [Outcome(task, error=f"{task.source}: {cause}") for task in batch]
+        yield from outcomes

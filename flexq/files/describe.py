@@ -1,0 +1,95 @@
+"""What a stream or a model is, without decoding it. Streams need no numpy."""
+
+from dataclasses import dataclass
+
+from flexq.bitstream.records import FORMAT_VERSION
+from flexq.bitstream.stored import StoredStream
+from flexq.codec.catalog import built_in_names
+from flexq.files.sources import Source, name_of, naming, seekable
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    """A stream. `bitrate` is kb/s of the whole file, and None if it has no samples."""
+
+    format: int
+    mode: str
+    rate: int
+    channels: int
+    channel_mask: int
+    sample_format: str
+    frames: int
+    duration: float
+    size: int
+    bitrate: float | None
+    model: str
+    built_in: str | None
+    tags: dict[str, str]
+    chunks: list[str]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model. `parts` counts the numbers in each part, and `settings` lists single ones."""
+
+    format: int
+    model: str
+    built_in: str | None
+    rate: int
+    size: int
+    parts: dict[str, int]
+    settings: dict[str, float]
+
+
+def info(source: Source) -> StreamInfo | ModelInfo:
+    """Describe the stream or model in a path or binary file, reading only a stream's two ends."""
+    name = name_of(source)
+    with naming(name), seekable(source) as file:
+        origin = file.tell()
+        is_model = file.read(10)[4:] == b'\0\0\0\0{"'  # a size of 64 bits, and then JSON
+        file.seek(origin)
+        if not is_model:
+            return _stream_info(StoredStream(file))
+        from flexq.codec.model import MAX_MODEL_BYTES
+
+        return _model_info(file.read(MAX_MODEL_BYTES + 1), name)
+
+
+def _stream_info(stream: StoredStream) -> StreamInfo:
+    header, frames = stream.header, stream.require_intact_ends()
+    return StreamInfo(
+        format=FORMAT_VERSION,
+        mode=header.mode,
+        rate=header.rate,
+        channels=header.channels,
+        channel_mask=header.metadata.channel_mask,
+        sample_format=header.sample_format,
+        frames=frames,
+        duration=frames / header.rate,
+        size=stream.size,
+        bitrate=8 * stream.size * header.rate / frames / 1000 if frames else None,
+        model=header.model_hash.hex(),
+        built_in=built_in_names().get(header.model_hash),
+        tags=header.metadata.tags,
+        chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
+    )
+
+
+def _model_info(data: bytes, name: str) -> ModelInfo:
+    from flexq.codec.model import Model
+
+    model = Model(data, name)
+    arrays = {name: array for name, array in sorted(model.arrays.items()) if "." in name}
+    parts: dict[str, int] = {}
+    for array_name, array in arrays.items():
+        part = array_name.partition(".")[0]
+        parts[part] = parts.get(part, 0) + array.size
+    return ModelInfo(
+        format=int(model.arrays["version"]),
+        model=model.hash.hex(),
+        built_in=built_in_names().get(model.hash),
+        rate=model.rate,
+        size=len(data),
+        parts=parts,
+        settings={name: array.item() for name, array in arrays.items() if array.ndim == 0},
+    )

@@ -1,0 +1,89 @@
+"""Paths and binary file objects, treated alike."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from flexq.errors import FlexqError, UsageError
+from flexq.files.atomic import file_errors
+
+Source = str | os.PathLike[str] | BinaryIO
+
+
+def path_of(source: Source) -> Path | None:
+    """The path that `source` is, or that it was opened from."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    name = getattr(source, "name", None)
+    return Path(name) if isinstance(name, str) and Path(name).is_file() else None
+
+
+def name_of(source: Source) -> str:
+    """What to call `source` in a message."""
+    return str(source if isinstance(source, str | os.PathLike) else getattr(source, "name", "data"))
+
+
+def require_binary(file: object, method: str) -> None:
+    """Refuse what is not a binary file object with this method."""
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise UsageError(f"expected a path or a binary file, not {type(file).__name__}")
+
+
+def opened(source: Source) -> AbstractContextManager[BinaryIO]:
+    """`source` for reading. A file object is left open."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    require_binary(source, "read")
+    return nullcontext(source)
+
+
+@contextmanager
+def spooled(file: BinaryIO, head: bytes = b"") -> Iterator[BinaryIO]:
+    """A temporary file of `head` and the rest of `file`, for readers that must seek."""
+    with tempfile.TemporaryFile() as copy:
+        copy.write(head)
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        yield copy
+
+
+@contextmanager
+def seekable(source: Source) -> Iterator[BinaryIO]:
+    """`source` for reading anywhere. A pipe is copied to a temporary file."""
+    with opened(source) as file, nullcontext(file) if file.seekable() else spooled(file) as copy:
+        yield copy
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a file's name before the message of every error."""
+    with file_errors(name):
+        try:
+            yield
+        except FlexqError as error:
+            if not str(error).startswith(f"{name}: "):
+                error.args = (f"{name}: {error}",)
+            raise
+
+
+class Stamp(NamedTuple):
+    """Changes whenever a file does."""
+
+    size: int
+    inode: int
+    modified: int
+    changed: int
+
+
+def stamp(path: Path) -> Stamp | None:
+    """The stamp of a file, if there is one."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)

@@ -1,0 +1,60 @@
+import os
+
+import pytest
+
+from flexq import FileError
+from flexq.files.atomic import atomic_write
+
+
+def write(path, data, **options):
+    with atomic_write(path, **options) as file:
+        file.write(data)
+
+
+def test_the_name_appears_only_when_the_file_is_complete(tmp_path):
+    path = tmp_path / ("x" * 255)
+    with atomic_write(path) as file:
+        file.write(b"new")
+        file.flush()
+        assert not path.exists()
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"new"
+
+
+def test_an_interruption_keeps_the_old_file_and_leaves_nothing(tmp_path):
+    write(tmp_path / "a", b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a", force=True) as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_only_force_replaces_and_it_keeps_permissions(tmp_path):
+    path = tmp_path / "a"
+    write(path, b"old")
+    path.chmod(0o600)
+    write(path, b"old", accept_same=True)
+    for options in ({}, {"accept_same": True}):
+        with pytest.raises(FileError, match="a: already exists"):
+            write(path, b"new", **options)
+    assert path.read_bytes() == b"old"
+    write(path, b"new", force=True)
+    assert path.read_bytes() == b"new" and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
+    with pytest.raises(FileError, match="already exists"), atomic_write(tmp_path / "a"):
+        (tmp_path / "a").write_bytes(b"theirs")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"theirs"]
+
+
+def test_a_named_pipe_is_written_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with open(os.open(tmp_path / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write(tmp_path / "fifo", b"data")
+        assert reader.read() == b"data"
+    assert (tmp_path / "fifo").is_fifo()
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(FileError, match="gone/a: No such file"):
+        write(tmp_path / "gone" / "a", b"")

@@ -1,0 +1,104 @@
+import io
+import struct
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from odd_files import pipe
+
+from flexq import Metadata
+from flexq.bitstream.header import SAMPLE_FORMATS, Header
+from flexq.files import audio_out
+from flexq.files.audio_in import AudioReader
+from flexq.files.pcm import WIDTHS, from_pcm, to_pcm
+from flexq.files.wav_metadata import excerpt
+
+SUBTYPES = dict(zip(SAMPLE_FORMATS, ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"], strict=True))
+METADATA = Metadata(
+    {"title": "Été \x1b[2J", "artist": "A", "ieng": "B"},
+    0x7,
+    ((b"bext", bytes(603)), (b"cue ", b"c")),
+)
+SAMPLES = (np.arange(-16, 17, dtype=np.float32) / 32).reshape(11, 3)
+
+
+def header(sample_format="int16", metadata=METADATA):
+    return Header("ce", 44100, 3, sample_format, bytes(6), 128, 0, metadata)
+
+
+def read(source):
+    with AudioReader(source) as audio:
+        return np.concatenate([SAMPLES[:0], *audio.blocks()]), audio.metadata
+
+
+@pytest.mark.parametrize("sample_format", SAMPLE_FORMATS)
+@pytest.mark.parametrize(("frames", "rewind"), [(11, False), (None, True), (None, False)])
+def test_wav_comes_back(sample_format, frames, rewind):
+    file = io.BytesIO()
+    audio_out.write_wav(file, header(sample_format), [SAMPLES[:4], SAMPLES[4:]], frames, rewind)
+    data = file.getvalue()
+    assert soundfile.info(io.BytesIO(data)).subtype == SUBTYPES[sample_format]
+    assert np.array_equal(soundfile.read(io.BytesIO(data))[0], SAMPLES)
+    if frames or rewind:
+        assert struct.unpack_from("<I", data, 4)[0] == len(data) - 8
+    with pipe(data) as source:
+        samples, metadata = read(source)
+    assert np.array_equal(samples, SAMPLES) and metadata == METADATA
+
+
+@pytest.mark.parametrize("frames", [11, None])
+def test_output_past_the_limit_of_riff_is_rf64(monkeypatch, frames):
+    monkeypatch.setattr(audio_out, "RIFF_LIMIT", 100)
+    file = io.BytesIO()
+    audio_out.write_wav(file, header(), [SAMPLES], frames, rewind=True)
+    assert soundfile.info(io.BytesIO(file.getvalue())).format == "RF64"
+    assert np.array_equal(soundfile.read(io.BytesIO(file.getvalue()))[0], SAMPLES)
+
+
+@pytest.mark.parametrize(("frames", "format"), [(715_000_000, "WAVEX"), (716_000_000, "RF64")])
+def test_the_limit_of_riff_is_4_gib(tmp_path, frames, format):
+    with (tmp_path / "sparse.wav").open("wb") as file:
+        file.truncate(file.write(audio_out.wav_header(header(), frames)) + 6 * frames)
+    info = soundfile.info(tmp_path / "sparse.wav")
+    assert (info.format, info.frames) == (format, frames)
+
+
+@pytest.mark.parametrize("sample_format", ["int16", "int24", "float32"])
+@pytest.mark.parametrize("frames", [0, 11])
+def test_flac_keeps_samples_and_all_metadata(tmp_path, sample_format, frames):
+    metadata = replace(METADATA, tags={**METADATA.tags, "site": "Marsh"}, channel_mask=0x103)
+    with (tmp_path / "a.flac").open("wb") as file:
+        audio_out.write_flac(file, header(sample_format, metadata), [SAMPLES[:frames]], tmp_path)
+    samples, read_metadata = read(tmp_path / "a.flac")
+    assert np.array_equal(samples, SAMPLES[:frames]) and read_metadata == metadata
+    with soundfile.SoundFile(tmp_path / "a.flac") as sound:
+        assert sound.title == metadata.tags["title"]
+        assert sound.subtype == ("PCM_16" if sample_format == "int16" else "PCM_24")
+
+
+def test_tags_that_wav_has_no_name_for_are_written_as_id3():
+    data = audio_out.wav_header(header(metadata=Metadata({"site": "Marsh"})), 0)
+    assert b"id3 " in data and b"TXXX\0\0\0\x0b\0\0\x03site\0Marsh" in data
+
+
+@pytest.mark.parametrize("sample_format", ["int16", "int24", "int32"])
+def test_integers_round_and_saturate(sample_format):
+    full = 2 ** (8 * WIDTHS[sample_format] - 1)
+    samples = np.array([[0.6 / full], [-0.4 / full], [-1.6 / full], [1], [-7]], np.float32)
+    data, width = to_pcm(samples, sample_format), WIDTHS[sample_format]
+    values = [data[at : at + width] for at in range(0, len(data), width)]
+    assert [int.from_bytes(v, "little", signed=True) for v in values] == [1, 0, -2, full - 1, -full]
+
+
+@given(st.sampled_from(["int16", "int24"]), st.binary(min_size=60, max_size=60))
+def test_16_and_24_bits_pass_through_floats_unchanged(sample_format, data):
+    assert to_pcm(from_pcm(data, sample_format)[:, None], sample_format) == data
+
+
+def test_an_excerpt_has_its_own_time_and_no_cues():
+    ((name, content),) = excerpt(METADATA, 48000).chunks
+    assert name == b"bext" and len(content) == 603
+    assert struct.unpack_from("<Q", content, 338) == (48000,)

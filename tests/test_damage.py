@@ -1,0 +1,145 @@
+"""Seeded damage over all modes: each trial gives the right audio or a clean error.
+
+FLEXQ_DAMAGE_TRIALS=10000 pytest -s tests/test_damage.py runs the full campaign and prints counts.
+"""
+
+import io
+import os
+import random
+from collections import Counter
+from functools import cache
+from itertools import accumulate
+
+import numpy as np
+import pytest
+from reference.container import read_stream
+
+import flexq
+from flexq.bitstream.stored import StoredStream
+
+TRIALS = int(os.environ.get("FLEXQ_DAMAGE_TRIALS", "200"))
+MODES = ["vbr", "cbr", "ce", "cr"]
+RATE = 16000
+
+
+@pytest.fixture(scope="module")
+def streams(speech):
+    """For a mode: a stream of three blocks, its audio, and another stream of the same settings."""
+
+    @cache
+    def make(mode):
+        options = {"mode": mode, "bitrate": 24, "metadata": flexq.Metadata({"title": "Trial"})}
+        ours, theirs = (flexq.encode(clip, RATE, **options) for clip in (speech, speech[::-1]))
+        return ours, flexq.decode(ours)[0], theirs
+
+    return make
+
+
+def records_of(data):
+    """Header, each block, and end mark."""
+    stream = StoredStream(io.BytesIO(data))
+    blocks = [data[found.start : found.stop] for found in stream.scan(0, len(data))]
+    return [data[: stream.blocks_start], *blocks, data[stream.blocks_stop :]]
+
+
+def place(rng, data):
+    """Half the time near the edge of a record, where the framing is."""
+    edge = rng.choice([0, *accumulate(map(len, records_of(data)))]) + rng.randint(-30, 30)
+    return min(max(edge, 0), len(data) - 1) if rng.random() < 0.5 else rng.randrange(len(data))
+
+
+def flip(rng, data, other):
+    damaged = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        damaged[place(rng, data)] ^= 1 << rng.randrange(8)
+    return bytes(damaged)
+
+
+def cut(rng, data, other):
+    start, stop = sorted([place(rng, data), place(rng, data)])
+    return rng.choice([data[:stop], data[start:], data[:start] + data[stop:]])
+
+
+def overwrite(rng, data, other):
+    start, size = place(rng, data), rng.choice([2, 16, 512, 4096])
+    filling = rng.choice([bytes(size), b"\xff" * size, rng.randbytes(size), other[start:][:size]])
+    return data[:start] + filling + data[start + size :]
+
+
+def splice(rng, data, other):
+    parts, foreign = records_of(data), records_of(other)
+    at = rng.randrange(len(parts))
+    start, stop = rng.choice([(at, at + 1), (at, at), (at, len(parts))])
+    parts[start:stop] = rng.choice(
+        [foreign[start:stop], [rng.choice(parts)], [rng.choice(foreign)]]
+    )
+    return b"".join(parts)
+
+
+def salvage(data):
+    return flexq.read(io.BytesIO(data), salvage=True)[0], flexq.verify(io.BytesIO(data))
+
+
+def is_right_outside(damage, samples, whole):
+    """Whether `samples` equal `whole`, on its timeline, wherever no damage was reported."""
+    trusted = np.ones(len(whole), bool)
+    for fault in damage:
+        if fault.start is not None:
+            trusted[round(fault.start * RATE) : round(min(fault.end, 99) * RATE)] = False
+    kept = trusted[: len(samples)]
+    return not trusted[len(samples) :].any() and np.array_equal(
+        samples[kept], whole[: len(samples)][kept]
+    )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_damage_never_gives_wrong_audio_silently(streams, mode):
+    data, whole, other = streams(mode)
+    other_whole = flexq.decode(other)[0]
+    counts = Counter()
+    for trial in range(TRIALS // len(MODES)):
+        rng = random.Random(f"{mode} {trial}")
+        damaged = rng.choice([flip, cut, overwrite, splice])(rng, data, other)
+        if damaged in (data, other):
+            counts["unchanged"] += 1
+            continue
+        with pytest.raises(flexq.StreamError):
+            flexq.decode(damaged)
+        with pytest.raises(flexq.StreamError):
+            flexq.read(io.BytesIO(damaged))
+        try:
+            part = flexq.read(io.BytesIO(damaged), start=2.5, duration=1)[0]
+            assert np.array_equal(part, whole[40000:56000]), trial
+            counts["range intact"] += 1
+        except flexq.StreamError:
+            counts["range refused"] += 1
+        try:
+            samples, damage = salvage(damaged)
+        except flexq.StreamError:
+            start, *_, end = records_of(data)
+            assert not damaged.startswith(start) and not damaged.endswith(end), trial
+            counts["both ends lost"] += 1
+            continue
+        assert damage and np.isfinite(samples).all(), trial
+        # Of a file that is partly each of two streams, salvage may take either.
+        assert any(is_right_outside(damage, samples, w) for w in (whole, other_whole)), trial
+        counts["salvaged"] += 1
+    print(mode, dict(counts))
+    assert counts["salvaged"] > counts["both ends lost"] + counts["unchanged"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_salvage_conceals_only_the_damaged_block(streams, mode):
+    data, whole, _ = streams(mode)
+    parts = records_of(data)
+    samples, (fault,) = salvage(b"".join([*parts[:2], parts[2][:-9], *parts[3:]]))
+    block = read_stream(data)[0]["block_length"] / RATE
+    assert block - 0.05 < fault.start <= block and 2 * block <= fault.end < 2 * block + 0.05
+    assert len(samples) == len(whole) and is_right_outside([fault], samples, whole)
+    assert np.abs(samples).max() < 2 * np.abs(whole).max()
+
+
+def test_salvage_recovers_everything_from_a_lost_header(streams):
+    data, whole, _ = streams("ce")
+    samples, (fault,) = salvage(bytes(30) + data[30:])
+    assert np.array_equal(samples, whole) and "header" in str(fault)
