@@ -1,0 +1,1 @@
+"""Rate and quality of flexq and its peers on a corpus."""

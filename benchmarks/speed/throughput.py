@@ -1,0 +1,85 @@
+"""Seconds of audio per CPU second, by format, length, mode and interface, as a ratio to Opus."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.clips import Pcm
+from benchmarks.codecs import Trip, opus, ours
+from benchmarks.markdown import line, number
+from benchmarks.speed import command
+from benchmarks.speed.material import Format, Material
+
+INTERFACES = ("functions", "streaming", "command")
+HEADER = (
+    "Format",
+    "Seconds",
+    "Codec",
+    "Interface",
+    "Encode",
+    "Decode",
+    "Encode / Opus",
+    "Decode / Opus",
+)
+FAILED = "failed:"
+SHORT_SECONDS = 60  # a shorter length is timed on as many different pieces as fill this
+COMMAND_PIECES = 1  # start-up is nearly all of a short command's time, so more would add nothing
+
+
+def rows(
+    material: Material,
+    form: Format,
+    seconds: float,
+    modes: Sequence[str],
+    interfaces: Sequence[str],
+) -> Iterator[str]:
+    """Opus in 20 ms frames, and then flexq, on the same audio at the same bitrate.
+
+    Ratios are to Opus in VBR in every row. Opus in hard CBR, which encodes more slowly, has a row
+    of its own for comparison with `cbr`.
+    """
+    pieces = material.pieces(seconds, max(1, round(SHORT_SECONDS / seconds)))
+    warm_up = material.pieces(min(seconds, SHORT_SECONDS), 1)[0]
+    peer = partial(opus.round_trip, rate=form.rate, kbps=form.kbps, frame_ms=20)
+    baseline = _speeds(peer, warm_up, pieces, seconds)
+
+    def row(codec: str, interface: str, speeds: NDArray[np.float64]) -> str:
+        cells = [number(speed, 0 if speed >= 10 else 1, "×") for speed in speeds]
+        ratios = [number(ratio, 2 if ratio >= 0.1 else 4) for ratio in speeds / baseline]
+        return line([str(form), f"{seconds:g}", codec, interface, *cells, *ratios])
+
+    yield row(f"Opus, {form.kbps} kb/s", "library", baseline)
+    if "cbr" in modes:
+        speeds = _speeds(partial(peer, cbr=True), warm_up, pieces, seconds)
+        yield row("Opus, hard CBR", "library", speeds)
+    for mode in modes:
+        for interface in interfaces:
+            name = "packets" if (mode, interface) == ("cbr", "streaming") else interface
+            trip = partial(_ROUND_TRIPS[name], rate=form.rate, mode=mode, bitrate=form.kbps)
+            try:
+                timed = pieces[:COMMAND_PIECES] if name == "command" else pieces
+                speeds = _speeds(trip, warm_up, timed, seconds)
+            except Exception as error:  # whatever stops one mode must not cost the other rows
+                yield row(f"`{mode}`", f"{name} {FAILED} {error}", np.full(2, np.nan))
+            else:
+                yield row(f"`{mode}`", name, speeds)
+
+
+_ROUND_TRIPS: dict[str, Callable[..., Trip]] = {
+    "functions": ours.functions,
+    "streaming": ours.streaming,
+    "packets": ours.packets,
+    "command": command.round_trip,
+}
+
+
+def _speeds(
+    round_trip: Callable[[Pcm], Trip], warm_up: Pcm, pieces: Sequence[Pcm], seconds: float
+) -> NDArray[np.float64]:
+    """Times real time, to encode and to decode."""
+    round_trip(warm_up)
+    trips = map(round_trip, pieces)
+    spent = np.sum([(trip.encode_seconds, trip.decode_seconds) for trip in trips], axis=0)
+    return np.asarray(len(pieces) * seconds / spent)

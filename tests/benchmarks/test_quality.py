@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import clips
+from benchmarks.quality import tables
+from benchmarks.quality.curves import rate_for, score_at
+from benchmarks.quality.measure import Row
+
+CURVE = [(32, 4.5), (8, 3.0), (16, 4.0)]
+
+
+def test_scores_are_linear_in_the_logarithm_of_the_rate():
+    assert score_at(CURVE, 8 * math.sqrt(2)) == pytest.approx(3.5)
+    assert rate_for(CURVE, 4.25) == pytest.approx(16 * math.sqrt(2))
+
+
+@settings(derandomize=True)
+@given(st.floats(3.001, 4.499))
+def test_each_reading_inverts_the_other(score):
+    assert score_at(CURVE, rate_for(CURVE, score)) == pytest.approx(score)
+
+
+def test_the_ends_are_reached_and_nothing_is_extrapolated():
+    assert [rate_for(CURVE, score) for score in (2.0, 3.0, 4.5)] == [8, 8, 32]
+    outside = rate_for(CURVE, 4.6), score_at(CURVE, 7), score_at(CURVE, 33)
+    assert all(map(math.isnan, outside))
+
+
+def test_a_curve_that_dips_or_levels_off_gives_its_first_crossing():
+    assert rate_for([(8, 3), (32, 4), (40, 3.2), (64, 4.4)], 3.5) == pytest.approx(16)
+    assert rate_for([(8, 3), (16, 4), (32, 4)], 4) == pytest.approx(16)
+
+
+def report(name, **curves):
+    rows = [
+        Row(codec.replace("_", "-"), 30, kbps, {name: score}, 1, 1)
+        for codec, points in curves.items()
+        for kbps, score in sorted(points)
+    ]
+    return "\n".join(tables.markdown(rows, [name]))
+
+
+def test_a_codec_at_half_the_rates_needs_half_the_bits():
+    text = report("pesq", flexq=[(8, 4.0), (16, 4.5)], opus=CURVE)
+    assert "| 8.00 | 4.000 / 3.000 |" in text
+    assert "| 8.00 | < 1.00 |\n| 16.00 | 0.50 |\n| 32.00 | 0.50 |" in text
+
+
+def test_the_best_peer_is_the_cheapest_one_that_reaches_the_snr():
+    peers = {
+        "opus": [(8, 9), (16, 13)],
+        "aac": [(40, 20), (160, 40)],
+        "wavpack": [(25, 20), (100, 40)],
+    }
+    assert "| wavpack | 50.00 | 0.400 |" in report("snr", flexq_snr=[(20, 30)], **peers)
+    assert "| wavpack | 25.00 | 0.400 |" in report("snr", flexq_snr=[(10, 15)], **peers)
+
+
+def test_the_cache_measures_once_for_each_audio_and_rate(tmp_path, monkeypatch):
+    monkeypatch.setattr(clips, "OUTPUT", tmp_path)
+    answers = iter(range(9))
+    zeros = np.zeros((4, 2))
+    cases = [(zeros, 8), (zeros.copy(), 8), (zeros + 1, 8), (zeros.T, 8), (zeros, 9), (zeros, 8)]
+    found = [clips.cached("x", lambda *_: next(answers), x, rate=rate) for x, rate in cases]
+    assert found == [0, 0, 1, 2, 3, 0]
