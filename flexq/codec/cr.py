@@ -32,13 +32,13 @@ class CrCoder:
         fewest, most = frame_bit_limits(model, channels)
         if not fewest <= frame_bits <= most:
             raise LimitError(f"a cr frame takes from {fewest} to {most} bits, not {frame_bits}")
-        self.frame_length = Dictionary.from_model(model).frame_length
+        dictionary = Dictionary.from_model(model)
+        self.frame_length = dictionary.frame_length
         self.frame_bits = frame_bits
         self._criterion = criterion or DEFAULT_CRITERION
         edges = [frame_bits * channel // channels for channel in range(channels + 1)]
-        self._channels = [
-            (start, model.part(_resolution_coder, end - start)) for start, end in pairwise(edges)
-        ]
+        coders = {bits: ResolutionCoder(dictionary, bits) for bits in set(np.diff(edges).tolist())}
+        self._channels = [(start, coders[end - start]) for start, end in pairwise(edges)]
 
     def encode(self, spectra: np.ndarray) -> bytes:
         """Spectra (channels, frames, bins) as frames packed bit to bit."""
@@ -71,7 +71,3 @@ class CrCoder:
             return least_distortion(coder, vectors, _TRIES)
         choice = coder.mixture.select(vectors, self._criterion)
         return choice.patterns, coder.mixture.quantize_gains(choice.log_gains)
-
-
-def _resolution_coder(model: Model, bits: int) -> ResolutionCoder:
-    return ResolutionCoder(Dictionary.from_model(model), bits)

@@ -36,7 +36,13 @@ def least_distortion(
     means = np.take_along_axis(squares @ coder.gain_weights.T, ranked, 1)
     gains = coder.mixture.quantize_gains(np.log2(means + 1e-37) / 2)
     return _search_resolution(
-        coder.compander, coder.widths, coder.levels, coder.gains, vectors, ranked, gains
+        coder.compander,
+        coder.widths,
+        coder.levels,
+        coder.mixture.gain_values,
+        vectors,
+        ranked,
+        gains,
     )
 
 

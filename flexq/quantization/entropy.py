@@ -83,6 +83,12 @@ class EntropyCoder:
             raise StreamError("a gain is out of range")
         return Indices(self.tables, step, patterns, gains, indices)
 
+    def side_bits(self, patterns: np.ndarray, gains: np.ndarray) -> float:
+        """The mean bits that vectors spend on these patterns and gain codes (n,)."""
+        flag = rc.PRECISION - math.log2(_SAME)
+        gain = _gain_bits(self.tables.lengths, np.diff(gains)) / len(gains)
+        return float(flag + self.tables.pattern_bits[patterns].mean() + gain)
+
     def estimate(
         self, peaks: np.ndarray, patterns: np.ndarray, gains: np.ndarray, step: int
     ) -> float:
@@ -215,6 +221,14 @@ def _read(
                 row, shift = locate(pattern[i] + level)
                 indices[n, i] = get_index(decoder, cumulative, guesses, row, shift)
     return True
+
+
+@kernel
+def _gain_bits(lengths: np.ndarray, changes: np.ndarray) -> float:
+    bits = 0.0
+    for change in changes:
+        bits += uniform.index_bits(lengths, uniform.TABLES, 0, change)
+    return bits
 
 
 @kernel

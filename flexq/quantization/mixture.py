@@ -73,6 +73,12 @@ class ScaledMixture:
         return (HIGHEST_GAIN - LOWEST_GAIN) // self.gain_step
 
     @cached_property
+    def gain_values(self) -> np.ndarray:
+        """The gain that each code stands for."""
+        codes = np.arange(self.gain_codes)
+        return np.exp2((LOWEST_GAIN + codes * self.gain_step) / OCTAVE) * (codes > 0)
+
+    @cached_property
     def pattern_bits(self) -> np.ndarray:
         """The code length of each pattern index, (Q,)."""
         return uniform.lengths(self.pattern_table)

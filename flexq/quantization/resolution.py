@@ -3,6 +3,7 @@
 A vector is one record of `bitstream.packing`: its pattern, its gain code and its k indices.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from flexq.bitstream import packing
 from flexq.errors import LimitError
 from flexq.quantization import allocation, companding
-from flexq.quantization.mixture import LOWEST_GAIN, ScaledMixture
+from flexq.quantization.mixture import ScaledMixture
 from flexq.quantization.uniform import OCTAVE
 
 MAX_BITS_PER_SAMPLE = 32
@@ -18,8 +19,13 @@ MAX_BITS_PER_SAMPLE = 32
 
 def bit_limits(mixture: ScaledMixture) -> tuple[int, int]:
     """The fewest and the most bits that a vector can take."""
-    side = -(-_side_cost(mixture) // allocation.BIT)
+    side = math.ceil(side_bits(mixture))
     return side + 1, side + MAX_BITS_PER_SAMPLE * mixture.patterns.shape[1]
+
+
+def side_bits(mixture: ScaledMixture) -> float:
+    """The bits of a vector's pattern and gain."""
+    return _side_cost(mixture) / allocation.BIT
 
 
 def _side_cost(mixture: ScaledMixture) -> int:
@@ -41,8 +47,6 @@ class ResolutionCoder:
         self.compander = companding.compander(mixture.shape)
         narrowing = self.levels / (self.levels + mixture.loading)
         self.widths = np.exp2(mixture.patterns / OCTAVE) * narrowing * self.compander.width
-        codes = np.arange(mixture.gain_codes)
-        self.gains = np.exp2((LOWEST_GAIN + codes * mixture.gain_step) / OCTAVE) * (codes > 0)
 
     @cached_property
     def noise_shares(self) -> np.ndarray:
@@ -64,7 +68,7 @@ class ResolutionCoder:
         companding.compress(
             vectors,
             patterns,
-            self.gains[records[:, 1]],
+            self.mixture.gain_values[records[:, 1]],
             self.widths,
             self.levels,
             self.compander.beyond,
@@ -77,7 +81,7 @@ class ResolutionCoder:
         companding.expand(
             records[:, 2:],
             records[:, 0],
-            self.gains[records[:, 1]],
+            self.mixture.gain_values[records[:, 1]],
             self.widths,
             self.levels,
             self.compander,

@@ -50,6 +50,8 @@ def train(
     target = None if path is None else Path(path)
     if target is not None:
         _check_target(target, force)
+    if networks:
+        from flexq.training.networks import train_networks  # refuses at once without its extra
 
     audio = Corpus(corpus, rate)
     with workers(None, scheduler) as executor:
@@ -64,8 +66,6 @@ def train(
             progress=progress or (lambda stage, done, total: None),
         ).arrays()
     if networks:
-        from flexq.training.networks import train_networks  # needs an optional extra
-
         checkpoint = target and target.with_name(target.name + ".checkpoint")
         arrays |= train_networks(
             audio, frame=frame, seed=seed, checkpoint=checkpoint, progress=progress
