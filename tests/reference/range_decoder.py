@@ -1,0 +1,58 @@
+"""The range decoder in plain Python."""
+
+TOTAL = 1 << 24
+
+
+class RangeDecoder:
+    """Reads big-endian 32-bit words from `data`, and zeros past its end."""
+
+    def __init__(self, data):
+        self.data, self.position = bytes(data), 0
+        self.offset = self._word() << 32 | self._word()
+        self.range = (1 << 64) - 1
+
+    def _word(self):
+        word = self.data[self.position : self.position + 4].ljust(4, b"\0")
+        self.position += 4
+        return int.from_bytes(word, "big")
+
+    def peek(self):
+        """The point of [0, TOTAL) that lies in the next symbol's interval."""
+        return min(self.offset // (self.range >> 24), TOTAL - 1)
+
+    def take(self, start, count):
+        """Consume the interval [start, start + count), which holds that point."""
+        scale = self.range >> 24
+        self.range = scale * count
+        self.offset = min(self.offset - scale * start, self.range - 1)
+        if self.range < 1 << 32:
+            self.offset = self.offset << 32 | self._word()
+            self.range <<= 32
+
+    def symbol(self, cumulative):
+        """A symbol under counts that rise from 0 to TOTAL."""
+        point, symbol = self.peek(), 0
+        while cumulative[symbol + 1] <= point:
+            symbol += 1
+        start, end = int(cumulative[symbol]), int(cumulative[symbol + 1])
+        self.take(start, end - start)
+        return symbol
+
+    def bits(self, n):
+        """`n` raw bits, the most significant first, in pieces of at most 16."""
+        value = 0
+        while n:
+            piece = min(n, 16)
+            n -= piece
+            count = TOTAL >> piece
+            part = self.peek() // count
+            self.take(part * count, count)
+            value = value << piece | part
+        return value
+
+    def gamma(self):
+        """A value in Elias's gamma code of value + 1."""
+        length = 0
+        while length < 40 and self.bits(1):
+            length += 1
+        return (1 << length | self.bits(length)) - 1
