@@ -56,7 +56,7 @@ def written(format, subtype=None, samples=CHIRP, **options):
     return file.getvalue()
 
 
-def sphere(count=len(CHIRP)):
+def sphere(count=CHIRP.size):
     """As in TIMIT, without a sample_coding field."""
     fields = f"channel_count -i 1\nsample_count -i {count}\nsample_rate -i 16000\n"
     fields += "sample_n_bytes -i 2\nsample_byte_format -s2 01\nend_head\n"
@@ -74,12 +74,12 @@ def pipe(data):
     """`data` behind a real pipe, which cannot seek."""
 
     def feed():
-        with suppress(BrokenPipeError), open(writing, "wb") as file:
+        with suppress(BrokenPipeError), os.fdopen(writing, "wb") as file:
             file.write(data)
 
     reading, writing = os.pipe()
     thread = threading.Thread(target=feed)
     thread.start()
-    with open(reading, "rb") as file:
+    with os.fdopen(reading, "rb") as file:
         yield file
     thread.join()

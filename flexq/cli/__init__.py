@@ -1,5 +1,7 @@
 """The `flexq` command. A subcommand imports the codec only when it runs."""
 
+import atexit
+import gc
 import signal
 from typing import Any
 
@@ -37,4 +39,8 @@ for _command in (encode, decode, train, info, verify, compare):
 def main() -> None:
     """Run the command line. A request to terminate cleans up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting among numba's many lasting objects, as it loads and at exit, takes a third of a
+    # short run.
+    gc.set_threshold(5000)
+    atexit.register(gc.freeze)
     commands(prog_name="flexq")

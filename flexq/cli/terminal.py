@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+_LOG_SECONDS = 5
+
 
 def printable(text: str) -> str:
     """Tags and file names may hold control characters, which a terminal would act on."""
@@ -11,17 +13,24 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Write one line, above any progress bar."""
-    if "tqdm" in sys.modules:
+    if "tqdm" in sys.modules and sys.stderr.isatty():
         sys.modules["tqdm"].tqdm.write(printable(message), file=sys.stderr)
     else:
         print(printable(message), file=sys.stderr)
 
 
 def progress_bar(**options: Any) -> Any:
-    """A tqdm bar. In a log file it is redrawn seldom."""
+    """A tqdm bar on a terminal, and a line now and then in a log."""
     from tqdm import tqdm
 
-    return tqdm(file=sys.stderr, mininterval=0.1 if sys.stderr.isatty() else 10, **options)
+    class Lines(tqdm):
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            if msg is None:
+                say(str(self))
+
+    if sys.stderr.isatty():
+        return tqdm(**options)
+    return Lines(**options | {"mininterval": _LOG_SECONDS, "leave": False})
 
 
 def announce_compiling() -> None:

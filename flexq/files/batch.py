@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from flexq.files.workers import workers
 _FEW_FILES, _FEW_BYTES = 64, {"encode": 16 << 20, "decode": 2 << 20}
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 20
 _BATCHES_IN_FLIGHT = 4096
+_STOPPED = "a worker or the scheduler has stopped; run the command again to resume"
 
 
 class Outcome(NamedTuple):
@@ -134,7 +135,7 @@ def _finished(executor: Executor, job: Job, batches: Iterator[list[Task]]) -> It
             try:
                 future = executor.submit(job, batch)
             except Exception as error:  # each kind of executor has its own for being broken
-                raise FlexqError(f"the workers have stopped ({error}); rerun to go on") from error
+                raise FlexqError(_STOPPED) from error
             running[future] = batch
             future.add_done_callback(done.put)
         if not running:
@@ -143,7 +144,9 @@ def _finished(executor: Executor, job: Job, batches: Iterator[list[Task]]) -> It
         batch = running.pop(future)
         try:
             outcomes = future.result()
-        except Exception as error:
+        except (BrokenExecutor, CancelledError) as error:
+            raise FlexqError(_STOPPED) from error
+        except Exception as error:  # a cluster gives up on a batch that kills several workers
             cause = f"its worker stopped ({type(error).__name__})"
             outcomes = [Outcome(task, error=f"{task.source}: {cause}") for task in batch]
         yield from outcomes

@@ -1,8 +1,9 @@
 """One file to another: audio to a stream, and a stream to audio, in bounded memory."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -88,7 +89,9 @@ def _output(target: Source, **overwrite: bool) -> Iterator[BinaryIO]:
             yield file
     else:
         require_binary(target, "write")
-        with file_errors(name_of(target)):
+        with file_errors(name_of(target)), ExitStack() as stack:
+            if isinstance(target, io.FileIO):  # it may take only a part of what it is given
+                target = stack.enter_context(open(target.fileno(), "wb", closefd=False))
             yield target
             target.flush()
 

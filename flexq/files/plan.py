@@ -40,7 +40,7 @@ def plan(
         elif output is None:
             raise UsageError(f"{source}: a folder needs -o")
         else:
-            for path in walk(source, result.errors, output):
+            for path in walk(source, result.errors):
                 if wanted(path) and (path.is_file() or not path.exists()):
                     target = output / path.relative_to(source).with_suffix(ending)
                     result.tasks.append(Task(path, target))
@@ -75,19 +75,19 @@ def _refuse_shared_targets(tasks: Sequence[Task]) -> None:
         sources[place] = source
 
 
-def walk(root: Path, errors: list[str], *avoid: Path) -> Iterator[Path]:
+def walk(root: Path, errors: list[str]) -> Iterator[Path]:
     """Every file under `root` in sorted order, through links but not round a loop of them.
 
-    Folders that cannot be read are named in `errors`. Subfolders in `avoid` are passed over.
+    Folders that cannot be read are named in `errors`.
     """
 
     def note(error: OSError) -> None:
         errors.append(f"{error.filename}: {error.strerror}")
 
-    avoided = {str(root): set(map(os.path.realpath, (root, *avoid)))}
+    ancestors = {str(root): {os.path.realpath(root)}}
     for folder, subfolders, names in os.walk(root, onerror=note, followlinks=True):
-        above = avoided.pop(folder)
+        above = ancestors.pop(folder)
         paths = {name: os.path.join(folder, name) for name in subfolders}  # noqa: PTH118
         subfolders[:] = sorted(n for n in subfolders if os.path.realpath(paths[n]) not in above)
-        avoided |= {paths[n]: above | {os.path.realpath(paths[n])} for n in subfolders}
+        ancestors |= {paths[n]: above | {os.path.realpath(paths[n])} for n in subfolders}
         yield from (Path(folder, name) for name in sorted(names))

@@ -42,6 +42,11 @@ def opened(source: Source) -> AbstractContextManager[BinaryIO]:
     return nullcontext(source)
 
 
+def read_some(file: BinaryIO, size: int) -> bytes:
+    """Up to `size` bytes, without waiting for more than a live pipe has. Empty only at the end."""
+    return getattr(file, "read1", file.read)(size)
+
+
 @contextmanager
 def spooled(file: BinaryIO, head: bytes = b"") -> Iterator[BinaryIO]:
     """A temporary file of `head` and the rest of `file`, for readers that must seek."""

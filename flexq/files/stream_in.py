@@ -20,10 +20,11 @@ from flexq.codec.decoder import ModelLike, synthesize
 from flexq.codec.synthesis import Synthesizer
 from flexq.errors import UsageError
 from flexq.files import model_copies
-from flexq.files.sources import Source, name_of, naming, opened, path_of, seekable
+from flexq.files.sources import Source, name_of, naming, opened, path_of, read_some, seekable
 from flexq.files.wav_metadata import excerpt
 
 _READ_BYTES = 1 << 16
+_WORKING_SAMPLES = 1 << 22  # over all threads; bounds memory at high rates
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,6 @@ class DecodedStream:
                 raise UsageError(f"{option} must be 0 seconds or more, not {value!r}")
         self.name = name_of(source)
         self.frames: int | None = None
-        self._jobs = jobs
         self._survey: Survey | None = None
         self._concealed: list[int] = []
         self._find_model = partial(model_copies.find, model=model, stream=path_of(source))
@@ -78,6 +78,8 @@ class DecodedStream:
                 stream = StoredStream(self._stack.enter_context(seekable(source)))
                 self._open_range(stream, start or 0, duration, salvage)
             self._stack = self._stack.pop_all()
+        block_samples = self.header.block_length * self.header.channels
+        self._jobs = min(jobs, _WORKING_SAMPLES // block_samples + 1)
 
     def __enter__(self) -> Self:
         return self
@@ -116,8 +118,7 @@ class DecodedStream:
             self.frames = StoredStream(file).require_intact_ends()
             file.seek(origin)
         reader = StreamReader()
-        read = getattr(file, "read1", file.read)  # a live pipe gives what it has
-        batches = map(reader.push, iter(lambda: read(_READ_BYTES), b""))
+        batches = map(reader.push, iter(lambda: read_some(file, _READ_BYTES), b""))
         first = next((batch for batch in batches if reader.header is not None), [])
         self.header = reader.header or reader.finish()
         self._synthesizer = Synthesizer(self.header, self._find_model(self.header))

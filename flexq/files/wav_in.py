@@ -15,6 +15,7 @@ import numpy as np
 from flexq.bitstream.metadata import MAX_ENTRIES, MAX_METADATA_BYTES, Metadata
 from flexq.errors import AudioError
 from flexq.files.pcm import WIDTHS, from_pcm
+from flexq.files.sources import read_some
 from flexq.files.wav_metadata import NOT_CARRIED, Chunk, from_chunks
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
@@ -153,7 +154,7 @@ class WavReader:
 
 def pieces(file: BinaryIO, size: int) -> Iterator[bytes]:
     """The next `size` bytes, or as many as there are."""
-    while data := file.read(min(size, _READ_BYTES)):
+    while data := read_some(file, min(size, _READ_BYTES)):
         size -= len(data)
         yield data
 

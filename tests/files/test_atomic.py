@@ -49,7 +49,7 @@ def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
 
 def test_a_named_pipe_is_written_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "fifo")
-    with open(os.open(tmp_path / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(tmp_path / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write(tmp_path / "fifo", b"data")
         assert reader.read() == b"data"
     assert (tmp_path / "fifo").is_fifo()

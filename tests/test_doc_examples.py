@@ -1,0 +1,38 @@
+"""The examples of docs/api.md and docs/usage.md run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def beside_the_samples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "samples", tmp_path / "samples")
+    monkeypatch.chdir(tmp_path)
+
+
+def examples(page, language):
+    found = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+def test_the_python_examples_run():
+    names = {}
+    for example in examples("api.md", "python"):
+        exec(example, names)
+
+
+def test_the_shell_examples_run(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    missing = [tool for tool in ("ffmpeg", "sox") if shutil.which(tool) is None]
+    for example in examples("usage.md", "sh"):
+        if not any(tool in example for tool in missing):
+            subprocess.run(["bash", "-e", "-o", "pipefail", "-c", example], check=True)

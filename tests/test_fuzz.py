@@ -1,0 +1,24 @@
+"""Runs tests/fuzz.py, whose damage passes every checksum, with numba's bounds checks on."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TRIALS = int(os.environ.get("FLEXQ_FUZZ_TRIALS", "100"))
+
+
+@pytest.mark.parametrize("mode", ["vbr", "cbr", "ce", "cr"])
+def test_forged_streams_and_models_give_audio_or_a_clean_error(mode):
+    command = [
+        sys.executable,
+        "-W",
+        "error",
+        Path(__file__).with_name("fuzz.py"),
+        mode,
+        str(TRIALS),
+    ]
+    threads = {"OPENBLAS_NUM_THREADS": "1"}  # each would reserve address space under the cap
+    subprocess.run(command, env=os.environ | threads | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
