@@ -1,7 +1,7 @@
 """Choosing pattern and gain by what the real quantizer does with them.
 
-Each search ranks the patterns by a cheap score, tries the first `tries` of them at the gain that
-the score suggests, and then moves the winner's gain while that helps.
+Each search ranks the patterns by a cheap score, tries the first `tries` of them at their ML or CR-MDL
+gain, and then moves the winner's gain while that helps.
 """
 
 import numpy as np
@@ -33,8 +33,9 @@ def least_distortion(
     """Patterns and gain codes (n,) with the least squared error."""
     squares = np.square(vectors, dtype=np.float32)
     ranked = _best(squares @ coder.noise_shares.T, tries)
-    means = np.take_along_axis(squares @ coder.gain_weights.T, ranked, 1)
-    gains = coder.mixture.quantize_gains(np.log2(means + 1e-37) / 2)
+    selector = coder.mixture.selector
+    log_gains = selector.cr_mdl_log_gains(selector.powers(vectors), ranked, coder.levels > 1)
+    gains = coder.mixture.quantize_gains(log_gains)
     return _search_resolution(
         coder.compander,
         coder.widths,

@@ -41,7 +41,7 @@ class GaussMixture(Estimator):
     index_weight: float = 1.0
     ridge: float = 1e-6
     passes: int = 100
-    tolerance: float = 1e-3
+    tolerance: float = 1e-4
     seed: int = 0
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:

@@ -54,13 +54,6 @@ class ResolutionCoder:
         offset = companding.low_rate_offset(self.mixture.shape)
         return np.square((self.levels.mean() + offset) / (self.levels + offset), dtype=np.float32)
 
-    @cached_property
-    def gain_weights(self) -> np.ndarray:
-        """(Q, k): a squared vector times these is the squared gain of its coded components."""
-        coded = self.levels > 1
-        weights = coded * np.exp2(self.mixture.patterns * (-2 / OCTAVE))
-        return (weights / coded.sum(1, keepdims=True)).astype(np.float32)
-
     def quantize(self, vectors: np.ndarray, patterns: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """The records, int64 (n, 2 + k), of `vectors` (n, k) with these patterns and gain codes."""
         records = np.zeros((len(vectors), self.radices.shape[1]), np.int64)

@@ -71,9 +71,17 @@ class Selector:
         means = self.means(powers)
         volumes = np.exp2(self.shape * self._log_volumes)
         patterns, log_u, log_phi = _least_phi(powers, self.weights, means, volumes, 2 / self.shape)
-        # u stands for (2 / 3) (α / h)^ν.
-        log_gains = (math.log(2 / 3) - log_u) / (self.shape * math.log(2)) + self._log_alpha
-        return Choice(patterns, log_gains, log_phi / (2 * math.log(2)))
+        return Choice(patterns, self._log_gains(log_u), log_phi / (2 * math.log(2)))
+
+    def cr_mdl_log_gains(
+        self, powers: np.ndarray, patterns: np.ndarray, counted: np.ndarray
+    ) -> np.ndarray:
+        """The gains of `patterns` (n, m) with the least φ over the `counted` (Q, k) terms."""
+        return self._log_gains(_log_us(powers, self.weights, patterns, counted, 2 / self.shape))
+
+    def _log_gains(self, log_u: np.ndarray) -> np.ndarray:
+        """The kernels work on u = (2 / 3) (α / h)^ν."""
+        return (math.log(2 / 3) - log_u) / (self.shape * math.log(2)) + self._log_alpha
 
 
 # Sums in any order, so that these loops are vectorised. Their results steer no parsing.
@@ -139,6 +147,26 @@ def _least_phi(
                     patterns[n], log_us[n], log_phis[n] = q, math.log(u * scale), base + log_phi
                     highest_score = math.exp((log_phis[n] - jensen) / order)
     return patterns, log_us, log_phis
+
+
+@kernel
+def _log_us(
+    powers: np.ndarray, weights: np.ndarray, patterns: np.ndarray, counted: np.ndarray, order: float
+) -> np.ndarray:
+    log_us, z = np.empty(patterns.shape), np.empty(powers.shape[1], np.float32)
+    for n in range(len(patterns)):
+        for turn, q in enumerate(patterns[n]):
+            size, total = 0, np.float32(0)
+            for i in range(len(z)):
+                if counted[q, i]:
+                    z[size] = powers[n, i] * weights[q, i]
+                    total += z[size]
+                    size += 1
+            scale = np.float32(1 / (total / size + _TINY))
+            for i in range(size):
+                z[i] *= scale
+            log_us[n, turn] = math.log(_least_over_gain(z[:size], order, np.inf)[0] * scale)
+    return log_us
 
 
 @_reordered

@@ -89,6 +89,11 @@ def test_cr_mdl_beats_ml_when_the_model_is_too_light_tailed():
     assert mdl > ml + 2
 
 
+def test_closed_loop_clips_no_outliers_at_high_rate():
+    model, test = GGSMM(4, 2.0, "cr-mdl").fit(draw(3000, 0)), draw(1000, 1, shape=0.5)
+    assert snr(model, test, 24, "cr", 4) > snr(model, test, 24, "cr")
+
+
 @pytest.mark.parametrize("constraint", ["ce", "cr"])
 def test_closed_loop_and_low_rate_corrections_each_help(constraint):
     train, test = draw(3000, 0), draw(1000, 1)
