@@ -1,7 +1,7 @@
 """Choosing pattern and gain by what the real quantizer does with them.
 
-Each search ranks the patterns by a cheap score, tries the first `tries` of them at their ML or CR-MDL
-gain, and then moves the winner's gain while that helps.
+Each search ranks the patterns by a cheap score, tries the first `tries` of them at their ML or
+CR-MDL gain, and then moves the winner's gain while that helps.
 """
 
 import numpy as np
