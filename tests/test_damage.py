@@ -99,10 +99,9 @@ def test_damage_never_gives_wrong_audio_silently(streams, mode):
     counts = Counter()
     for trial in range(TRIALS // len(MODES)):
         rng = random.Random(f"{mode} {trial}")
-        damaged = rng.choice([flip, cut, overwrite, splice])(rng, data, other)
-        if damaged in (data, other):
-            counts["unchanged"] += 1
-            continue
+        damaged = data
+        while damaged in (data, other):
+            damaged = rng.choice([flip, cut, overwrite, splice])(rng, data, other)
         with pytest.raises(flexq.StreamError):
             flexq.decode(damaged)
         with pytest.raises(flexq.StreamError):
@@ -125,7 +124,7 @@ def test_damage_never_gives_wrong_audio_silently(streams, mode):
         assert any(is_right_outside(damage, samples, w) for w in (whole, other_whole)), trial
         counts["salvaged"] += 1
     print(mode, dict(counts))
-    assert counts["salvaged"] > counts["both ends lost"] + counts["unchanged"]
+    assert counts["salvaged"] > counts["both ends lost"]
 
 
 @pytest.mark.parametrize("mode", MODES)
