@@ -20,12 +20,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     if folder is None:
         return numba.njit(nogil=True, error_model="numpy")(function)
     # numba notices edits to a kernel's own file only, so the folder's name covers its imports.
-    shared = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(folder / _fingerprint(function.__module__))  # type: ignore[attr-defined]
+    shared = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder / _fingerprint(function.__module__))
     try:
         return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
     finally:
-        numba.config.CACHE_DIR = shared  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = shared
 
 
 def inline(function: Callable[..., Any]) -> Any:

@@ -8,6 +8,7 @@ zeros past their end, so trailing zeros are never stored.
 import math
 
 import numpy as np
+from numba import int64
 
 from flexq.jit import inline, kernel
 
@@ -53,12 +54,12 @@ def restart(coder: np.ndarray) -> None:
 @kernel
 def bits_used(coder: np.ndarray) -> float:
     """The information in an encoder so far. It seals into `ceil(bits / 8)` bytes or fewer."""
-    return 32.0 * (np.int64(coder[_NEXT]) - _WORDS) + 64.0 - math.log2(np.float64(coder[_RANGE]))
+    return 32.0 * (int64(coder[_NEXT]) - _WORDS) + 64.0 - math.log2(np.float64(coder[_RANGE]))
 
 
 @inline
 def _carry(coder: np.ndarray) -> None:
-    at = min(np.int64(coder[_NEXT]), len(coder)) - 1
+    at = min(int64(coder[_NEXT]), len(coder)) - 1
     while at >= _WORDS:
         coder[at] = (coder[at] + _ONE) & _WORD_MASK
         if coder[at] != 0:
@@ -75,7 +76,7 @@ def put(coder: np.ndarray, start: int, count: int) -> None:
         _carry(coder)
     width = scale * np.uint64(count)
     if width <= _WORD_MASK:
-        at = np.int64(coder[_NEXT])
+        at = int64(coder[_NEXT])
         if at < len(coder):
             coder[at] = lower >> _WORD
         coder[_NEXT] = at + 1
@@ -88,7 +89,7 @@ def put(coder: np.ndarray, start: int, count: int) -> None:
 @inline
 def peek(coder: np.ndarray) -> int:
     """The point of [0, TOTAL) that lies in the next symbol's interval."""
-    return min(np.int64(coder[_LOWER] // (coder[_RANGE] >> _PRECISION)), TOTAL - 1)
+    return min(int64(coder[_LOWER] // (coder[_RANGE] >> _PRECISION)), TOTAL - 1)
 
 
 @inline
@@ -98,7 +99,7 @@ def take(coder: np.ndarray, start: int, count: int) -> None:
     width = scale * np.uint64(count)
     offset = min(coder[_LOWER] - scale * np.uint64(start), width - _ONE)
     if width <= _WORD_MASK:
-        at = np.int64(coder[_NEXT])
+        at = int64(coder[_NEXT])
         offset <<= _WORD
         if at < len(coder):
             offset |= coder[at]
@@ -165,8 +166,8 @@ def put_gamma(coder: np.ndarray, value: int) -> None:
 @kernel
 def get_gamma(coder: np.ndarray) -> int:
     """The inverse of `put_gamma`."""
-    bits = np.int64(0)
-    while bits < _LONGEST_GAMMA and get_bits(coder, np.int64(1)):
+    bits = int64(0)
+    while bits < _LONGEST_GAMMA and get_bits(coder, int64(1)):
         bits += 1
     return ((1 << bits) | get_bits(coder, bits)) - 1
 
@@ -184,7 +185,7 @@ def _open(data: np.ndarray) -> np.ndarray:
 
 @kernel
 def _seal(coder: np.ndarray, grain: int) -> np.ndarray:
-    words = np.int64(coder[_NEXT]) - _WORDS
+    words = int64(coder[_NEXT]) - _WORDS
     if _WORDS + words >= len(coder):
         raise OverflowError("more bits were coded than the encoder has room for")
     # Round the interval's start up to the coarsest grid that still has a point inside it.

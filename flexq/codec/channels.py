@@ -8,6 +8,7 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 
 _NEGLIGIBLE = 1e-13  # of the total energy: what float32 rounding leaves of an exact copy
+_RESIDUE = 1e-4  # of the quietest channel's energy: what a rounded angle leaves of a scaled copy
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Rotation:
         covariance = np.einsum("an,bn->ab", flat, flat)
         turns = []
         for channel in range(1, len(spectra)):
-            shared = covariance[channel, :channel] ** 2 / (covariance.diagonal()[:channel] + 1e-300)
+            # The added term keeps a faint residue, however alike, from being the partner.
+            energies = covariance.diagonal()[:channel] + 1e-3 * covariance[channel, channel]
+            shared = covariance[channel, :channel] ** 2 / (energies + 1e-300)
             partner = int(shared.argmax())
             difference = covariance[partner, partner] - covariance[channel, channel]
             angle = math.atan2(2 * covariance[partner, channel], difference) / 2
@@ -63,8 +66,23 @@ class Rotation:
 
 def carry_signal(spectra: np.ndarray) -> list[bool]:
     """For each rotated channel, whether it holds anything."""
-    energies = np.einsum("cfk,cfk->c", spectra, spectra)
+    if len(spectra) == 1:
+        return [bool(spectra.any())]
+    energies = _energies(spectra)
     return (energies > _NEGLIGIBLE * energies.sum()).tolist()
+
+
+def residues(spectra: np.ndarray, rotated: np.ndarray) -> list[float]:
+    """The amplitude of each rotated channel that is only what is left of a copy, else infinity."""
+    if len(spectra) == 1:
+        return [math.inf]
+    before, after = _energies(spectra), _energies(rotated)
+    is_residue = after < _RESIDUE * before[before > 0].min(initial=np.inf)
+    return np.where(is_residue, np.sqrt(after / spectra[0].size), np.inf).tolist()
+
+
+def _energies(spectra: np.ndarray) -> np.ndarray:
+    return np.einsum("cfk,cfk->c", spectra, spectra)
 
 
 def _givens(channels: int, channel: int, partner: int, angle: int, bits: int) -> np.ndarray:

@@ -56,9 +56,10 @@ class FixedRateCoder(Protocol):
 
     frame_length: int
     frame_bits: int
+    max_split: int
 
-    def encode(self, spectra: np.ndarray) -> bytes:
+    def encode(self, spectra: np.ndarray, splits: np.ndarray) -> bytes:
         """Spectra (channels, frames, bins) at full scale 1, as frames packed bit to bit."""
 
-    def decode(self, payload: bytes, frames: int) -> np.ndarray:
+    def decode(self, payload: bytes, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of `encode`."""

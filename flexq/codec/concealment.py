@@ -51,7 +51,8 @@ def _period(history: np.ndarray, held: np.ndarray, k: int, rate: int) -> int:
     loudest = np.abs(history).sum(axis=1).argmax()
     past, end = history[loudest].astype(np.float64), history.shape[1]
     stride = max(rate // 16_000, 1)  # bounds the work at high rates
-    periods = np.arange(*(max(int(seconds * rate), 2) for seconds in _PERIODS), stride)[:, None]
+    shortest, longest = (int(seconds * rate) for seconds in _PERIODS)
+    periods = np.arange(shortest, longest, stride)[:, None]
     back = np.arange(end - int(_MATCH_SECONDS * rate), end, stride)
     ahead = np.arange(0, k // 2, stride)
     high, low = (side[::-1][ahead] for side in mlt.sine_window(k))

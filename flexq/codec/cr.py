@@ -26,6 +26,8 @@ def frame_bit_limits(model: Model, channels: int) -> tuple[int, int]:
 class CrCoder:
     """A `coder.FixedRateCoder` that shares a frame's bits equally between the channels."""
 
+    max_split = 0
+
     def __init__(
         self, model: Model, channels: int, frame_bits: int, criterion: str | None = None
     ) -> None:
@@ -40,7 +42,7 @@ class CrCoder:
         coders = {bits: ResolutionCoder(dictionary, bits) for bits in set(np.diff(edges).tolist())}
         self._channels = [(start, coders[end - start]) for start, end in pairwise(edges)]
 
-    def encode(self, spectra: np.ndarray) -> bytes:
+    def encode(self, spectra: np.ndarray, splits: np.ndarray | None = None) -> bytes:
         """Spectra (channels, frames, bins) as frames packed bit to bit."""
         if spectra.size and not max(spectra.max(), -spectra.min()) < _LOUDEST:
             raise AudioError(f"too loud for cr, whose spectra end at {_LOUDEST:.0e} x full scale")
@@ -51,7 +53,7 @@ class CrCoder:
             coder.write(records, data, start, self.frame_bits)
         return data.tobytes()
 
-    def decode(self, payload: bytes, frames: int) -> np.ndarray:
+    def decode(self, payload: bytes, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of `encode`."""
         if len(payload) != self._size(frames):
             raise StreamError(
@@ -61,7 +63,7 @@ class CrCoder:
         spectra = np.zeros((len(self._channels), frames, self.frame_length), np.float32)
         for (start, coder), vectors in zip(self._channels, spectra, strict=True):
             coder.values(coder.read(data, start, self.frame_bits, frames), vectors)
-        return spectra
+        return spectra, np.zeros(frames, np.int8)
 
     def _size(self, frames: int) -> int:
         return -(-frames * self.frame_bits // 8)

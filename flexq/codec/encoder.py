@@ -11,15 +11,13 @@ from flexq.bitstream.header import SAMPLE_FORMATS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.codec import modes
 from flexq.codec.model import Model, as_model
-from flexq.codec.plan import BLOCK_SECONDS, Plan
+from flexq.codec.plan import SPAN_SAMPLES, Plan
 from flexq.codec.samples import as_samples, check_layout, to_grid
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
-from flexq.codec.span import Span, SpanCutter
+from flexq.codec.span import Span
 from flexq.codec.threads import OrderedWork
 from flexq.errors import LimitError, UsageError
 
-SPAN_BLOCKS, SPARE_BLOCKS = 13, 2
-SPAN_SAMPLES = 3 << 19  # over all channels; bounds memory at high rates
 MAX_WORKING_SAMPLES = 4 * SPAN_SAMPLES  # over all threads
 LISTENING_SECONDS = 4  # what the choice between built-in models looks at
 RATE_TOLERANCE = 0.02
@@ -77,9 +75,7 @@ class Encoder:
         self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(self._jobs)
         self._length = self._size = 0
         self._is_finished = False
-        self.delay: int = max(
-            self._listening, *(self._cutter_for(plan).delay for plan in self._choices)
-        )
+        self.delay: int = max(self._listening, *(plan.cutter().delay for plan in self._choices))
         """The most samples that the encoder holds before it returns their bytes, with one job."""
 
     @property
@@ -127,16 +123,8 @@ class Encoder:
         return heard
 
     def _use(self, plan: Plan) -> None:
-        self._plan, self._cutter = plan, self._cutter_for(plan)
+        self._plan, self._cutter = plan, plan.cutter()
         self._unpaid = float(plan.writer.fixed_bytes)
-
-    def _cutter_for(self, plan: Plan) -> SpanCutter:
-        if plan.header.mode in FIXED_RATE_MODES:
-            return SpanCutter(self.channels, plan.k, plan.block_frames, 0)
-        fitting = SPAN_SAMPLES // (BLOCK_SECONDS * self.rate * self.channels)
-        blocks = min(max(fitting - SPARE_BLOCKS, 1), SPAN_BLOCKS)
-        spare = plan.header.block_length * min(SPARE_BLOCKS, blocks) // (2 if blocks == 1 else 1)
-        return SpanCutter(self.channels, plan.k, blocks * plan.block_frames, spare)
 
     def _code(self, spans: Iterable[Span]) -> bytes:
         pieces = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from flexq.jit import kernel
 
-_SPLIT_STEP = 0.25  # the typical step, for choosing splits, at the span's loudness
+_SPLIT_STEP = 0.08  # the typical step, for choosing splits, at the span's loudness
 
 
 def loudness(spectra: np.ndarray) -> float:

@@ -39,15 +39,16 @@ def lap(
 ) -> None:
     """Rotate `signal` in place around the start of each row of the frames from `start` on.
 
-    `before` is the split of the frame that ends at `start`.
+    `before` is the split of the frame that ends at `start`. The last frame may be cut short.
     """
     _lap(signal, start, k, splits, before, _sine_windows(k), np.float32(-1 if undo else 1))
 
 
 def cosine(frames: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """The DCT-IV of each row of `frames` (..., len(splits), k). It is its own inverse."""
-    if not splits.any():
-        return _dct(frames)
+    if len(splits) < 2 or splits.min() == splits.max():
+        length = frames.shape[-1] >> int(splits[0] if len(splits) else 0)
+        return _dct(frames.reshape(-1, length)).reshape(frames.shape)
     result = np.empty_like(frames)
     for split in range(splits.max() + 1):
         chosen = frames[..., splits == split, :]
@@ -89,10 +90,10 @@ def _lap(
     for frame in range(len(splits)):
         split = splits[frame]
         for row in range(1 << split):
-            if before != EDGE:
-                shorter = max(split, before)
-                half = k >> (shorter + 1)
-                boundary = start + frame * k + row * (k >> split)
+            shorter = max(split, before)
+            half = k >> (shorter + 1)
+            boundary = start + frame * k + row * (k >> split)
+            if before != EDGE and boundary + half <= len(signal):
                 right, left = signal[boundary : boundary + half], signal[boundary - half : boundary]
                 for at in range(half):
                     mirror = np.uint64(half - 1 - at)

@@ -17,9 +17,7 @@ FOR_THE_EAR, FOR_THE_WAVEFORM, FOR_ALL_BANDS = range(3)
 """The variants of `vbr`: by bitrate, by SNR, and at the default quality."""
 
 WIDEBAND = 16_000
-_MUSIC_ADVANTAGE = (
-    0.985  # audio is music if 40 ms frames need under this share of 20 ms frames' bits
-)
+_SPEECH_PENALTY = 1.015  # speech needs at least this many times the bits in frames twice as long
 
 
 def choose_mode(settings: Settings, model: Model | None) -> str:
@@ -30,26 +28,24 @@ def choose_mode(settings: Settings, model: Model | None) -> str:
 
 def candidates(mode: str, rate: int) -> list[Model]:
     """The built-in models that suit a rate: one for speech, and above 16 kHz one for music."""
-    if mode in PAPER_MODES:
-        speech = "speech8" if rate < 12_000 else "speech16"
-        names = [speech] if rate <= WIDEBAND else ["speech48", "music48"]
-        return [built_in(f"{name}-{mode}") for name in names]
-    if rate <= WIDEBAND:
-        return [built_in("speech16")]
-    return [built_in(name) for name in (["speech48"] if mode == "cbr" else ["speech48", "music48"])]
+    suffix = f"-{mode}" if mode in PAPER_MODES else ""
+    speech = "speech8" if suffix and rate < 12_000 else "speech16"
+    names = [speech] if rate <= WIDEBAND else ["speech48", "music48"]
+    return [built_in(name + suffix) for name in names]
 
 
 def is_music(samples: np.ndarray, rate: int) -> bool:
-    """Whether audio (n, channels) is steady enough to be sparser in long frames than in short."""
+    """Whether audio (n, channels) is steady enough to code about as well in 40 ms frames as in 20."""
     signal = samples[:, np.einsum("nc,nc->c", samples, samples).argmax()]
-    short = 1 << round(np.log2(rate / 94))
-    bits = []
-    for k in (2 * short, 4 * short):
-        spectra = mlt.transform(signal, k)
-        if not bits:
-            step = 0.1 * loudness(spectra[None]) if len(spectra) else 1.0
-        bits.append(splitting.proxy_bits(spectra, np.full(len(spectra), step)).sum())
-    return bool(bits[1] < _MUSIC_ADVANTAGE * bits[0])
+    k = 2 << round(np.log2(rate / 94))  # about 20 ms
+    short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)
+    if not len(short):
+        return False
+    steps = np.full(len(short), 0.1 * loudness(short[None]))
+    short_bits, long_bits = (
+        splitting.proxy_bits(spectra, steps).sum() for spectra in (short, long)
+    )
+    return bool(long_bits < _SPEECH_PENALTY * short_bits)
 
 
 def frame_length(mode: str, model: Model, rate: int) -> int:

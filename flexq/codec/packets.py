@@ -14,8 +14,6 @@ from flexq.codec.span import Span, SpanCutter
 from flexq.codec.synthesis import Segment, Stitcher
 from flexq.errors import StreamError, UsageError
 
-_UNSPLIT = np.zeros(1, np.int8)
-
 
 class _PacketFormat:
     """What both ends must agree on, since packets carry none of it.
@@ -43,10 +41,13 @@ class _PacketFormat:
         self.model = modes.candidates(mode, rate)[0] if model is None else as_model(model)
         self.frame_length = k = modes.frame_length(mode, self.model, rate)
         self.packet_size = int((settings.bits_per_second(mode, rate, channels) or 0) * k / rate / 8)
-        self.delay = 2 * k
         bits = 8 * self.packet_size
         self._coder = modes.fixed_rate_coder(mode, self.model, rate, channels, bits, criterion)
+        self.delay = self._new_cutter().delay + k // 2
         self._start()
+
+    def _new_cutter(self) -> SpanCutter:
+        return SpanCutter(self.channels, self.frame_length, 1, live_split=self._coder.max_split)
 
     def _start(self) -> None:
         """Get ready for a new stream."""
@@ -57,7 +58,7 @@ class PacketEncoder(_PacketFormat):
     """Turns chunks of samples into packets that each parse alone."""
 
     def _start(self) -> None:
-        self._cutter = SpanCutter(self.channels, self.frame_length, 1, 0)
+        self._cutter = self._new_cutter()
 
     def push(self, samples: Any) -> list[bytes]:
         """Take samples, (frames,) or (frames, channels), and return the packets that are ready."""
@@ -70,7 +71,7 @@ class PacketEncoder(_PacketFormat):
         return packets
 
     def _code(self, spans: Iterable[Span]) -> list[bytes]:
-        data = b"".join(self._coder.encode(span.transform()[0]) for span in spans)
+        data = b"".join(self._coder.encode(*span.transform()) for span in spans)
         return [data[at : at + self.packet_size] for at in range(0, len(data), self.packet_size)]
 
 
@@ -89,8 +90,8 @@ class PacketDecoder(_PacketFormat):
                 f"a packet has {len(packet)} bytes; these settings give {self.packet_size}"
             )
         else:
-            lapped = mlt.cosine(self._coder.decode(packet, 1), _UNSPLIT)
-            segment = Segment(lapped[:, 0], _UNSPLIT, self.frame_length)
+            spectra, splits = self._coder.decode(packet, 1)
+            segment = Segment(mlt.cosine(spectra, splits)[:, 0], splits, self.frame_length)
         return self._shaped(self._stitcher.join(segment))
 
     def finish(self) -> np.ndarray:

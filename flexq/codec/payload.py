@@ -6,8 +6,8 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec import splitting
-from flexq.codec.channels import Rotation, carry_signal
-from flexq.codec.coder import MIN_STEP, Quantized, VariableRateCoder
+from flexq.codec.channels import Rotation, carry_signal, residues
+from flexq.codec.coder import MIN_STEP, STEPS_PER_OCTAVE, Analysis, Quantized, VariableRateCoder
 
 GAINS_PER_OCTAVE = 32
 MIN_GAIN, MAX_GAIN = -126 * GAINS_PER_OCTAVE, 64 * GAINS_PER_OCTAVE
@@ -32,19 +32,30 @@ class Block:
         scaled = spectra * _amplitudes(-gains)
         self.rotation = Rotation.find(scaled, _ANGLE_BITS)
         rotated = self.rotation.apply(scaled)
-        self.analyses = [
+        self._residues = residues(scaled, rotated)
+        self._analyses = [
             coder.analyse(channel, splits) if is_used else None
             for channel, is_used in zip(rotated, carry_signal(rotated), strict=True)
         ]
 
     def estimate(self, step: int) -> float:
         """Roughly the payload's bits at this step."""
-        return 32 + sum(analysis.estimate(step) for analysis in self.analyses if analysis)
+        return 32 + sum(
+            analysis.estimate(step) for analysis in self._worth_coding(step) if analysis
+        )
 
     def quantize(self, step: int) -> "QuantizedBlock":
         """Quantize every channel at this step."""
-        channels = [analysis.quantize(step) if analysis else None for analysis in self.analyses]
+        channels = [
+            analysis.quantize(step) if analysis else None for analysis in self._worth_coding(step)
+        ]
         return QuantizedBlock(self, step, channels)
+
+    def _worth_coding(self, step: int) -> list[Analysis | None]:
+        """Each channel's analysis, or None if it is silent or a residue far below the step."""
+        faint = 2 ** (step / STEPS_PER_OCTAVE - 5)
+        pairs = zip(self._analyses, self._residues, strict=True)
+        return [analysis if residue > faint else None for analysis, residue in pairs]
 
 
 @dataclass

@@ -11,11 +11,13 @@ from flexq.codec.loudness import loudness, typical_steps
 from flexq.codec.model import Model
 from flexq.codec.payload import cut_blocks, gain_codes
 from flexq.codec.settings import FIXED_RATE_MODES, MAX_BITS_PER_SAMPLE, Settings
-from flexq.codec.span import Span
+from flexq.codec.span import Span, SpanCutter
 from flexq.errors import LimitError
 
 BLOCK_SECONDS = 2
-DEFAULT_STEP = -700
+SPAN_BLOCKS, SPARE_BLOCKS = 13, 2
+SPAN_SAMPLES = 3 << 19  # over all channels; bounds memory at high rates
+DEFAULT_STEP = -1140
 """The step of `vbr` when no rate is given."""
 
 
@@ -51,6 +53,16 @@ class Plan:
         )
         self.writer = StreamWriter(self.header)
 
+    def cutter(self) -> SpanCutter:
+        """What cuts the audio into this plan's spans."""
+        header = self.header
+        if header.mode in FIXED_RATE_MODES:
+            return SpanCutter(header.channels, self.k, self.block_frames, 0, self._fixed.max_split)
+        fitting = SPAN_SAMPLES // (BLOCK_SECONDS * header.rate * header.channels)
+        blocks = min(max(fitting - SPARE_BLOCKS, 1), SPAN_BLOCKS)
+        spare = header.block_length * min(2 * SPARE_BLOCKS, blocks) // 2
+        return SpanCutter(header.channels, self.k, blocks * self.block_frames, spare)
+
     def nominal_bytes(self, length: int) -> float:
         """What the bitrate allows for `length` samples."""
         return (self.bits_per_second or 0) / 8 * length / self.header.rate
@@ -59,9 +71,9 @@ class Plan:
         """The payloads of a span's blocks. A bitrate's budget is lowered by `deduction` bytes."""
         header, frames = self.header, self.block_frames
         if header.mode in FIXED_RATE_MODES:
-            spectra, _ = span.transform()
-            starts = range(0, span.frames, frames)
-            return [self._fixed.encode(spectra[:, first : first + frames]) for first in starts]
+            spectra, splits = span.transform()
+            blocks_at = (slice(first, first + frames) for first in range(0, span.frames, frames))
+            return [self._fixed.encode(spectra[:, at], splits[at]) for at in blocks_at]
         if self.settings.snr is not None:
             return snr_control.fit(
                 span, self._coder, frames, self.settings.snr, header.sample_format

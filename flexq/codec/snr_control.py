@@ -19,7 +19,8 @@ _MARGIN = 0.002  # dB, for decoders whose floats round differently
 _CLOSE = 0.025  # dB of overshoot at which the search stops
 _UNEVEN = 0.3  # dB of overshoot in a channel at which the channels' gains are revised
 _REVISIONS = 3
-_CONSTANT = 1e-11  # a span whose variance is under this share of its energy is a constant
+_FINEST_NOISE = 2.0**-17  # of a channel's peak, as a guide to its gain; finer steps stay in reach
+_CONSTANT = 1e-11  # the error allowed in a constant, as a share of its energy
 _STEPS_PER_DB = STEPS_PER_OCTAVE / (20 * math.log10(2))
 
 
@@ -31,17 +32,18 @@ class _Meter:
         unsplit = np.zeros(span.frames, np.int8)
         half = span.k // 2
         present = np.zeros_like(span.samples[:1])
-        present[:, half if span.is_first else 0 : half + span.length if span.is_last else None] = 1
+        real = slice(half if span.is_first else 0, half + span.length if span.is_last else None)
+        present[:, real] = 1
         constant = span.folded(unsplit, present).ravel().astype(np.float64)
         self.allowed = np.empty(len(span.samples))
         for at, folded in enumerate(span.folded(unsplit)):
             signal = folded.ravel().astype(np.float64)
             energy = _energy(signal)
             signal -= constant * (np.einsum("n,n", signal, constant) / _energy(constant))
-            variance = _energy(signal)
-            wanted = variance / 10 ** ((snr + _MARGIN) / 10)
-            # A constant has no SNR; it is kept as exactly as float32 transforms allow.
-            self.allowed[at] = wanted if variance > _CONSTANT * energy else _CONSTANT * energy
+            self.allowed[at] = _energy(signal) / 10 ** ((snr + _MARGIN) / 10)
+            if np.ptp(span.samples[at, real]) == 0:
+                # A constant has no SNR. It is kept exactly, or as nearly as float32 allows.
+                self.allowed[at] = 0 if grid_step(sample_format) > 1e-7 else _CONSTANT * energy
         self._outer = span.folded(unsplit)[:, [0, -1]]
 
     def overshoot(self, spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
@@ -78,7 +80,7 @@ def fit(
     """The payloads of a span at the coarsest step that meets `snr` dB."""
     meter = _Meter(span, snr, sample_format)
     peaks = np.abs(span.samples).max(axis=1).astype(np.float64)
-    noise = np.sqrt(meter.allowed / span.length)
+    noise = np.maximum(np.sqrt(meter.allowed / span.length), _FINEST_NOISE * peaks)
     noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
     spectra, splits = span.transform(
         coder.max_split, lambda _: np.repeat(2 * noise[:, None], span.frames, 1)

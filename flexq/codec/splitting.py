@@ -1,13 +1,16 @@
 """Choosing where frames split into shorter transforms, and sending the choice."""
 
+import math
+
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.jit import kernel
 
 _SHORT_PENALTY = 0.02  # per halving: short rows make poorer contexts
-_SWITCH_PENALTY = 0.02  # of the two frames' bits: a long frame beside a short one loses overlap
+_SWITCH_PENALTY = 0.01  # of the two frames' bits: a long frame beside a short one loses overlap
 _SWITCH_BITS = 3.0
+_UNEVEN, _ABRUPT = 0.2, 0.8  # the unevenness from which a live frame splits once, and twice
 _CHANGE = rc.TOTAL // 8  # the count of each split other than the last frame's
 
 
@@ -55,12 +58,41 @@ def choose(bits: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def foresee(samples: np.ndarray, k: int, frames: int, max_split: int) -> np.ndarray:
+    """Splits for live coding, each from half a frame before its frame to three quarters into it.
+
+    `samples` (channels, n) start half a frame early. A frame splits when its energy is uneven
+    over time: the measure is log2 of the arithmetic over the geometric mean.
+    """
+    splits = np.zeros(frames, np.int8)
+    energies = np.empty((2, 10))
+    for frame in range(frames):
+        energies[:] = 1e-60
+        for channel in samples:
+            for eighth in range(10):
+                piece = channel[frame * k + eighth * k // 8 :][: k // 8]
+                plain = bright = 0.0
+                for at in range(1, len(piece)):
+                    plain += np.float64(piece[at]) ** 2
+                    bright += np.float64(piece[at] - piece[at - 1]) ** 2
+                energies[0, eighth] += plain
+                energies[1, eighth] += bright
+        unevenness = 0.0
+        for row in energies:
+            mean = row.sum() / 5
+            for eighth in range(9):
+                unevenness -= math.log2((row[eighth] + row[eighth + 1]) / mean + 1e-3) / 18
+        splits[frame] = min((unevenness > _UNEVEN) + (unevenness > _ABRUPT), max_split)
+    return splits
+
+
+@kernel
 def code(coder: np.ndarray, decoding: bool, splits: np.ndarray, max_split: int) -> None:
     """Encode `splits`, or decode into it. A split tends to repeat the one before."""
     cumulative = np.empty(max_split + 2, np.int64)
     last = 0
     for frame in range(len(splits)):
-        change = _CHANGE if last else _CHANGE // 4
+        change = _CHANGE if last or not frame else _CHANGE // 4
         for split in range(max_split + 2):
             above = rc.TOTAL - change * (max_split + 1 - split)
             cumulative[split] = above if split > last else change * split

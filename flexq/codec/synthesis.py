@@ -88,7 +88,7 @@ class Synthesizer(Stitcher):
             if header.mode in FIXED_RATE_MODES:
                 if len(data) != -(-frames * header.variant // 8):
                     raise StreamError("a block has the wrong size for its frames")
-                spectra, splits = self._fixed.decode(data, frames), np.zeros(frames, np.int8)
+                spectra, splits = self._fixed.decode(data, frames)
             else:
                 spectra, splits = payload.read(self._coder, data, header.channels, frames)
         if not (spectra.min() > -_LARGEST and spectra.max() < _LARGEST):

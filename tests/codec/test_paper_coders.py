@@ -50,7 +50,7 @@ def cr_code(spectra, bits, criterion=None):
     coder = CrCoder(CR, len(spectra), bits, criterion)
     payload = coder.encode(spectra)
     assert len(payload) == math.ceil(spectra.shape[1] * bits / 8)
-    return payload, coder.decode(payload, spectra.shape[1])
+    return payload, coder.decode(payload, spectra.shape[1])[0]
 
 
 @given(st.integers(MIN_STEP, MAX_STEP), st.integers(0, 127), st.sampled_from(CRITERIA[:3]))
@@ -173,7 +173,7 @@ def test_the_reference_reads_cr_and_any_bytes(spectra, channels, bits):
         data = np.frombuffer(payload, np.uint8)
         records = [part.read(data, start, bits, 8) for start, part in coder._channels]
         assert symbols == np.stack(records, 1).ravel().tolist()
-        assert np.allclose(values, coder.decode(payload, 8), rtol=1e-6, atol=0)
+        assert np.allclose(values, coder.decode(payload, 8)[0], rtol=1e-6, atol=0)
 
 
 def test_the_reference_range_decoder_reads_gamma_codes():
@@ -224,4 +224,4 @@ def test_the_most_extreme_valid_dictionary_still_codes(spectra, criterion, shape
     assert snr(frames, decoded) > 60
     coder = CrCoder(model, 1, frame_bit_limits(model, 1)[1], criterion)
     for payload in coder.encode(frames[None] * 2**30), np.random.default_rng(0).bytes(5144):
-        assert np.isfinite(coder.decode(payload, 10)).all()
+        assert np.isfinite(coder.decode(payload, 10)[0]).all()

@@ -1,0 +1,198 @@
+"""The context model: a network gives each coefficient's distribution from those before it.
+
+Coefficients go row by row and bin by bin. Values are in their own band's steps, and magnitudes
+are log(1 + |value|) at 64 to the octave, taken relative to a local base so that the network sees
+the same inputs at any precision.
+"""
+
+import numpy as np
+from numba import int64, uint64
+
+from flexq.codec.learned import distribution as dist
+from flexq.codec.learned.fixed_point import OCTAVE, antilog, bound, log
+from flexq.codec.learned.lanes import WIDTH, clip, load, quotient, replace, shuffler, splat, store
+from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
+from flexq.codec.learned.shaping import UNCODED
+from flexq.codec.learned.trellis import next_state, point
+from flexq.jit import inline, kernel
+
+INPUTS = 6 * WIDTH
+ODD_INPUT = 4 * WIDTH + 11  # the input that says which quantizer is in use
+PAD = WIDTH
+_CORRELATED = 127  # values are clipped to this before they are correlated
+
+_push = shuffler([*range(1, WIDTH), WIDTH])
+_five_and_five = shuffler([*range(5), *range(WIDTH, WIDTH + 11)])
+_ten_and_six = shuffler([*range(10), *range(WIDTH + 10, 2 * WIDTH)])
+# The aliasing that two rows share changes sign from bin to bin.
+_ALTERNATING = np.array([1] * WIDTH + [-1] * 5 + [1] * 11, np.int32)
+
+
+@inline
+def resample(row: np.ndarray, length: int, new_length: int) -> None:
+    """Stretch or shrink the padded magnitudes `row` in place, by a power of two."""
+    while length < new_length:
+        for at in range(length - 1, -1, -1):
+            row[PAD + 2 * at] = row[PAD + 2 * at + 1] = row[PAD + at]
+        length *= 2
+    while length > new_length:
+        length >>= 1
+        for at in range(length):
+            row[PAD + at] = (row[PAD + 2 * at] + row[PAD + 2 * at + 1]) >> 1
+    for at in range(PAD + length, 2 * PAD + length):
+        row[at] = 0
+
+
+@inline
+def change(grid: np.ndarray, frame: int, band: int, frames_on: int, bands_on: int) -> int:
+    """How far a nearby cell of `grid` (frames, bands) lies above this one, within 5 octaves."""
+    frames, bands = grid.shape
+    other = grid[bound(frame + frames_on, 0, frames - 1), bound(band + bands_on, 0, bands - 1)]
+    return bound(other - grid[frame, band], -5 * OCTAVE, 5 * OCTAVE)
+
+
+@kernel
+def code(
+    coder: np.ndarray,
+    decoding: bool,
+    indices: np.ndarray,
+    k: int,
+    splits: np.ndarray,
+    edges: np.ndarray,
+    levels: np.ndarray,
+    steps: np.ndarray,
+    ratios: np.ndarray,
+    networks: np.ndarray,
+    tables: np.ndarray,
+    examples: np.ndarray,
+) -> np.ndarray:
+    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k).
+
+    `levels`, `steps` and `ratios` are (frames, bands), as `shaping.shape` gives them. Training
+    passes `examples` with a row for each index.
+    """
+    frames, bands = ratios.shape
+    values = np.zeros((frames, k), np.int32)
+    scratch = np.empty(SCRATCH, np.int16)
+    history = np.zeros((7, k + 2 * PAD), np.int32)
+    sizes, last_sizes, older_sizes, usual_sizes = history[0], history[1], history[2], history[3]
+    signed, last, older = history[4], history[5], history[6]
+    energy_left = np.empty(bands, np.int64)  # of what the envelope promises, times 16
+    zero = comb = splat(0)  # `comb` correlates magnitudes along frequency, which finds the pitch
+    state = count = depth = int64(0)
+    length = k >> splits[0]
+    has_envelope = int64(bands > 1)
+
+    for frame in range(frames):
+        split = int64(splits[frame])
+        network = networks[split]
+        if length != k >> split:
+            for past in range(1, 4):
+                resample(history[past], length, k >> split)
+            for at in range(k + 2 * PAD):
+                sizes[at] = signed[at] = last[at] = older[at] = 0
+            length, depth, comb = k >> split, 0, zero
+        for band in range(bands):
+            ratio = max(ratios[frame, band], -2 * OCTAVE)
+            energy_left[band] = (edges[band + 1] - edges[band]) * antilog(2 * ratio + 4 * OCTAVE)
+            if frame == 0:
+                for at in range(PAD + (edges[band] >> split), PAD + (edges[band + 1] >> split)):
+                    last_sizes[at] = older_sizes[at] = usual_sizes[at] = max(ratio, 0)
+
+        for row in range(1 << split):
+            below = below_sizes = ripples = correlations = zero
+            recent = trend = int64(last_sizes[PAD])
+            for band in range(bands):
+                low, high = edges[band] >> split, edges[band + 1] >> split
+                ratio = ratios[frame, band]
+                if ratio == UNCODED:
+                    for at in range(PAD + low, PAD + high):
+                        sizes[at] = signed[at] = 0
+                    below = below_sizes = ripples = zero
+                    recent = trend = 0
+                    continue
+                band_inputs = (
+                    change(levels, frame, band, 0, -1),
+                    change(levels, frame, band, 0, 1),
+                    change(levels, frame, band, -1, 0),
+                    change(levels, frame, band, 1, 0),
+                    change(steps, frame, band, 0, -1),
+                    change(steps, frame, band, -1, 0),
+                    change(steps, frame, band, -2, 0),
+                    min(ratio, 4 * OCTAVE),
+                    (row * ONE) >> split,
+                    ONE * (row == 0),
+                    min(depth, 2) * OCTAVE,
+                    ONE * (frame + row == 0),
+                )
+                band_lanes = replace(zero, 0, band_inputs)
+                later = ((1 << split) - 1 - row) * (high - low)
+                energy = energy_left[band]
+
+                for place in range(low, high):
+                    at, two_below = uint64(PAD + place), PAD + place - 2
+                    base = (recent + last_sizes[at]) >> 1
+                    neighbours = _five_and_five(load(last, two_below), load(older, two_below))
+                    neighbours = neighbours * load(_ALTERNATING, WIDTH * (place & 1))
+                    neighbours = _ten_and_six(neighbours, below)
+                    remaining = log(high - place + later)
+                    spare = (log(max(energy, 1)) - remaining - 4 * OCTAVE) >> 1
+                    bin_inputs = (
+                        min(base, 5 * OCTAVE),
+                        ONE * (state & 1),
+                        log(1 + (place << split)) - 6 * OCTAVE,
+                        has_envelope * max(spare - base, -3 * OCTAVE),
+                        has_envelope * (remaining >> 1),
+                        has_envelope * (ratio - base),
+                    )
+                    earlier = _five_and_five(
+                        load(older_sizes, two_below), load(usual_sizes, two_below)
+                    )
+                    feed(scratch, 0, below_sizes - base)
+                    feed(scratch, 1, load(last_sizes, two_below - 5) - base)
+                    feed(scratch, 2, correlations >> 2)
+                    feed(scratch, 3, (comb * ripples) >> 10)
+                    feed(scratch, 4, replace(earlier - base, 10, bin_inputs))
+                    feed(scratch, 5, replace(band_lanes, 12, (trend - base,)))
+                    outputs = evaluate(network, scratch)
+                    odds = dist.describe(tables, scratch, outputs, neighbours, base)
+
+                    if decoding:
+                        index = dist.get_index(coder, tables, odds)
+                    else:
+                        index = int64(indices[uint64(count)])
+                        dist.put_index(coder, tables, odds, index)
+                    if len(examples):
+                        dist.note(examples[count], scratch, neighbours, base, index, split)
+                    count += 1
+                    value = point(state, index)
+                    state = next_state(state, index)
+                    values[frame, uint64(row * length + place)] = value
+
+                    size = log(1 + abs(value))
+                    clipped = bound(value, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR)
+                    sizes[at], signed[at] = size, clipped
+                    energy -= 16 * min(abs(value), 1 << 20) ** 2
+                    small = bound(value, -_CORRELATED, _CORRELATED)
+                    others = clip(neighbours, -_CORRELATED, _CORRELATED)
+                    alike = quotient(others * (256 * small), others * others + (small * small + 4))
+                    correlations = correlations - (correlations >> 3) + alike
+                    ripple = bound(size - trend, -2 * OCTAVE, 2 * OCTAVE)
+                    comb = comb - (comb >> 5) + ((ripples * ripple) >> 6)
+                    ripples = _push(ripples, splat(ripple))
+                    below = _push(below, splat(clipped))
+                    below_sizes = _push(below_sizes, splat(size))
+                    recent = (recent + size) >> 1
+                    trend += (size - trend) >> 3
+                energy_left[band] = energy
+
+            memory = 2 if frame else 0
+            for at in range(PAD, PAD + length, WIDTH):
+                now, usual = load(sizes, at), load(usual_sizes, at)
+                store(usual_sizes, at, usual + ((now - usual) >> memory))
+                store(older_sizes, at, load(last_sizes, at))
+                store(last_sizes, at, now)
+                store(older, at, load(last, at))
+                store(last, at, load(signed, at))
+            depth += 1
+    return values

@@ -1,0 +1,154 @@
+"""The probability of an integer, from a network's outputs, in exact arithmetic.
+
+It is a mixture of two logistics around a mean, integrated over the integer's cell. Outputs 0 to 15
+are gates: the mean is their product with sixteen neighbours. The next five give the narrow scale,
+the wide scale, the mixture weight, and the widths of the cells of 0 and ±1, which a
+rate-distortion search stretches.
+"""
+
+import math
+
+import numpy as np
+from numba import int64
+
+from flexq.bitstream import range_coder as rc
+from flexq.codec.learned.fixed_point import bound
+from flexq.codec.learned.lanes import WIDTH, Lanes, clip, load, store, total
+from flexq.codec.learned.network import ONE
+from flexq.codec.model import Model
+from flexq.jit import inline
+
+MAX_INDEX = 1 << 24
+MAX_GATE = 511
+MAX_NEIGHBOUR = 2047
+UNIT = 256  # means and cell edges count in 1/256 of an index
+NARROWEST, WIDEST, MAX_SPREAD = -5 * ONE, 24 * ONE, 7 * ONE // 2  # log2 scales
+MIN_CELL, MAX_CELL = 16, 768
+
+_REACH = 255  # cells on each side of the mean; the outermost are escapes
+_LOGISTIC = 4096  # entries, ONE to the unit
+_CEILING = rc.TOTAL - 2 * (_REACH + 1)  # leaves every cell a count of its own
+_WEIGHT_BITS = 12
+
+Distribution = tuple[int, ...]
+
+
+def make_tables() -> dict[str, np.ndarray]:
+    """The tables that a new model stores, so that no decoder has to evaluate an exponential."""
+    arguments = (np.arange(_LOGISTIC) - _LOGISTIC // 2 + 0.5) / ONE
+    return {
+        "logistic": np.rint(_CEILING / (1 + np.exp(-arguments))).astype(np.int32),
+        "powers": np.rint(2 ** (15 - np.arange(ONE) / ONE)).astype(np.int32),
+    }
+
+
+def read_tables(model: Model) -> np.ndarray:
+    """A model's tables, checked and joined."""
+    logistic = model.array("logistic", np.int32, (_LOGISTIC,), 0, _CEILING)
+    model.require(bool(np.all(np.diff(logistic) >= 0)), "'logistic' does not rise")
+    return np.concatenate([logistic, model.array("powers", np.int32, (ONE,), 1 << 14, 1 << 15)])
+
+
+@inline
+def describe(
+    tables: np.ndarray, scratch: np.ndarray, outputs: int, neighbours: Lanes, base: int
+) -> Distribution:
+    """The distribution that the outputs give. `base` is a first guess at the log scale."""
+    mean = total(clip(load(scratch, outputs), -MAX_GATE, MAX_GATE) * neighbours)
+    shape = np.uint64(outputs + WIDTH)
+    narrow = bound(2 * base + scratch[shape], NARROWEST, WIDEST)
+    wide = narrow + bound(scratch[shape + np.uint64(1)], 0, MAX_SPREAD)
+    weight = tables[np.uint64(scratch[shape + np.uint64(2)] + _LOGISTIC // 2)]
+    zero_edge = bound(UNIT // 2 + scratch[shape + np.uint64(3)], MIN_CELL, MAX_CELL)
+    one_edge = zero_edge + bound(UNIT + scratch[shape + np.uint64(4)], MIN_CELL, MAX_CELL)
+    raw_bits = max((narrow >> 7) - 2, 0)  # under a wide scale, low bits are as good as uniform
+    return (
+        ((mean + UNIT // 2) >> 8) - ((1 << raw_bits) >> 1),
+        raw_bits,
+        mean,
+        zero_edge,
+        one_edge,
+        int64(weight >> (rc.PRECISION - _WEIGHT_BITS)),
+        int64(tables[np.uint64(_LOGISTIC + (narrow & 127))]),
+        16 + (narrow >> 7),
+        int64(tables[np.uint64(_LOGISTIC + (wide & 127))]),
+        16 + (wide >> 7),
+    )
+
+
+@inline
+def _below(tables: np.ndarray, distribution: Distribution, cell: int) -> int:
+    """The count of all cells below `cell`."""
+    origin, raw_bits, mean, zero_edge, one_edge, weight, narrow, narrow_shift, wide, wide_shift = (
+        distribution
+    )
+    index = origin + (cell << raw_bits)
+    outer = max(index, 1 - index)
+    edge = zero_edge if outer == 1 else one_edge + (outer - 2) * UNIT
+    offset = (edge if index > 0 else -edge) - mean
+    first = bound(((offset * narrow) >> narrow_shift) + _LOGISTIC // 2, 0, _LOGISTIC - 1)
+    second = bound(((offset * wide) >> wide_shift) + _LOGISTIC // 2, 0, _LOGISTIC - 1)
+    mixed = weight * tables[first] + ((1 << _WEIGHT_BITS) - weight) * tables[second]
+    if cell <= -_REACH:
+        return 0
+    return rc.TOTAL if cell > _REACH else (mixed >> _WEIGHT_BITS) + cell + _REACH
+
+
+@inline
+def cost(tables: np.ndarray, distribution: Distribution, index: int) -> float:
+    """The bits of `index`, without those of an escape."""
+    cell = bound((index - distribution[0]) >> distribution[1], -_REACH, _REACH)
+    count = _below(tables, distribution, cell + 1) - _below(tables, distribution, cell)
+    return rc.PRECISION + distribution[1] - math.log2(count)
+
+
+@inline
+def put_index(
+    coder: np.ndarray, tables: np.ndarray, distribution: Distribution, index: int
+) -> None:
+    """Encode `index`: its cell, how far past the last cell it lies, and its raw bits."""
+    offset, raw_bits = index - distribution[0], distribution[1]
+    cell = bound(offset >> raw_bits, -_REACH, _REACH)
+    start = _below(tables, distribution, cell)
+    rc.put(coder, start, _below(tables, distribution, cell + 1) - start)
+    if abs(cell) == _REACH:
+        rc.put_gamma(coder, abs(offset >> raw_bits) - _REACH)
+    if raw_bits:
+        rc.put_bits(coder, offset, raw_bits)
+
+
+@inline
+def get_index(coder: np.ndarray, tables: np.ndarray, distribution: Distribution) -> int:
+    """The inverse of `put_index`. It walks outwards from the mean, where the mass is."""
+    point, cell = rc.peek(coder), 0
+    start, end = _below(tables, distribution, cell), _below(tables, distribution, cell + 1)
+    while point < start:
+        cell -= 1
+        start, end = _below(tables, distribution, cell), start
+    while point >= end:
+        cell += 1
+        start, end = end, _below(tables, distribution, cell + 1)
+    rc.take(coder, start, end - start)
+    if abs(cell) == _REACH:
+        beyond = min(rc.get_gamma(coder), 4 * MAX_INDEX)
+        cell += beyond if cell > 0 else -beyond
+    raw_bits = distribution[1]
+    offset = (cell << raw_bits) + (rc.get_bits(coder, raw_bits) if raw_bits else 0)
+    return bound(distribution[0] + offset, -MAX_INDEX, MAX_INDEX)
+
+
+@inline
+def note(
+    example: np.ndarray, scratch: np.ndarray, neighbours: Lanes, base: int, index: int, net: int
+) -> None:
+    """Fill a training example: inputs, neighbours, base, index and the network's set."""
+    inputs = len(example) - WIDTH - 3
+    for at in range(inputs):
+        example[at] = scratch[at]
+    store(example, inputs, neighbours)
+    example[-3], example[-2], example[-1] = base, bound(index, -32767, 32767), net
+
+
+def example_length(inputs: int) -> int:
+    """The length of a training example of a network with this many inputs."""
+    return inputs + WIDTH + 3

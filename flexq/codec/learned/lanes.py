@@ -1,0 +1,216 @@
+"""Sixteen int32 lanes as one value inside kernels.
+
+numba vectorises plain loops, but the context model and the trellis are serial from one coefficient
+to the next and parallel only within one. These operations are generic LLVM vector code, so they
+run on any CPU with the same integer results. `+ - * >>` work lane by lane, and a plain integer
+on the right stands for itself in every lane.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+
+_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_I32, WIDTH)
+
+Lanes = Any
+"""The annotation for a value of sixteen lanes."""
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _operation(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(builder, *values)` into a kernel function.
+
+    Integers reach `emit` as int64 and arrays as pointers to their first element.
+    """
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = []
+            for kind, value in zip(signature.args, arguments, strict=True):
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value).data
+                elif isinstance(kind, types.Integer):
+                    value = context.cast(builder, value, kind, types.int64)
+                values.append(value)
+            value = emit(builder, *values)
+            return context.get_dummy_value() if result is types.none else value
+
+        # numba reads the number of arguments from the typing function's signature.
+        typing: Any = {
+            1: lambda _, a: (result(a), generate),
+            2: lambda _, a, b: (result(a, b), generate),
+            3: lambda _, a, b, c: (result(a, b, c), generate),
+            4: lambda _, a, b, c, d: (result(a, b, c, d), generate),
+        }[arity]
+        return intrinsic(typing)
+
+    return decorate
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+    chosen = [int(lane) for lane in order]
+    mask = ir.Constant(ir.VectorType(_I32, len(chosen)), chosen)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    """`value` if it is a vector, else the integer in every lane."""
+    if value.type == _VECTOR:
+        return value
+    single = builder.insert_element(_VECTOR(None), builder.trunc(value, _I32), _I32(0))
+    return _shuffle(builder, single, single, [0] * WIDTH)
+
+
+def _pointer(builder: Any, data: Any, at: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
+def _stored_type(data: Any) -> Any:
+    return ir.VectorType(data.type.pointee, WIDTH)
+
+
+@_operation(_LANES, 1)
+def splat(builder: Any, value: Any) -> Any:
+    """`splat(n)`: n in every lane."""
+    return _spread(builder, value)
+
+
+@_operation(_LANES, 2)
+def load(builder: Any, data: Any, at: Any) -> Any:
+    """`load(array, at)`: elements at to at + 15 of a contiguous int16 or int32 array."""
+    return builder.sext(
+        builder.load(_pointer(builder, data, at, _stored_type(data)), align=2), _VECTOR
+    )
+
+
+@_operation(types.none, 3)
+def store(builder: Any, data: Any, at: Any, lanes: Any) -> None:
+    """`store(array, at, lanes)`: the inverse of `load`."""
+    kind = _stored_type(data)
+    builder.store(builder.trunc(lanes, kind), _pointer(builder, data, at, kind), align=2)
+
+
+@_operation(types.int64, 2)
+def lane(builder: Any, lanes: Any, at: Any) -> Any:
+    """`lane(lanes, at)`: one lane's value."""
+    return builder.sext(builder.extract_element(lanes, at), _I64)
+
+
+@intrinsic
+def replace(_: Any, lanes: Any, first: Any, values: Any) -> Any:
+    """`replace(lanes, first, (a, b, ...))`: `lanes` with a, b, ... from lane `first` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, start, items = arguments
+        for offset, kind in enumerate(signature.args[2]):
+            value = context.cast(builder, builder.extract_value(items, offset), kind, types.int32)
+            result = builder.insert_element(result, value, builder.add(start, start.type(offset)))
+        return result
+
+    return _LANES(lanes, first, values), generate
+
+
+def shuffler(order: Iterable[int]) -> Any:
+    """A function of (a, b) whose lane i is lane `order[i]` of a and b laid end to end."""
+    return _operation(_LANES, 2)(lambda builder, a, b: _shuffle(builder, a, b, order))
+
+
+@_operation(_LANES, 2)
+def minimum(builder: Any, lanes: Any, other: Any) -> Any:
+    """`minimum(lanes, other)`, lane by lane."""
+    other = _spread(builder, other)
+    return builder.select(builder.icmp_signed("<", lanes, other), lanes, other)
+
+
+@_operation(_LANES, 3)
+def clip(builder: Any, lanes: Any, low: Any, high: Any) -> Any:
+    """`clip(lanes, low, high)`, lane by lane."""
+    for comparison, limit in ((">", _spread(builder, low)), ("<", _spread(builder, high))):
+        lanes = builder.select(builder.icmp_signed(comparison, lanes, limit), lanes, limit)
+    return lanes
+
+
+@_operation(types.int64, 2)
+def less(builder: Any, lanes: Any, other: Any) -> Any:
+    """`less(a, b)`: an integer whose bit i says whether lane i of a is below that of b."""
+    return builder.zext(builder.bitcast(builder.icmp_signed("<", lanes, other), _I16), _I64)
+
+
+@_operation(types.int64, 1)
+def total(builder: Any, lanes: Any) -> Any:
+    """`total(lanes)`: the sum of the lanes, which must fit an int32."""
+    name, signature = "llvm.vector.reduce.add.v16i32", ir.FunctionType(_I32, [_VECTOR])
+    reduce = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.sext(builder.call(reduce, [lanes]), _I64)
+
+
+@_operation(_LANES, 2)
+def quotient(builder: Any, top: Any, bottom: Any) -> Any:
+    """`quotient(a, b)`: a / b rounded towards zero, for b > 0 and |a| + b < 2**24.
+
+    Within that bound one IEEE division cannot round across an integer, so the result is exact.
+    """
+    floats = ir.VectorType(ir.FloatType(), WIDTH)
+    ratio = builder.fdiv(builder.sitofp(top, floats), builder.sitofp(bottom, floats))
+    return builder.fptosi(ratio, _VECTOR)
+
+
+@_operation(_LANES, 4)
+def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) -> Any:
+    """`multiply(weights, start, inputs, first)`: a 16 x 4 int16 matrix times 4 int16 inputs.
+
+    The matrix is laid out as (input pair, output, 2), which x86 multiplies and adds in one step.
+    """
+    narrow, wide = ir.VectorType(_I16, 2 * WIDTH), ir.VectorType(_I32, 2 * WIDTH)
+    sums = []
+    for pair in range(2):
+        column_at = builder.add(start, _I64(2 * WIDTH * pair))
+        column = builder.load(_pointer(builder, weights, column_at, narrow), align=2)
+        both_at = builder.add(first, _I64(2 * pair))
+        both = builder.load(_pointer(builder, inputs, both_at, _I32), align=2)
+        repeated = builder.bitcast(_spread(builder, both), narrow)
+        products = builder.mul(builder.sext(column, wide), builder.sext(repeated, wide))
+        even, odd = (_shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
+        sums.append(builder.add(even, odd))
+    return builder.add(*sums)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @type_callable(function)
+    def typing(_: Any) -> Any:
+        return lambda a, b: _LANES if isinstance(a, _LanesType) else None
+
+    @lower_builtin(function, _LanesType, _LanesType)
+    @lower_builtin(function, _LanesType, types.Integer)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b = arguments
+        if isinstance(signature.args[1], types.Integer):
+            b = context.cast(builder, b, signature.args[1], types.int64)
+        return getattr(builder, instruction)(a, _spread(builder, b))
+
+
+_define_operator(operator.add, "add")
+_define_operator(operator.sub, "sub")
+_define_operator(operator.mul, "mul")
+_define_operator(operator.rshift, "ashr")

@@ -1,0 +1,65 @@
+"""The code length of examples: the differentiable twin of `codec.learned.distribution`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from flexq.codec.learned import distribution as dist
+from flexq.codec.learned.lanes import WIDTH
+from flexq.codec.learned.network import ONE
+from flexq.training.networks import mlp
+
+_LEAST = 2.0**-24
+
+
+def bits(layers: mlp.Layers, examples: Any, chosen: int = 0) -> Any:
+    """The bits of each example (n, length), as `distribution.note` lays them out."""
+    inputs, neighbours = examples[:, : -WIDTH - 3], examples[:, -WIDTH - 3 : -3]
+    base, index = examples[:, -3].astype(jnp.float32), examples[:, -2].astype(jnp.float32)
+    outputs = mlp.forward(layers, inputs, chosen)
+    mean = (jnp.clip(outputs[:, :WIDTH], -dist.MAX_GATE, dist.MAX_GATE) * neighbours).sum(axis=1)
+    scale, spread, weight, zero, one = outputs[:, WIDTH : WIDTH + 5].T
+    narrow = _clip(2 * base + scale, dist.NARROWEST, dist.WIDEST)
+    wide = narrow + _clip(spread, 0, dist.MAX_SPREAD)
+    zero_edge = _clip(dist.UNIT / 2 + zero, dist.MIN_CELL, dist.MAX_CELL)
+    one_edge = zero_edge + _clip(dist.UNIT + one, dist.MIN_CELL, dist.MAX_CELL)
+
+    # Mirror negative indices, so that both edges lie in the tail where sigmoids are precise.
+    size, mean = jnp.abs(index), jnp.where(index < 0, -mean, mean)
+    upper = jnp.where(size == 0, zero_edge, one_edge + (size - 1) * dist.UNIT) - mean
+    lower = (
+        jnp.where(size <= 1, (2 * size - 1) * zero_edge, one_edge + (size - 2) * dist.UNIT) - mean
+    )
+
+    def mass(log_scale: Any) -> Any:
+        inverse = jnp.exp2(-log_scale / ONE) / dist.UNIT
+        return jax.nn.sigmoid(-lower * inverse) - jax.nn.sigmoid(-upper * inverse)
+
+    share = jax.nn.sigmoid(weight / ONE)
+    return -jnp.log2(jnp.maximum(share * mass(narrow) + (1 - share) * mass(wide), 0) + _LEAST)
+
+
+@jax.jit
+@jax.value_and_grad
+def loss_and_slopes(layers: mlp.Layers, batches: Sequence[Any]) -> Any:
+    """The mean bits over one batch of examples for each set, and its gradient."""
+    total = sum(bits(layers, batch, chosen).sum() for chosen, batch in enumerate(batches))
+    return total / sum(len(batch) for batch in batches)
+
+
+@jax.custom_vjp
+def _clip(value: Any, low: float, high: float) -> Any:
+    """`clip` whose gradient still pulls a value back into the range."""
+    return jnp.clip(value, low, high)
+
+
+_clip.defvjp(
+    lambda value, low, high: (jnp.clip(value, low, high), (value < low, value > high)),
+    lambda outside, slope: (
+        jnp.where((outside[0] & (slope > 0)) | (outside[1] & (slope < 0)), 0, slope),
+        None,
+        None,
+    ),
+)

@@ -1,0 +1,74 @@
+"""The tools of `vbr`, one by one."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flexq.bitstream import range_coder as rc
+from flexq.codec import mlt
+from flexq.codec.coder import MAX_STEP, MIN_STEP
+from flexq.codec.learned import context, trellis
+from flexq.codec.learned.flat import FlatCoder
+from flexq.codec.learned.network import MAX_WEIGHT, read_network
+from flexq.codec.learned.shaped import ShapedCoder
+from flexq.codec.learned.toolset import EAR, WAVEFORM, Toolset
+from flexq.codec.model import Model, built_in
+from flexq.errors import ModelError
+
+MODEL = built_in("speech16")
+
+
+def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel():
+    values = np.random.default_rng(0).uniform(-500, 500, 50_000).astype(np.float32)
+    free = np.zeros((trellis.LEVELS, 16), np.float32)
+    indices = trellis.search(values, np.zeros(len(values), np.uint8), free, 0.0)
+    points = trellis.place(indices, len(values), np.zeros(1, np.int8), len(values))[0]
+    assert 10 * np.log10((2**2 / 12) / np.mean((points - values) ** 2)) > 1.05
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(MIN_STEP, MAX_STEP))
+def test_a_flat_block_reads_back_whatever_its_outliers(seed, step):
+    rng = np.random.default_rng(seed)
+    coder = FlatCoder(MODEL.part(Toolset, WAVEFORM, 4000))
+    splits = rng.integers(0, coder.max_split + 1, 6).astype(np.int8)
+    spectra = (1e-3 * rng.standard_cauchy((6, coder.frame_length)) ** 3).clip(-8, 8)
+    quantized = coder.analyse(spectra.astype(np.float32), splits).quantize(step)
+    encoder = rc.encoder(200 * spectra.size)
+    quantized.write(encoder)
+    decoded = coder.read(rc.decoder(rc.finish(encoder)), splits, step)
+    assert np.array_equal(decoded, quantized.spectra())
+    assert np.abs(decoded - spectra).max() < 5 * 2 ** (step / 256) + 2e-6
+
+
+@pytest.mark.parametrize("part", [EAR, WAVEFORM])
+def test_the_estimate_is_near_the_real_size(speech, part):
+    coder = (ShapedCoder if part == EAR else FlatCoder)(MODEL.part(Toolset, part, 16000))
+    spectra = mlt.transform(speech / speech.std(), coder.frame_length)
+    analysis = coder.analyse(spectra, np.zeros(len(spectra), np.int8))
+    encoder = rc.encoder(0)
+    analysis.quantize(-1100).write(encoder)
+    assert analysis.estimate(-1100) == pytest.approx(rc.bits_used(encoder), rel=0.3)
+    assert np.mean((analysis.quantize(-1100).spectra() - spectra) ** 2) < 0.02
+
+
+def test_noise_filling_is_neither_a_comb_nor_a_flutter():
+    coder = ShapedCoder(MODEL.part(Toolset, EAR, 16000))
+    k, splits = coder.frame_length, np.zeros(400, np.int8)
+    noise = np.random.default_rng(0).standard_normal((len(splits), k), np.float32)
+    filled = coder.analyse(noise, splits).quantize(0).spectra()
+    filled[:, : k // 2] = 0
+    by_bin = np.mean(filled[:, k // 2 : -16].reshape(-1, 8) ** 2, axis=0)
+    by_time = np.mean(mlt.inverse(filled, splits).reshape(-1, 8, k // 8) ** 2, axis=(0, 2))
+    assert 0.4 < by_bin.mean() < 1.3
+    assert by_bin.max() < 1.25 * by_bin.min()
+    assert by_time.max() < 1.25 * by_time.min()
+
+
+def test_a_network_whose_sums_could_overflow_is_refused():
+    arrays = {"net.layers": 2}
+    for at, shape in enumerate([(1, 256, context.INPUTS), (1, 32, 256)]):
+        arrays[f"net.weights{at}"] = np.full(shape, MAX_WEIGHT, np.int16)
+        arrays[f"net.biases{at}"] = np.zeros(shape[:2], np.int16)
+    with pytest.raises(ModelError, match="overflow"):
+        read_network(Model.from_arrays(16000, arrays), "net", context.INPUTS)

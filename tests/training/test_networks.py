@@ -1,0 +1,106 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from signals import RATE, sweep
+
+import flexq
+from flexq.bitstream import range_coder as rc
+from flexq.codec import mlt
+from flexq.codec.learned import context, envelope, restoration
+from flexq.codec.learned.distribution import example_length
+from flexq.codec.learned.shaped import ShapedCoder
+from flexq.codec.learned.toolset import EAR, Toolset
+from flexq.codec.model import built_in
+from flexq.training.networks import examples, likelihood, mlp, restoring, schedule
+
+MODEL = built_in("speech16")
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+def test_the_trained_networks_and_the_exact_ones_agree(speech):
+    coder = ShapedCoder(MODEL.part(Toolset, EAR, RATE))
+    splits = np.random.default_rng(0).integers(0, 3, 128).astype(np.int8)
+    signal = speech[: 128 * coder.frame_length] / speech.std()
+    block = coder.analyse_frames(mlt.transform(signal, coder.frame_length, splits), splits)
+
+    encoder = rc.encoder(0)
+    rows = np.empty((block.measured.size, example_length(envelope.INPUTS)), np.int16)
+    grid, indices, _, _ = block.search(encoder, -1000, examples=rows)
+    bits = likelihood.bits(mlp.from_arrays("ear.envelope", MODEL.arrays), rows).sum()
+    assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
+
+    encoder = rc.encoder(0)
+    rows = np.empty((len(indices), example_length(context.INPUTS)), np.int16)
+    values = coder.code_indices(encoder, False, indices, splits, grid, rows)
+    layers = mlp.from_arrays("ear.context", MODEL.arrays)
+    bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))
+    assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
+
+    inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
+    exact = coder.restore(values, splits, grid, inputs)
+    coded = examples.Coded(
+        inputs, values, grid.levels, grid.steps, block.spectra, np.ones((128, 1))
+    )
+    whole = examples.spread_bands(coder.edges, coded, splits, np.where(exact < 0, -1, 1))
+    batch = restoring.Excerpts(*(array[None] for array in whole))
+    twin = restoring.restore(mlp.from_arrays("ear.restoration", MODEL.arrays), batch)[0]
+    assert np.sum((twin - exact) ** 2) < 0.01 * np.sum((exact - values * whole.steps) ** 2)
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    monkeypatch.setattr(schedule, "ADAPTING_ROUNDS", 2)
+    monkeypatch.setattr(schedule, "ROUND_SAMPLES", 400_000)
+
+
+def whistles(seed):
+    rng = np.random.default_rng(seed)
+    notes = [np.hanning(2000) * sweep(2000, 8000, *rng.uniform(2500, 3000, 2)) for _ in range(30)]
+    return (0.2 * np.concatenate(notes) + 1e-4 * rng.standard_normal(60000)).astype(np.float32)
+
+
+def test_training_saves_bits_and_resumes_from_its_checkpoint(tmp_path, brief):
+    corpus, path = tmp_path / "corpus", tmp_path / "whistles.fxm"
+    corpus.mkdir()
+    soundfile.write(corpus / "a.wav", whistles(0), 8000)
+    seen = []
+
+    def interrupt(stage, done, total):
+        if stage == "networks":
+            seen.append(done)
+            if seen == [1, 2, 3]:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        flexq.train(corpus, path, patterns=2, networks=True, progress=interrupt)
+    assert not path.exists()
+    with pytest.raises(flexq.FileError, match="other audio or settings"):
+        flexq.train(corpus, path, patterns=2, networks=True, seed=1)
+    model = flexq.train(corpus, path, patterns=2, networks=True, progress=interrupt)
+    assert seen == [1, 2, 3, 4, 5, 6]
+    assert {file.name for file in tmp_path.iterdir()} == {"corpus", "whistles.fxm"}
+
+    clip = whistles(1)
+    own = flexq.encode(clip, 8000, snr=30, model=model)
+    assert len(own) < 0.97 * len(flexq.encode(clip, 8000, snr=30))
+    for mode in "vbr", "cbr", "ce", "cr":
+        decoded, _ = flexq.decode(flexq.encode(clip, 8000, mode=mode, model=model), model=model)
+        assert np.sum((decoded - clip) ** 2) < 0.1 * np.sum(clip**2)
+
+
+def test_a_frame_that_networks_cannot_take_is_refused():
+    with pytest.raises(flexq.UsageError, match="frames of 64 to 1600"):
+        flexq.train(SAMPLES, patterns=1, frame=2048, networks=True)
+
+
+def test_coding_never_imports_the_autodiff_library():
+    script = (
+        "import sys, numpy, flexq;"
+        "flexq.decode(flexq.encode(numpy.ones(999, 'f'), 16000));"
+        "sys.exit('jax' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
