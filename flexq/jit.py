@@ -29,7 +29,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a step that only kernels call. It counts no references, so it cannot allocate."""
+    """Compile a step that only kernels call.
+
+    It counts no references, so it must neither allocate nor return an array.
+    """
     options: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
     return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 

@@ -22,7 +22,7 @@ from flexq.files.endings import is_audio
 @click.option(
     "--criterion",
     type=click.Choice(["ml", "cr-mdl", "mdi"]),
-    help="ml (the default) suits mode ce, and cr-mdl suits mode cr.",
+    help="What the dictionary is trained to minimise. Default: ml.",
 )
 @click.option("--networks", is_flag=True, help="Also train what modes vbr and cbr need.")
 @click.option("--seed", type=int, metavar="N", help="Default: 0.")

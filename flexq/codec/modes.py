@@ -35,7 +35,7 @@ def candidates(mode: str, rate: int) -> list[Model]:
 
 
 def is_music(samples: np.ndarray, rate: int) -> bool:
-    """Whether audio (n, channels) is steady enough to code about as well in 40 ms frames as in 20."""
+    """Whether audio (n, channels) codes about as well in 40 ms frames as in 20 ms ones."""
     signal = samples[:, np.einsum("nc,nc->c", samples, samples).argmax()]
     k = 2 << round(np.log2(rate / 94))  # about 20 ms
     short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)

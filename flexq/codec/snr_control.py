@@ -15,10 +15,12 @@ from flexq.codec.samples import grid_step, to_grid
 from flexq.codec.span import Span
 from flexq.errors import LimitError
 
-_MARGIN = 0.002  # dB, for decoders whose floats round differently
-_CLOSE = 0.025  # dB of overshoot at which the search stops
+_MARGIN = 0.001  # dB, for decoders whose floats round differently
+_CLOSE = 0.03  # dB of overshoot at which the search stops
 _UNEVEN = 0.3  # dB of overshoot in a channel at which the channels' gains are revised
 _REVISIONS = 3
+_STEP_OVER_WATER = 1.7
+_FLOAT32_ERROR = 2.0**-48  # of the energy: what wider samples have lost before they are coded
 _FINEST_NOISE = 2.0**-17  # of a channel's peak, as a guide to its gain; finer steps stay in reach
 _CONSTANT = 1e-11  # the error allowed in a constant, as a share of its energy
 _STEPS_PER_DB = STEPS_PER_OCTAVE / (20 * math.log10(2))
@@ -35,15 +37,17 @@ class _Meter:
         real = slice(half if span.is_first else 0, half + span.length if span.is_last else None)
         present[:, real] = 1
         constant = span.folded(unsplit, present).ravel().astype(np.float64)
-        self.allowed = np.empty(len(span.samples))
+        self.allowed, self._lost = np.empty((2, len(span.samples)))
+        is_exact = sample_format in ("int16", "int24")
         for at, folded in enumerate(span.folded(unsplit)):
             signal = folded.ravel().astype(np.float64)
             energy = _energy(signal)
             signal -= constant * (np.einsum("n,n", signal, constant) / _energy(constant))
             self.allowed[at] = _energy(signal) / 10 ** ((snr + _MARGIN) / 10)
+            self._lost[at] = 0 if is_exact else _FLOAT32_ERROR * energy
             if np.ptp(span.samples[at, real]) == 0:
                 # A constant has no SNR. It is kept exactly, or as nearly as float32 allows.
-                self.allowed[at] = 0 if grid_step(sample_format) > 1e-7 else _CONSTANT * energy
+                self.allowed[at] = 0 if is_exact else _CONSTANT * energy
         self._outer = span.folded(unsplit)[:, [0, -1]]
 
     def overshoot(self, spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
@@ -51,11 +55,11 @@ class _Meter:
         span, half = self._span, self._span.k // 2
         first = 0 if span.is_first else half
         last = span.length - (0 if span.is_last else half)
-        errors = np.empty(len(spectra))
+        errors = self._lost.copy()
         for at, channel in enumerate(spectra):
             decoded = mlt.inverse(channel, splits)
             written = to_grid(decoded[first:last], self._format)
-            errors[at] = _energy(written - span.samples[at, half + first : half + last])
+            errors[at] += _energy(written - span.samples[at, half + first : half + last])
             if not span.is_first:
                 errors[at] += self._shared_error(decoded[:half] - self._outer[at, 0, :half])
             if not span.is_last:
@@ -90,8 +94,9 @@ def fit(
         # Dividing each channel by its noise level lets one step, and a rotation, serve them all.
         scale = max((peaks / noise).max(), 1)
         blocks = cut_blocks(coder, spectra, splits, gain_codes(noise * scale), block_frames)
-        guess = round(STEPS_PER_OCTAVE * math.log2(3 / scale))
-        quantized, overshoot = _search(blocks, splits, meter, guess, snr)
+        level, slope = _water_level(spectra, noise)
+        guess = round(STEPS_PER_OCTAVE * math.log2(level / scale))
+        quantized, overshoot = _search(blocks, splits, meter, guess, slope, snr)
         payloads = [block.payload() for block in quantized]
         if best is None or sum(map(len, payloads)) < sum(map(len, best)):
             best = payloads
@@ -103,13 +108,30 @@ def fit(
     return best
 
 
+def _water_level(spectra: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
+    """A first guess at the step over `noise`, and the step codes that cost a decibel there.
+
+    It is reverse water-filling: a coefficient's error is its energy or the step's, if that is less.
+    """
+    sample = spectra.reshape(len(spectra), -1)[:, ::7] / noise[:, None]
+    energies = np.square(sample[sample.any(axis=1)]).ravel()
+    water = slope = 1.0
+    for _ in range(4 if len(energies) else 0):
+        shares = energies / (energies + water)
+        error, slope = water * shares.mean(), max(_energy(shares) / shares.sum(), 0.2)
+        water *= min(error ** (-1 / slope), 100)
+    return _STEP_OVER_WATER * math.sqrt(water), _STEPS_PER_DB / slope
+
+
 def _search(
-    blocks: list[Block], splits: np.ndarray, meter: _Meter, step: int, snr: float
+    blocks: list[Block], splits: np.ndarray, meter: _Meter, step: int, slope: float, snr: float
 ) -> tuple[list[QuantizedBlock], np.ndarray]:
     """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
     passing, failing = MIN_STEP - 1, MAX_STEP + 1
     found, previous = None, None
+    tries = 0
     while failing - passing > 1:
+        tries += 1
         step = min(max(step, passing + 1), failing - 1)
         quantized = [block.quantize(step) for block in blocks]
         overshoot = meter.overshoot(np.concatenate([q.spectra() for q in quantized], 1), splits)
@@ -120,8 +142,7 @@ def _search(
                 break
         else:
             failing = step
-        slope = 1.3 * _STEPS_PER_DB
-        if previous is not None:
+        if previous is not None and not (abs(previous[1] - least) < 0.3 and tries < 5):
             fall = previous[1] - least
             slope = (step - previous[0]) / fall if fall and math.isfinite(fall) else math.inf
         previous = step, least

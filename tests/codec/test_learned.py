@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from flexq.bitstream import range_coder as rc
 from flexq.codec import mlt
 from flexq.codec.coder import MAX_STEP, MIN_STEP
-from flexq.codec.learned import context, trellis
+from flexq.codec.learned import trellis
 from flexq.codec.learned.flat import FlatCoder
 from flexq.codec.learned.network import MAX_WEIGHT, read_network
 from flexq.codec.learned.shaped import ShapedCoder
@@ -19,12 +19,13 @@ from flexq.errors import ModelError
 MODEL = built_in("speech16")
 
 
-def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel():
+@pytest.mark.parametrize(("states", "gain"), [(64, 1.22), (128, 1.26), (256, 1.29)])
+def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel(states, gain):
     values = np.random.default_rng(0).uniform(-500, 500, 50_000).astype(np.float32)
     free = np.zeros((trellis.LEVELS, 16), np.float32)
-    indices = trellis.search(values, np.zeros(len(values), np.uint8), free, 0.0)
-    points = trellis.place(indices, len(values), np.zeros(1, np.int8), len(values))[0]
-    assert 10 * np.log10((2**2 / 12) / np.mean((points - values) ** 2)) > 1.05
+    indices = trellis.search(states, values, np.zeros(len(values), np.uint8), free, 0.0)
+    points = trellis.place(states, indices, len(values), np.zeros(1, np.int8), len(values))[0]
+    assert 10 * np.log10((2**2 / 12) / np.mean((points - values) ** 2)) > gain
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(MIN_STEP, MAX_STEP))
@@ -67,8 +68,8 @@ def test_noise_filling_is_neither_a_comb_nor_a_flutter():
 
 def test_a_network_whose_sums_could_overflow_is_refused():
     arrays = {"net.layers": 2}
-    for at, shape in enumerate([(1, 256, context.INPUTS), (1, 32, 256)]):
+    for at, shape in enumerate([(1, 256, 96), (1, 32, 256)]):
         arrays[f"net.weights{at}"] = np.full(shape, MAX_WEIGHT, np.int16)
         arrays[f"net.biases{at}"] = np.zeros(shape[:2], np.int16)
     with pytest.raises(ModelError, match="overflow"):
-        read_network(Model.from_arrays(16000, arrays), "net", context.INPUTS)
+        read_network(Model.from_arrays(16000, arrays), "net", [96])

@@ -10,7 +10,7 @@ from signals import RATE, sweep
 import flexq
 from flexq.bitstream import range_coder as rc
 from flexq.codec import mlt
-from flexq.codec.learned import context, envelope, restoration
+from flexq.codec.learned import envelope, restoration
 from flexq.codec.learned.distribution import example_length
 from flexq.codec.learned.shaped import ShapedCoder
 from flexq.codec.learned.toolset import EAR, Toolset
@@ -34,7 +34,7 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech):
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
 
     encoder = rc.encoder(0)
-    rows = np.empty((len(indices), example_length(context.INPUTS)), np.int16)
+    rows = np.empty((len(indices), example_length(coder.tools.context_inputs)), np.int16)
     values = coder.code_indices(encoder, False, indices, splits, grid, rows)
     layers = mlp.from_arrays("ear.context", MODEL.arrays)
     bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))

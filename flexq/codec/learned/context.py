@@ -11,14 +11,16 @@ from numba import int64, uint64
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned.fixed_point import OCTAVE, antilog, bound, log
 from flexq.codec.learned.lanes import WIDTH, clip, load, quotient, replace, shuffler, splat, store
+from flexq.codec.learned.neighbourhood import PAD, change, resample
 from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
 from flexq.codec.learned.shaping import UNCODED
 from flexq.codec.learned.trellis import next_state, point
-from flexq.jit import inline, kernel
+from flexq.jit import kernel
 
-INPUTS = 6 * WIDTH
+INPUTS = (6 * WIDTH, 7 * WIDTH)
+"""A network may do without the last sixteen inputs."""
+
 ODD_INPUT = 4 * WIDTH + 11  # the input that says which quantizer is in use
-PAD = WIDTH
 _CORRELATED = 127  # values are clipped to this before they are correlated
 
 _push = shuffler([*range(1, WIDTH), WIDTH])
@@ -26,29 +28,6 @@ _five_and_five = shuffler([*range(5), *range(WIDTH, WIDTH + 11)])
 _ten_and_six = shuffler([*range(10), *range(WIDTH + 10, 2 * WIDTH)])
 # The aliasing that two rows share changes sign from bin to bin.
 _ALTERNATING = np.array([1] * WIDTH + [-1] * 5 + [1] * 11, np.int32)
-
-
-@inline
-def resample(row: np.ndarray, length: int, new_length: int) -> None:
-    """Stretch or shrink the padded magnitudes `row` in place, by a power of two."""
-    while length < new_length:
-        for at in range(length - 1, -1, -1):
-            row[PAD + 2 * at] = row[PAD + 2 * at + 1] = row[PAD + at]
-        length *= 2
-    while length > new_length:
-        length >>= 1
-        for at in range(length):
-            row[PAD + at] = (row[PAD + 2 * at] + row[PAD + 2 * at + 1]) >> 1
-    for at in range(PAD + length, 2 * PAD + length):
-        row[at] = 0
-
-
-@inline
-def change(grid: np.ndarray, frame: int, band: int, frames_on: int, bands_on: int) -> int:
-    """How far a nearby cell of `grid` (frames, bands) lies above this one, within 5 octaves."""
-    frames, bands = grid.shape
-    other = grid[bound(frame + frames_on, 0, frames - 1), bound(band + bands_on, 0, bands - 1)]
-    return bound(other - grid[frame, band], -5 * OCTAVE, 5 * OCTAVE)
 
 
 @kernel
@@ -62,6 +41,7 @@ def code(
     levels: np.ndarray,
     steps: np.ndarray,
     ratios: np.ndarray,
+    states: int,
     networks: np.ndarray,
     tables: np.ndarray,
     examples: np.ndarray,
@@ -154,7 +134,8 @@ def code(
                     feed(scratch, 3, (comb * ripples) >> 10)
                     feed(scratch, 4, replace(earlier - base, 10, bin_inputs))
                     feed(scratch, 5, replace(band_lanes, 12, (trend - base,)))
-                    outputs = evaluate(network, scratch)
+                    feed(scratch, 6, load(usual_sizes, two_below - 5) - base)
+                    outputs = evaluate(network, scratch, count & 1)
                     odds = dist.describe(tables, scratch, outputs, neighbours, base)
 
                     if decoding:
@@ -166,7 +147,7 @@ def code(
                         dist.note(examples[count], scratch, neighbours, base, index, split)
                     count += 1
                     value = point(state, index)
-                    state = next_state(state, index)
+                    state = next_state(states, state, index)
                     values[frame, uint64(row * length + place)] = value
 
                     size = log(1 + abs(value))

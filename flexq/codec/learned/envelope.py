@@ -113,7 +113,9 @@ def code(
                 replace((load(older, at - 12) - guess) * _SCALE * min(frame >> 1, 1), 0, place),
             )
             neighbours = clip(neighbours * 4, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR)
-            odds = dist.describe(tables, scratch, evaluate(network, scratch), neighbours, 0)
+            odds = dist.describe(
+                tables, scratch, evaluate(network, scratch, band & 1), neighbours, 0
+            )
 
             if decoding:
                 index = bound(guess + dist.get_index(coder, tables, odds), 0, MAX_INDEX)

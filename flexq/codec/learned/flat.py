@@ -10,6 +10,7 @@ from flexq.codec import splitting
 from flexq.codec.coder import STEPS_PER_OCTAVE
 from flexq.codec.learned import context, trellis
 from flexq.codec.learned.offset import Offset
+from flexq.codec.learned.selection import select
 from flexq.codec.learned.toolset import FRAME_GRAIN, NO_EXAMPLES, Toolset
 
 BIT_WEIGHT = 0.29
@@ -51,7 +52,7 @@ class FlatCoder:
         flat = np.zeros((len(splits), 1), np.int32)
         return context.code(
             coder, decoding, indices, self.frame_length, splits, np.array([0, bandwidth]),
-            flat, flat, flat, self.tools.context, self.tools.tables, examples,
+            flat, flat, flat, self.tools.states, self.tools.context, self.tools.tables, examples,
         )  # fmt: skip
 
 
@@ -80,14 +81,12 @@ class FlatAnalysis:
 
     def quantize(self, step: int) -> "FlatQuantized":
         """Search the trellis."""
-        size = 2 ** (step / STEPS_PER_OCTAVE)
+        tools, size = self.coder.tools, 2 ** (step / STEPS_PER_OCTAVE)
         coded = np.flatnonzero(self._peaks > _SMALLEST_CODED * size)
         bandwidth = int(coded.max(initial=-1) + 1) * FRAME_GRAIN
         inverse = np.full((len(self.splits), 1), 1 / size, np.float32)
-        scaled, levels = trellis.select(
-            self.spectra, self.splits, np.array([0, bandwidth]), inverse
-        )
-        indices = trellis.search(scaled, levels, self.coder.tools.rates, BIT_WEIGHT)
+        scaled, levels = select(self.spectra, self.splits, np.array([0, bandwidth]), inverse)
+        indices = trellis.search(tools.states, scaled, levels, tools.rates, BIT_WEIGHT)
         return FlatQuantized(self, step, bandwidth, indices, levels)
 
 
@@ -110,8 +109,10 @@ class FlatQuantized:
 
     def spectra(self) -> np.ndarray:
         """What the decoder will read."""
-        block = self.block
-        values = trellis.place(self.indices, block.coder.frame_length, block.splits, self.bandwidth)
+        block, tools = self.block, self.block.coder.tools
+        values = trellis.place(
+            tools.states, self.indices, tools.frame_length, block.splits, self.bandwidth
+        )
         return block.offset.added_to(_scaled(values, self.step), block.splits)
 
 

@@ -4,7 +4,7 @@ Activations are int16 with ONE standing for 1.0, and weights are int16 with 10 f
 The limits below keep every sum inside an int32, so results are the same on every machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -29,21 +29,26 @@ Layer = tuple[np.ndarray, np.ndarray]
 """Weights (sets, outputs, inputs) and biases (sets, outputs). A set is one whole network."""
 
 
-def read_network(model: Model, name: str, inputs: int, sets: int = 1) -> np.ndarray:
-    """The network `name`, checked and packed for `evaluate`: int16 (sets, size)."""
+def read_network(model: Model, name: str, inputs: Collection[int], sets: int = 1) -> np.ndarray:
+    """The network `name`, checked and packed for `evaluate`: int16 (sets, size).
+
+    `inputs` lists the numbers of inputs that it may take.
+    """
     layers: list[Layer] = []
+    width = None
     for at in range(model.integer(f"{name}.layers", 1, MAX_LAYERS)):
         weights = model.array(
-            f"{name}.weights{at}", np.int16, (sets, None, inputs), -MAX_WEIGHT, MAX_WEIGHT
+            f"{name}.weights{at}", np.int16, (sets, None, width), -MAX_WEIGHT, MAX_WEIGHT
         )
-        inputs = weights.shape[1]
-        model.require(inputs in range(_GROUP, MAX_WIDTH + 1, _GROUP), f"{name!r} has a bad width")
+        model.require(at > 0 or weights.shape[2] in inputs, f"{name!r} takes other inputs")
+        width = weights.shape[1]
+        model.require(width in range(_GROUP, MAX_WIDTH + 1, _GROUP), f"{name!r} has a bad width")
         biases = model.array(
-            f"{name}.biases{at}", np.int16, (sets, inputs), -MAX_ACTIVATION, MAX_ACTIVATION
+            f"{name}.biases{at}", np.int16, (sets, width), -MAX_ACTIVATION, MAX_ACTIVATION
         )
         model.require(sums_fit(weights), f"sums in {name!r} could overflow")
         layers.append((weights, biases))
-    model.require(inputs == OUTPUTS, f"{name!r} has the wrong number of outputs")
+    model.require(width == OUTPUTS, f"{name!r} has the wrong number of outputs")
     return _pack(layers)
 
 
@@ -79,14 +84,21 @@ def feed(scratch: np.ndarray, slot: int, values: int) -> None:
 
 
 @inline
-def evaluate(network: np.ndarray, scratch: np.ndarray) -> int:
-    """Run a packed network on the inputs at the start of `scratch`; return its outputs' offset."""
+def evaluate(network: np.ndarray, scratch: np.ndarray, backwards: int) -> int:
+    """Run a packed network on the inputs at the start of `scratch`; return its outputs' offset.
+
+    `backwards` changes only the order of the work. Alternating it keeps most of a network in the
+    processor's cache when the whole does not fit.
+    """
     layers = network[0]
-    at, source = _GROUP, 0
+    start, source = _GROUP, 0
     for layer in range(layers):
         target = source + network[1 + layer]
         lowest = -MAX_ACTIVATION if layer == layers - 1 else 0
-        for group in range(network[2 + layer] >> 5):
+        groups, size = network[2 + layer] >> 5, _GROUP * (1 + network[1 + layer])
+        for turn in range(groups):
+            group = groups - 1 - turn if backwards else turn
+            at = start + group * size
             low = load(network, at) * (1 << WEIGHT_BITS) + _HALF
             high = load(network, at + WIDTH) * (1 << WEIGHT_BITS) + _HALF
             at += _GROUP
@@ -108,5 +120,5 @@ def evaluate(network: np.ndarray, scratch: np.ndarray) -> int:
             place = target + _GROUP * group
             store(scratch, place, clip(low >> WEIGHT_BITS, lowest, MAX_ACTIVATION))
             store(scratch, place + WIDTH, clip(high >> WEIGHT_BITS, lowest, MAX_ACTIVATION))
-        source = target
+        start, source = start + groups * size, target
     return source

@@ -11,9 +11,9 @@ in every fourth bin: band energies come out steadier, and the sound is a buzz.
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.context import PAD, change, resample
 from flexq.codec.learned.fixed_point import OCTAVE, amplitude, bound, log
 from flexq.codec.learned.lanes import WIDTH, Lanes, load, replace, shuffler, splat, store
+from flexq.codec.learned.neighbourhood import PAD, change, resample, rows_around
 from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
 from flexq.codec.learned.shaping import SILENT
 from flexq.jit import inline, kernel
@@ -73,15 +73,7 @@ def restore(
             activity += nonzeros[band]
 
         for start in range(0, k, length):
-            row = last = following = values[frame, start : start + length]
-            if start:
-                last = values[frame, start - length : start]
-            elif frame:
-                last = values[frame - 1, k - (k >> splits[frame - 1]) :]
-            if start + length < k:
-                following = values[frame, start + length : start + 2 * length]
-            elif frame + 1 < frames:
-                following = values[frame + 1, : k >> splits[frame + 1]]
+            row, last, following = rows_around(values, splits, frame, start)
             for target, source in ((sizes, row), (before, last), (after, following)):
                 _gather(target, source, length)
             place = (
@@ -103,7 +95,7 @@ def restore(
                 feed(scratch, 3, _halves(own, moving))
                 feed(scratch, 4, _band_inputs(levels, frame, band, edges, nonzeros, first, split))
                 feed(scratch, 5, row_lanes)
-                outputs = scratch[evaluate(network, scratch) :]
+                outputs = scratch[evaluate(network, scratch, first & GROUP) :]
                 if len(examples):
                     for column in range(INPUTS):
                         examples[(frame * k + start + first) // GROUP, column] = scratch[column]

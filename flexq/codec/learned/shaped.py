@@ -34,7 +34,9 @@ class ShapedCoder:
         if keep_ultrasound:
             is_audible = self.edges[:-1] < tools.ultrasound_bin
             rule = rule._replace(tilt=np.where(is_audible, rule.tilt, rule.tilt.min()))
-        self.kit = stages.Kit(self.edges, rule, tools.envelope, tools.tables, tools.rates)
+        self.kit = stages.Kit(
+            self.edges, rule, tools.envelope, tools.tables, tools.states, tools.rates
+        )
 
     def analyse(self, spectra: np.ndarray, splits: np.ndarray) -> "ShapedAnalysis":
         """Take out DC and measure the envelope."""
@@ -72,7 +74,8 @@ class ShapedCoder:
         """Encode or decode the coded bands, and return all values (frames, k) in steps."""
         return context.code(
             coder, decoding, indices, self.frame_length, splits, self.edges, grid.levels,
-            grid.steps, grid.ratios, self.tools.context, self.tools.tables, examples,
+            grid.steps, grid.ratios, self.tools.states, self.tools.context, self.tools.tables,
+            examples,
         )  # fmt: skip
 
     def restore(

@@ -11,6 +11,7 @@ from numba import boolean
 from flexq.codec.coder import STEPS_PER_OCTAVE
 from flexq.codec.learned import envelope, shaping, trellis
 from flexq.codec.learned.fixed_point import OCTAVE
+from flexq.codec.learned.selection import select
 from flexq.jit import kernel
 
 
@@ -21,6 +22,7 @@ class Kit(NamedTuple):
     rule: shaping.Shaping
     envelope: np.ndarray
     tables: np.ndarray
+    states: int
     rates: np.ndarray
 
 
@@ -70,6 +72,6 @@ def quantize(
     """
     grid = code_envelope(encoder, boolean(False), kit, measured, splits, step, examples)
     inverse_steps = shaping.inverse(grid.steps, grid.ratios)
-    scaled, levels = trellis.select(spectra, splits, kit.edges, inverse_steps)
-    indices = trellis.search(scaled, levels, kit.rates, bit_weight)
-    return grid, indices, levels, trellis.expected_bits(indices, levels, kit.rates)
+    scaled, levels = select(spectra, splits, kit.edges, inverse_steps)
+    indices = trellis.search(kit.states, scaled, levels, kit.rates, bit_weight)
+    return grid, indices, levels, trellis.expected_bits(kit.states, indices, levels, kit.rates)

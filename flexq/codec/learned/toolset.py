@@ -47,6 +47,9 @@ class Toolset:
         self.tables = read_tables(model)
         self.rates = model.array(f"{part}.rates", np.float32, (trellis.LEVELS, 16), 0, 32)
         self.context = read_network(model, f"{part}.context", context.INPUTS, self.max_split + 1)
+        self.context_inputs = model.arrays[f"{part}.context.weights0"].shape[2]
+        self.states = model.integer(f"{part}.states", 0, max(trellis.STATES))
+        model.require(self.states in trellis.STATES, f"'{part}.states' is not a size of trellis")
         self.ultrasound_bin = 2 * ULTRASOUND_HZ * self.frame_length // rate
 
     @cached_property
@@ -69,9 +72,9 @@ class Toolset:
     @cached_property
     def envelope(self) -> np.ndarray:
         """The network that predicts band levels."""
-        return read_network(self.model, f"{self.part}.envelope", envelope.INPUTS)[0]
+        return read_network(self.model, f"{self.part}.envelope", [envelope.INPUTS])[0]
 
     @cached_property
     def restoration(self) -> np.ndarray:
         """The network that restores decoded spectra."""
-        return read_network(self.model, f"{self.part}.restoration", restoration.INPUTS)[0]
+        return read_network(self.model, f"{self.part}.restoration", [restoration.INPUTS])[0]

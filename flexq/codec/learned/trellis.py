@@ -2,35 +2,44 @@
 
 Two quantizers share a step: the even one has the points 0, ±2, ±4, ... and the odd one has
 0, ±1, ±3, .... A state machine, driven by the parity of each index, says which comes next. The
-encoder searches its sixteen states for the path of least squared error plus weighted bits.
+encoder searches its states for the path of least squared error plus weighted bits.
 """
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from flexq.codec.learned.distribution import MAX_INDEX
 from flexq.codec.learned.fixed_point import OCTAVE, log
 from flexq.codec.learned.lanes import (
     WIDTH,
-    lane,
     less,
     load,
     minimum,
-    replace,
     shuffler,
-    splat,
     store,
 )
 from flexq.jit import inline, kernel
 
-STATES = WIDTH
-_ODD_TAPS, _PARITY_TAPS = 0o23 >> 1, 0o04 >> 1  # Ungerboeck's parity-check polynomials
+STATES = (64, 128, 256)
+"""The sizes of trellis. A larger one saves bits and slows the encoder alone."""
+
+# Ungerboeck's parity-check polynomials for 256 states. Smaller machines keep their low taps.
+_ODD_TAPS, _PARITY_TAPS = 0o515 >> 1, 0o362 >> 1
 
 
 @inline
-def next_state(state: int, index: int) -> int:
+def next_state(states: int, state: int, index: int) -> int:
     """The state after `index`. A state's lowest bit says whether it uses the odd quantizer."""
-    return (state >> 1) ^ (_ODD_TAPS * (state & 1)) ^ (_PARITY_TAPS * (index & 1))
+    half = states >> 1
+    odd_taps, parity_taps = half | _ODD_TAPS & (half - 1), _PARITY_TAPS & (half - 1)
+    return (state >> 1) ^ (odd_taps * (state & 1)) ^ (parity_taps * (index & 1))
+
+
+@inline
+def _last_state(states: int, state: int, parity: int) -> int:
+    """The inverse of `next_state`."""
+    odd = int64(state >= states >> 1)
+    return (state ^ next_state(states, odd, parity)) << 1 | odd
 
 
 @inline
@@ -47,76 +56,25 @@ ODD_ZERO = WIDTH - 1
 
 _FLAT, _STAY_ZERO = LEVELS, LEVELS + 1  # extra rows: for large values, and for digital silence
 _FRACTION = 32  # magnitudes count in 1/32 of a step
-_LOWEST_LEVEL = 124 << 2
 _POINTS = np.array([*range(ODD_ZERO), 0], np.int32) * _FRACTION
 _QUARTER = np.arange(WIDTH, dtype=np.int32) >> 2
 
 # Magnitudes that are equal modulo 4 share a branch of the trellis: _RESIDUES[parity][odd].
 _RESIDUES = np.array([[0, 3], [2, 1]])
-_SOURCES = np.array(
-    [np.argsort([next_state.py_func(s, parity) for s in range(STATES)]) for parity in (0, 1)]
+# Sixteen states in a row are entered from among 32 in a row, in an order that the low taps fix.
+_even_0, _even_1, _odd_0, _odd_1 = (
+    shuffler(2 * (np.arange(WIDTH) ^ (_ODD_TAPS * odd ^ _PARITY_TAPS * parity) % WIDTH) + odd)
+    for odd in (0, 1)
+    for parity in (0, 1)
 )
-_from_parity_0, _from_parity_1 = (shuffler(sources) for sources in _SOURCES)
-_branch_0, _branch_1 = (shuffler(_RESIDUES[parity][_SOURCES[parity] % 2]) for parity in (0, 1))
+_residue_0, _residue_1, _residue_2, _residue_3 = (shuffler([at] * WIDTH) for at in range(4))
 _swap_halves, _swap_quarters = (shuffler(np.arange(WIDTH) ^ distance) for distance in (8, 4))
-_first_lane = shuffler([0] * WIDTH)
 
 
 @kernel
-def select(
-    spectra: np.ndarray, splits: np.ndarray, edges: np.ndarray, inverse_steps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of the coded bands, in steps and in coding order, and their local levels.
-
-    `inverse_steps` is (frames, bands), and 0 for a band that is not coded.
-    """
-    frames, k = spectra.shape
-    scaled, levels = np.empty(frames * k, np.float32), np.empty(frames * k, np.uint8)
-    now, last = np.zeros(k + 4, np.float32), np.zeros(k + 4, np.float32)
-    around = np.empty(k, np.float32)
-    around_bits = around.view(np.int32)
-    count = last_length = 0
-    for frame in range(frames):
-        split = splits[frame]
-        length = k >> split
-        for start in range(0, k, length):
-            first = count
-            for band in range(len(edges) - 1):
-                scale = inverse_steps[frame, band]
-                low, high = edges[band] >> split, edges[band + 1] >> split
-                source, target = spectra[frame, start + low : start + high], now[low + 2 :]
-                for at in range(len(source)):
-                    target[at] = abs(source[at] * scale)
-                if scale:
-                    target = scaled[count:]
-                    for at in range(len(source)):
-                        target[at] = source[at] * scale
-                    count += len(source)
-            now[length + 2 : length + 4] = 0
-            past = last if length == last_length else now
-            own = np.float32(0.12 if length == last_length else 0)
-            for at in range(length):
-                around[at] = (
-                    np.float32(0.22) * (now[at + 1] + now[at + 3])
-                    + np.float32(0.12) * (now[at] + now[at + 4])
-                    + own * past[at + 2]
-                    + (np.float32(0.16) - np.float32(0.5) * own) * (past[at + 1] + past[at + 3])
-                )
-            for band in range(len(edges) - 1):
-                if inverse_steps[frame, band]:
-                    bits, rows = (
-                        around_bits[edges[band] >> split : edges[band + 1] >> split],
-                        levels[first:],
-                    )
-                    for at in range(len(bits)):
-                        rows[at] = min(max((bits[at] >> 21) - _LOWEST_LEVEL, 0), LEVELS - 1)
-                    first += len(bits)
-            now, last, last_length = last, now, length
-    return scaled[:count], levels[:count]
-
-
-@kernel
-def place(indices: np.ndarray, k: int, splits: np.ndarray, bandwidth: int) -> np.ndarray:
+def place(
+    states: int, indices: np.ndarray, k: int, splits: np.ndarray, bandwidth: int
+) -> np.ndarray:
     """The values (frames, k), in steps, of a path through the bins below `bandwidth`."""
     values = np.zeros((len(splits), k), np.int32)
     state = count = 0
@@ -124,70 +82,83 @@ def place(indices: np.ndarray, k: int, splits: np.ndarray, bandwidth: int) -> np
         for start in range(0, k, k >> split):
             row = values[frame, start : start + (bandwidth >> split)]
             for at in range(len(row)):
-                index = indices[np.uint64(count + at)]
+                index = indices[uint64(count + at)]
                 row[at] = point(state, index)
-                state = next_state(state, index)
+                state = next_state(states, state, index)
             count += len(row)
     return values
 
 
 @kernel
-def search(scaled: np.ndarray, levels: np.ndarray, rates: np.ndarray, weight: float) -> np.ndarray:
+def search(
+    states: int, scaled: np.ndarray, levels: np.ndarray, rates: np.ndarray, weight: float
+) -> np.ndarray:
     """The best indices, int32 (n,), for the values `scaled` (n,), in steps.
 
     The search cannot afford the context model. It takes each value's bits from row `levels[n]` of
     `rates` (LEVELS, 16), and `weight` is the squared error that one bit is worth.
     """
-    count = len(scaled)
+    count, rows = len(scaled), states // WIDTH
     prices = np.zeros((_STAY_ZERO + 1) * WIDTH, np.int32)
     prices[_STAY_ZERO * WIDTH + 1 : _STAY_ZERO * WIDTH + ODD_ZERO] = 1 << 20
     for at in range(LEVELS * WIDTH):
         prices[at] = rates[at >> 4, at & 15] * weight * _FRACTION**2
     best = np.empty(4 * count + WIDTH, np.int32)
-    decisions = np.empty(count, np.uint16)
+    decisions = np.empty(count * rows, np.uint16)
     magnitudes, quarters = load(_POINTS, 0), load(_QUARTER, 0)
-    paths = replace(splat(1 << 28), 0, (0,))
+    paths = np.full(2 * states, 1 << 28, np.int32)  # this step's costs and the next's, by turns
+    paths[0] = 0
+    sources = np.empty((2, rows), np.int64)
+    for row in range(rows):
+        for parity in range(2):
+            sources[parity, row] = _last_state(states, row * WIDTH, parity) & -2 * WIDTH
     for at in range(count):
         size, skipped = _within_table(scaled[at])
         errors = magnitudes - size
-        row = _FLAT if skipped else (levels[at] if scaled[at] else _STAY_ZERO)
+        level = _FLAT if skipped else (levels[at] if scaled[at] else _STAY_ZERO)
         # The two low bits of a cost remember which point of its branch it belongs to.
-        costs = (errors * errors + load(prices, row * WIDTH)) * 4 + quarters
+        costs = (errors * errors + load(prices, level * WIDTH)) * 4 + quarters
         costs = minimum(costs, _swap_halves(costs, costs))
         costs = minimum(costs, _swap_quarters(costs, costs))
         store(best, 4 * at, costs)
-        costs = costs >> 2
-        by_0 = _from_parity_0(paths, paths) + _branch_0(costs, costs)
-        by_1 = _from_parity_1(paths, paths) + _branch_1(costs, costs)
-        decisions[at] = less(by_1, by_0)
-        paths = minimum(by_0, by_1)
-        if at & 63 == 63:
-            paths = paths - _first_lane(paths, paths)
+        old, new = states * (at & 1), states * (~at & 1)
+        costs = (costs >> 2) - paths[uint64(old)]  # keeps the sums small
+        for row in range(rows):
+            from_0, from_1 = old + sources[0, row], old + sources[1, row]
+            low_0, high_0 = load(paths, from_0), load(paths, from_0 + WIDTH)
+            low_1, high_1 = load(paths, from_1), load(paths, from_1 + WIDTH)
+            if row < rows // 2:
+                by_0 = _even_0(low_0, high_0) + _residue_0(costs, costs)
+                by_1 = _even_1(low_1, high_1) + _residue_2(costs, costs)
+            else:
+                by_0 = _odd_0(low_0, high_0) + _residue_3(costs, costs)
+                by_1 = _odd_1(low_1, high_1) + _residue_1(costs, costs)
+            decisions[uint64(at * rows + row)] = less(by_1, by_0)
+            store(paths, new + row * WIDTH, minimum(by_0, by_1))
 
-    state = 0
-    for other in range(1, STATES):
-        if lane(paths, other) < lane(paths, state):
-            state = other
+    state, final = int64(0), paths[states * (count & 1) :]
+    for other in range(states):
+        state = other if final[other] < final[state] else state
     indices = np.empty(count, np.int32)
     for at in range(count - 1, -1, -1):
-        parity = np.uint64((decisions[at] >> state) & 1)
-        state = _SOURCES[parity, np.uint64(state)]
-        residue = _RESIDUES[parity, np.uint64(state & 1)]
-        column = 4 * (best[np.uint64(4 * at + residue)] & 3) + residue
+        parity = (decisions[uint64(at * rows + (state >> 4))] >> (state & 15)) & 1
+        state = _last_state(states, state, parity)
+        residue = _RESIDUES[uint64(parity), uint64(state & 1)]
+        column = 4 * (best[uint64(4 * at + residue)] & 3) + residue
         index = (column + _within_table(scaled[at])[1] + 1) >> 1 if column != ODD_ZERO else 0
         indices[at] = -index if scaled[at] < 0 else index
     return indices
 
 
 @inline
-def expected_bits(indices: np.ndarray, levels: np.ndarray, rates: np.ndarray) -> float:
+def expected_bits(states: int, indices: np.ndarray, levels: np.ndarray, rates: np.ndarray) -> float:
     """The bits of a path by `rates`, with a rough allowance for values past the table."""
     bits, state = 0.0, 0
     for at in range(len(indices)):
         size = abs(point(state, indices[at]))
         column = min(size, ODD_ZERO - 1) if size or not state & 1 else ODD_ZERO
-        bits += rates[levels[at], np.uint64(column)] + log(1 + (size >> 4)) / OCTAVE
-        state = next_state(state, indices[at])
+        bits += rates[levels[at], uint64(column)] + log(1 + (size >> 4)) / OCTAVE
+        state = next_state(states, state, indices[at])
     return bits
 
 

@@ -15,9 +15,9 @@ from flexq.training.networks.schedule import run
 
 # name: sample rate, the model to start from, share of excerpts altered, peak step size, rounds
 _JOBS = {
-    "speech16": (16_000, None, 0.5, 5e-3, {"ear": 150, "waveform": 120, "packet": 80}),
-    "speech48": (48_000, "speech16", 0.7, 1.5e-3, {"ear": 50, "waveform": 30, "packet": 25}),
-    "music48": (48_000, "speech16", 0.7, 2.5e-3, {"ear": 70, "waveform": 50, "packet": 25}),
+    "speech16": (16_000, None, 0.35, 3e-3, {"ear": 170, "waveform": 200, "packet": 80}),
+    "speech48": (48_000, "speech16", 0.7, 1.5e-3, {"ear": 50, "waveform": 25, "packet": 25}),
+    "music48": (48_000, "speech16", 0.7, 2.5e-3, {"ear": 70, "waveform": 35, "packet": 25}),
 }
 
 

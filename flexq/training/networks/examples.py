@@ -63,7 +63,7 @@ def _add_flat(examples: Examples, coder: FlatCoder, span: Span, rng: np.random.G
     )
     step = round(STEPS_PER_OCTAVE * np.log2(2.5 * noise))
     quantized = coder.analyse(spectra[0], splits).quantize(step)
-    rows = _blank(len(quantized.indices), context.INPUTS)
+    rows = _blank(len(quantized.indices), coder.tools.context_inputs)
     quantized.write(rc.encoder(0), rows)
     _add_indices(examples, rows, quantized.indices, quantized.levels, rng)
 
@@ -91,7 +91,7 @@ def _add_shaped(
         discard = rc.encoder(0)
         examples.envelope.append(_blank(block.measured.size, envelope.INPUTS))
         grid, indices, levels, _ = block.search(discard, step, examples=examples.envelope[-1])
-        rows = _blank(len(indices), context.INPUTS)
+        rows = _blank(len(indices), coder.tools.context_inputs)
         values = coder.code_indices(discard, False, indices, block.splits, grid, rows)
         searched.append((rows, indices, levels))
         inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)

@@ -16,17 +16,18 @@ from flexq.training.networks import mlp
 from flexq.training.networks.examples import trellis_rates
 
 _SHAPED_WIDTHS: dict[str, tuple[int, ...]] = {
-    "context": (context.INPUTS, 32, OUTPUTS),
+    "context": (min(context.INPUTS), 32, OUTPUTS),
     "envelope": (envelope.INPUTS, 64, 32, OUTPUTS),
     "restoration": (restoration.INPUTS, 64, 32, OUTPUTS),
 }
 WIDTHS: dict[str, dict[str, tuple[int, ...]]] = {
     EAR: _SHAPED_WIDTHS,
-    WAVEFORM: {"context": (context.INPUTS, 64, 32, OUTPUTS)},
+    WAVEFORM: {"context": (max(context.INPUTS), 128, 64, OUTPUTS)},
     PACKET: _SHAPED_WIDTHS,
 }
 """The networks of each part, with the widths of their layers."""
 
+STATES = {EAR: 64, WAVEFORM: 256, PACKET: 64}
 BAND_STARTS_HZ = (
     *(0, 100, 300, 500, 700, 900, 1200, 1500, 1800, 2200, 2600, 3100, 3700, 4400, 5200, 6100),
     *(7000, 8000, 9200, 10600, 12200, *range(14_000, 24_000, 2000), *range(24_000, 192_000, 3000)),
@@ -89,6 +90,7 @@ def initial_arrays(
             max_split -= 1  # training takes rows in whole groups
         arrays[f"{part}.frame"] = np.array(frame, np.int64)
         arrays[f"{part}.max_split"] = np.array(max_split, np.int64)
+        arrays[f"{part}.states"] = np.array(STATES[part], np.int64)
         blank_rates = trellis_rates(np.zeros((trellis.LEVELS, 2, 64)))
         arrays[f"{part}.rates"] = start.get(f"{part}.rates", blank_rates)
         if design.shaping is not None:
