@@ -1,13 +1,18 @@
 """The range decoder in plain Python."""
 
+from bisect import bisect_right
+
 TOTAL = 1 << 24
 
 
 class RangeDecoder:
-    """Reads big-endian 32-bit words from `data`, and zeros past its end."""
+    """Reads big-endian 32-bit words from `data`, and zeros past its end.
+
+    `symbols` lists every symbol and every piece of raw bits read so far.
+    """
 
     def __init__(self, data):
-        self.data, self.position = bytes(data), 0
+        self.data, self.position, self.symbols = bytes(data), 0, []
         self.offset = self._word() << 32 | self._word()
         self.range = (1 << 64) - 1
 
@@ -31,11 +36,14 @@ class RangeDecoder:
 
     def symbol(self, cumulative):
         """A symbol under counts that rise from 0 to TOTAL."""
-        point, symbol = self.peek(), 0
-        while cumulative[symbol + 1] <= point:
-            symbol += 1
-        start, end = int(cumulative[symbol]), int(cumulative[symbol + 1])
-        self.take(start, end - start)
+        return self.symbol_under(lambda s: int(cumulative[s]), len(cumulative) - 1)
+
+    def symbol_under(self, below, size):
+        """One of `size` symbols, where `below(s)` is the count of all symbols lower than s."""
+        symbol = bisect_right(range(size), self.peek(), key=below) - 1
+        start = below(symbol)
+        self.take(start, below(symbol + 1) - start)
+        self.symbols.append(symbol)
         return symbol
 
     def bits(self, n):
@@ -47,6 +55,7 @@ class RangeDecoder:
             count = TOTAL >> piece
             part = self.peek() // count
             self.take(part * count, count)
+            self.symbols.append(part)
             value = value << piece | part
         return value
 

@@ -1,0 +1,112 @@
+"""What each stage of `vbr` is worth: `python -m benchmarks.stages CORPUS`.
+
+A stage is switched off by editing the built-in model's arrays. Nothing is retrained, so a stage
+that the networks rely on may look somewhat more valuable than it is.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import flexq
+from benchmarks import clips, markdown
+from flexq import metrics
+from flexq.codec.learned.lanes import WIDTH
+from flexq.codec.learned.network import MAX_ACTIVATION
+from flexq.codec.learned.restoration import NOISE, SKIRTS
+from flexq.codec.learned.shaping import Shaping
+from flexq.codec.model import Model, built_in
+
+Arrays = dict[str, np.ndarray]
+BITRATE, SNR = 9.6, 30
+
+
+def _last_layer(arrays: Arrays, network: str) -> tuple[np.ndarray, np.ndarray]:
+    last = int(arrays[f"{network}.layers"]) - 1
+    return arrays[f"{network}.weights{last}"], arrays[f"{network}.biases{last}"]
+
+
+def no_splits(arrays: Arrays, part: str) -> None:
+    arrays[f"{part}.max_split"][...] = 0
+    for name, array in arrays.items():
+        if name.startswith(f"{part}.context.") and array.ndim:
+            arrays[name] = array[:1]
+
+
+def no_mean(arrays: Arrays, part: str) -> None:
+    for array in _last_layer(arrays, f"{part}.context"):
+        array[:, :WIDTH] = 0
+
+
+def no_search(arrays: Arrays, part: str) -> None:
+    arrays[f"{part}.rates"][...] = 0
+
+
+def small_trellis(arrays: Arrays, part: str) -> None:
+    arrays[f"{part}.states"][...] = 64
+
+
+def flat_steps(arrays: Arrays, part: str) -> None:
+    arrays[f"{part}.shaping"][: Shaping._fields.index("upward")] = 0
+    arrays[f"{part}.tilt"][...] = 0
+
+
+def no_noise(arrays: Arrays, part: str) -> None:
+    weights, biases = _last_layer(arrays, f"{part}.restoration")
+    weights[...], biases[...] = 0, 0
+    biases[:, SKIRTS : NOISE + 1] = -MAX_ACTIVATION
+
+
+def plain_noise(arrays: Arrays, part: str) -> None:
+    no_noise(arrays, part)
+    _last_layer(arrays, f"{part}.restoration")[1][:, SKIRTS : NOISE + 1] = -128  # half the level
+
+
+STAGES: dict[str, tuple[Callable[[Arrays, str], None], tuple[str, ...]]] = {
+    "All stages": (lambda arrays, part: None, ("ear", "waveform")),
+    "Flat steps, not shaped": (flat_steps, ("ear",)),
+    "No restoration": (no_noise, ("ear",)),
+    "Plain noise filling, not the network": (plain_noise, ("ear",)),
+    "No frame splitting": (no_splits, ("ear", "waveform")),
+    "No predicted mean": (no_mean, ("ear", "waveform")),
+    "Least error alone in the trellis": (no_search, ("ear", "waveform")),
+    "64 states, not 256": (small_trellis, ("waveform",)),
+}
+
+
+def _scores(audio: list[clips.Clip], **options: Any) -> list[str]:
+    totals = np.zeros(2)
+    for pcm, rate in audio:
+        data = flexq.encode(pcm, rate, bitrate=BITRATE, **options)
+        coded = flexq.decode(data, model=options.get("model"))[0].reshape(pcm.shape)
+        totals += metrics.pesq(pcm, coded, rate), metrics.visqol(pcm, coded, rate)
+    return [f"{total / len(audio):.2f}" for total in totals]
+
+
+def _kbps(audio: list[clips.Clip], **options: Any) -> str:
+    size = sum(len(flexq.encode(pcm, rate, snr=SNR, **options)) for pcm, rate in audio)
+    return f"{size / 125 / sum(clip.seconds for clip in audio):.2f}"
+
+
+@click.command()
+@click.argument("corpus", type=clips.FOLDER)
+def main(corpus: Path) -> None:
+    """Switch off one stage of `vbr` at a time, on the 16 kHz speech under CORPUS."""
+    audio, base, rows = clips.load(corpus), built_in("speech16"), []
+    for name, (edit, parts) in STAGES.items():
+        arrays = {key: array.copy() for key, array in base.arrays.items()}
+        for part in parts:
+            edit(arrays, part)
+        model = Model.from_arrays(base.rate, arrays)
+        ear = _scores(audio, model=model) if "ear" in parts else ["", ""]
+        rows.append([name, *ear, _kbps(audio, model=model) if "waveform" in parts else ""])
+    rows.append(["None of them: mode `ce`", *_scores(audio, mode="ce"), _kbps(audio, mode="ce")])
+    header = ["Stages", f"PESQ at {BITRATE} kb/s", "ViSQOL", f"kb/s at {SNR} dB"]
+    click.echo(markdown.table(header, rows))
+
+
+if __name__ == "__main__":
+    main()

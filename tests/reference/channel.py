@@ -1,0 +1,39 @@
+"""The spectra (frames, k) of one channel: "A channel's coefficients" in docs/format-networks.md."""
+
+import math
+import struct
+
+import numpy as np
+from reference.envelope import read_envelope
+from reference.restoration import restore
+from reference.steps import envelope_resolution, flat_layout, shaped_layout
+from reference.values import read_values
+
+
+def read_shaped(decoder, part, splits, step):
+    offset = read_offset(decoder, part.k, splits)
+    return read_restored(decoder, part, splits, step) + offset
+
+
+def read_restored(decoder, part, splits, step):
+    resolution = envelope_resolution(part, step)
+    envelope = read_envelope(decoder, part, len(splits), resolution)
+    layout = shaped_layout(part, splits, step, envelope)
+    return np.array(restore(part, layout, read_values(decoder, part, layout), resolution))
+
+
+def read_flat(decoder, part, splits, step):
+    offset = read_offset(decoder, part.k, splits)
+    bandwidth = min(16 * decoder.bits((part.k // 16).bit_length()), part.k)
+    values = read_values(decoder, part, flat_layout(splits, bandwidth))
+    return np.array([np.ravel(rows) for rows in values]) * 2 ** (step / 256) + offset
+
+
+def read_offset(decoder, k, splits):
+    """What to add to the spectra."""
+    offset = np.zeros((len(splits), k))
+    d = struct.unpack(">e", decoder.bits(16).to_bytes(2, "big"))[0] if decoder.bits(1) else 0
+    if math.isfinite(d):
+        for frame, s in zip(offset, splits, strict=True):
+            frame[:: k >> s] = d * 2 ** (-s / 2)
+    return offset

@@ -1,0 +1,26 @@
+"""A slow, plain decoder, written from docs/format.md and the pages it names, without flexq."""
+
+import numpy as np
+from reference.container import read_stream
+from reference.model_file import find_model
+from reference.payload import PayloadReader
+from reference.synthesis import synthesize, to_grid
+
+
+def decode(data, model_files):
+    """Samples float64 (frames, channels), their rate in Hz, and a list of all integers parsed.
+
+    `model_files` are paths, among which is the stream's model. The integers are each symbol and
+    each piece of raw bits that the range decoder gave, or in `cr` the digits.
+    """
+    header, blocks = read_stream(data)
+    reader = PayloadReader(header, find_model(header["model_hash"], model_files))
+    rows, symbols = [], []
+    for payload, length in blocks:
+        spectra, splits, its_symbols = reader.read(payload, length)
+        symbols += its_symbols
+        for f, split in enumerate(splits):
+            rows += np.split(spectra[:, f].T, 2**split)
+    samples = synthesize(rows) if rows else np.zeros((0, header["channels"]))
+    total = sum(length for _, length in blocks)
+    return to_grid(samples[:total], header["sample_format"]), header["rate"], symbols

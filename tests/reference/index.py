@@ -1,0 +1,34 @@
+"""An integer under a network's prediction: "Reading an index" in docs/format-networks.md."""
+
+from reference.notation import clip, sign
+
+
+def read_index(decoder, part, o, neighbours, base):
+    mean = sum(clip(o[j], -511, 511) * neighbours[j] for j in range(16))
+    narrow = clip(2 * base + o[16], -640, 3072)
+    wide = narrow + clip(o[17], 0, 448)
+    weight = part.logistic[o[18] + 2048] >> 12
+    zero = clip(128 + o[19], 16, 768)
+    one = zero + clip(256 + o[20], 16, 768)
+    raw = max((narrow >> 7) - 2, 0)
+    origin = ((mean + 128) >> 8) - (2**raw >> 1)
+
+    def share(d, scale):
+        x = (d * part.powers[scale & 127]) >> (16 + (scale >> 7))
+        return part.logistic[clip(x + 2048, 0, 4095)]
+
+    def below(cell):
+        if cell == -255:
+            return 0
+        if cell == 256:
+            return 2**24
+        n = origin + cell * 2**raw
+        m = max(n, 1 - n)
+        edge = zero if m == 1 else one + (m - 2) * 256
+        d = (edge if n > 0 else -edge) - mean
+        return ((weight * share(d, narrow) + (4096 - weight) * share(d, wide)) >> 12) + cell + 255
+
+    cell = decoder.symbol_under(lambda symbol: below(symbol - 255), 511) - 255
+    if abs(cell) == 255:
+        cell += sign(cell) * min(decoder.gamma(), 2**26)
+    return clip(origin + cell * 2**raw + decoder.bits(raw), -(2**24), 2**24)

@@ -1,0 +1,60 @@
+"""A model's parts and their networks: "Arrays" in docs/format-networks.md."""
+
+from itertools import pairwise
+
+import numpy as np
+
+SHAPING = [
+    *["own", "masking", "gain", "onset", "decay", "split", "upward", "downward"],
+    *["threshold", "resolution", "resolution_slope", "floor"],
+]
+
+
+class Network:
+    def __init__(self, arrays, name):
+        self.layers = [
+            (arrays[f"{name}.weights{j}"].astype(int), arrays[f"{name}.biases{j}"].astype(int))
+            for j in range(int(arrays[f"{name}.layers"]))
+        ]
+
+    def __call__(self, inputs, chosen_set=0):
+        """A list of 32 outputs for a list of inputs, whose last sixteen it may ignore."""
+        inputs = inputs[: self.layers[0][0].shape[2]]
+        x = np.minimum(np.maximum(inputs, -2047), 2047)
+        for j, (weights, biases) in enumerate(self.layers):
+            x = (weights[chosen_set] @ x + 1024 * biases[chosen_set] + 512) >> 10
+            x = np.minimum(np.maximum(x, -2047 if j == len(self.layers) - 1 else 0), 2047)
+        return x.tolist()
+
+
+class Part:
+    """The part `ear`, `waveform` or `packet`, for a stream at `rate` Hz."""
+
+    def __init__(self, arrays, name, rate):
+        self.k = frame_length(int(arrays[f"{name}.frame"]) * rate // int(arrays["rate"]))
+        self.max_split = int(arrays[f"{name}.max_split"])
+        self.states = int(arrays[f"{name}.states"])
+        self.logistic, self.powers = arrays["logistic"].tolist(), arrays["powers"].tolist()
+        self.context = Network(arrays, f"{name}.context")
+        if name != "waveform":
+            edges = [edge for edge in arrays[f"{name}.bands"].tolist() if edge < self.k]
+            self.bands = list(pairwise([*edges, self.k]))
+            self.tilt = arrays[f"{name}.tilt"].tolist()[: len(edges)]
+            self.shaping = dict(zip(SHAPING, arrays[f"{name}.shaping"].tolist(), strict=True))
+            self.envelope = Network(arrays, f"{name}.envelope")
+            self.restoration = Network(arrays, f"{name}.restoration")
+
+    def keep_ultrasound(self, rate):
+        """Change the tilt as variant 2 asks."""
+        start, least = 40000 * self.k // rate, min(self.tilt)
+        self.tilt = [
+            least if low >= start else tilt
+            for (low, _), tilt in zip(self.bands, self.tilt, strict=True)
+        ]
+
+
+def frame_length(wanted):
+    m = max(min(wanted, 2**15) // 16, 1)
+    while 30**11 % m:  # m is at most 2^11, so it divides 30^11 unless it has a factor above 5
+        m -= 1
+    return 16 * m

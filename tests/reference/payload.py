@@ -1,0 +1,72 @@
+"""A block's payload in each mode: "Payloads" in docs/format.md."""
+
+import numpy as np
+from reference.channel import read_flat, read_shaped
+from reference.container import require
+from reference.dictionary import read_ce, read_cr
+from reference.networks import Part
+from reference.packet import read_packet
+from reference.range_decoder import RangeDecoder
+from reference.side import read_splits, read_turns, undo_turns
+
+
+class PayloadReader:
+    def __init__(self, header, arrays):
+        self.mode, self.variant = header["mode"], header["variant"]
+        self.channels, self.arrays = header["channels"], arrays
+        if self.mode in ("ce", "cr"):
+            self.k, self.max_split = arrays["dictionary.patterns"].shape[1], 0
+        else:
+            require(self.mode == "cbr" or self.variant <= 2, "unknown variant")
+            name = "packet" if self.mode == "cbr" else ["ear", "waveform", "ear"][self.variant]
+            self.part = Part(arrays, name, header["rate"])
+            if (self.mode, self.variant) == ("vbr", 2):
+                self.part.keep_ultrasound(header["rate"])
+            self.k, self.max_split = self.part.k, self.part.max_split
+        require(header["block_length"] % self.k == 0, "a block is not a whole number of frames")
+
+    def read(self, payload, length):
+        """Spectra (channels, frames, k), each frame's split, and the symbols."""
+        frames = -(-length // self.k)
+        read = {"cr": self.read_cr, "cbr": self.read_packets}.get(self.mode, self.read_variable)
+        spectra, splits, symbols = read(payload, frames)
+        require(np.abs(spectra).max() < 2.0**100, "a coefficient is too large")
+        return spectra, splits, symbols
+
+    def read_cr(self, payload, frames):
+        spectra, symbols = read_cr(self.arrays, payload, self.channels, frames, self.variant)
+        return spectra, [0] * frames, symbols
+
+    def read_packets(self, payload, frames):
+        require(self.variant % 8 == 0, "a packet is not a whole number of bytes")
+        size = self.variant // 8
+        require(len(payload) == frames * size, "the payload has the wrong size")
+        spectra, splits, symbols = [], [], []
+        for f in range(frames):
+            packet = payload[f * size : (f + 1) * size]
+            frame, split, its_symbols = read_packet(packet, self.part, self.channels)
+            spectra.append(frame)
+            splits += split
+            symbols += its_symbols
+        return np.concatenate(spectra, axis=1), splits, symbols
+
+    def read_variable(self, payload, frames):
+        decoder = RangeDecoder(payload)
+        step = decoder.bits(13) - 5120
+        gains = [min(decoder.bits(13) - 4032, 2048) for _ in range(self.channels)]
+        splits = read_splits(decoder, frames, self.max_split)
+        turns = read_turns(decoder, self.channels, 10)
+        spectra = np.zeros((self.channels, frames, self.k))
+        for c in range(self.channels):
+            if decoder.bits(1):
+                spectra[c] = self.read_channel(decoder, splits, step)
+        undo_turns(spectra, turns)
+        for c, gain in enumerate(gains):
+            spectra[c] *= 2 ** (gain / 32)
+        return spectra, splits, decoder.symbols
+
+    def read_channel(self, decoder, splits, step):
+        if self.mode == "ce":
+            return read_ce(self.arrays, decoder, len(splits), step)[0]
+        read = read_flat if self.variant == 1 else read_shaped
+        return read(decoder, self.part, splits, step)

@@ -1,0 +1,161 @@
+"""The decoder that was written from the format's pages gives the audio of the real one."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from reference.container import read_stream
+from reference.decoder import decode
+from reference.model_file import find_model
+from reference.payload import PayloadReader
+
+import flexq
+
+MODELS = sorted((Path(flexq.__file__).parent / "models").glob("*.fxm"))
+STEP = 2**-15
+
+
+def music(rate, length, channels=1):
+    """Harmonics that the channels share, over noise that they do not."""
+    rng = np.random.default_rng(0)
+    phase = 2 * np.pi * min(220, rate / 20) * np.arange(length) / rate
+    tones = sum(np.sin(n * phase + n * n) / n for n in range(1, 9))
+    pan = np.array([0.2, -0.1, 0.15])[:channels]
+    return np.outer(tones, pan) + 0.01 * rng.standard_normal((length, channels))
+
+
+def clicks(rate, length, channels=1):
+    """Faint music with two sharp bursts."""
+    samples = 0.01 * music(rate, length, channels)
+    burst = np.random.default_rng(1).uniform(-0.8, 0.8, (rate // 500, channels))
+    for start in (length * 3 // 10, length * 8 // 10):
+        samples[start : start + len(burst)] += burst
+    return samples
+
+
+def offset(rate, length, channels=1):
+    return 0.4 + 0.5 * clicks(rate, length, channels)
+
+
+def gap(rate, length, channels=1):
+    """Digital silence, but for the first and last quarters of all channels except the second."""
+    samples = music(rate, length, channels)
+    samples[length // 4 : -length // 4] = 0
+    samples[:, 1:2] = 0
+    return samples
+
+
+def silence(rate, length, channels=1):
+    return np.zeros((length, channels))
+
+
+def ultrasound(rate, length, channels=1):
+    return music(rate, length, channels) + 0.3 * np.sin(2.0 * np.arange(length))[:, None]
+
+
+def loud(rate, length, channels=1):
+    """Clipped, so that integer output saturates."""
+    return np.clip(10 * music(rate, length, channels), -1, 1)
+
+
+def faint(rate, length, channels=1):
+    return 1e-9 * music(rate, length, channels)
+
+
+def huge(rate, length, channels=1):
+    return 1e6 * music(rate, length, channels)
+
+
+CBR, CE, CR = {"mode": "cbr"}, {"mode": "ce"}, {"mode": "cr"}
+
+# Signal, rate, length, channels, options, and what the stream must contain to be of use.
+CASES = {
+    "shaped": (music, 16000, 3000, 1, {"bitrate": 24}, {"shaped"}),
+    "shaped low rate": (music, 8000, 4000, 1, {"bitrate": 6}, {"shaped"}),
+    "shaped clicks": (clicks, 44100, 9000, 1, {"bitrate": 48}, {"shaped", "splits"}),
+    "shaped three channels": (clicks, 8000, 1200, 3, {"bitrate": 64}, {"shaped", "splits"}),
+    "shaped offset": (offset, 16000, 2000, 1, {"bitrate": 32}, {"shaped", "splits"}),
+    "shaped gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"shaped"}),
+    "shaped silence": (silence, 16000, 1000, 1, {"bitrate": 32}, {"shaped"}),
+    "shaped blocks": (music, 1000, 6000, 1, {"bitrate": 4}, {"shaped", "blocks"}),
+    "ultrasound": (ultrasound, 96000, 4000, 1, {}, {"ultrasound"}),
+    "flat": (music, 16000, 1500, 2, {"snr": 25}, {"flat"}),
+    "flat fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"flat", "splits"}),
+    "flat offset": (offset, 44100, 4000, 1, {"snr": 20}, {"flat", "splits"}),
+    "flat gap": (gap, 8000, 1000, 3, {"snr": 15}, {"flat"}),
+    "flat blocks": (clicks, 1000, 6000, 1, {"snr": 30}, {"flat", "blocks"}),
+    "cbr": (clicks, 16000, 3000, 1, CBR, {"splits"}),
+    "cbr stereo": (music, 44100, 2000, 2, CBR, set()),
+    "cbr gap": (gap, 8000, 1200, 3, CBR, set()),
+    "cbr fine": (offset, 8000, 800, 1, CBR | {"bitrate": 96}, set()),
+    "cbr blocks": (music, 1000, 6000, 1, CBR | {"bitrate": 4}, {"blocks"}),
+    "ce": (clicks, 16000, 3000, 2, CE, set()),
+    "ce gap": (gap, 44100, 4000, 3, CE | {"snr": 60}, set()),
+    "ce blocks": (offset, 1000, 6000, 1, CE, {"blocks"}),
+    "cr": (clicks, 8000, 1000, 3, CR, set()),
+    "cr blocks": (gap, 1000, 6000, 1, CR, {"blocks"}),
+}
+
+
+def decode_both(data):
+    """The samples of the reference and of flexq, both (frames, channels)."""
+    samples, rate, _ = decode(data, MODELS)
+    expected, expected_rate = flexq.decode(data)
+    assert rate == expected_rate
+    expected = expected[:, None] if expected.ndim == 1 else expected
+    assert samples.shape == expected.shape
+    return samples, expected
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_same_audio(name, monkeypatch):
+    signal, rate, length, channels, options, wanted = CASES[name]
+    data = flexq.encode(signal(rate, length, channels), rate, **options)
+    splits, read = [], PayloadReader.read
+
+    def read_and_note_splits(*arguments):
+        block = read(*arguments)
+        splits.extend(block[1])
+        return block
+
+    monkeypatch.setattr(PayloadReader, "read", read_and_note_splits)
+    samples, expected = decode_both(data)
+    assert np.abs(samples - expected).max() <= STEP
+
+    header, blocks = read_stream(data)
+    assert header["mode"] == options.get("mode", "vbr")
+    found = {"splits": any(splits), "blocks": len(blocks) > 1}
+    found |= {v: header["variant"] == n for n, v in enumerate(["shaped", "flat", "ultrasound"])}
+    assert all(found[feature] for feature in wanted), found
+
+
+@pytest.mark.parametrize("options", [{}, {"snr": 20}, CBR, CE, CR], ids=str)
+def test_int16_rounds_and_saturates(options):
+    data = flexq.encode((32767 * loud(8000, 800)).astype(np.int16), 8000, **options)
+    samples, expected = decode_both(data)
+    assert samples.max() == 1 - STEP
+    assert np.abs(samples - expected).max() <= STEP
+    assert np.mean(samples == expected) > 0.9
+
+
+@pytest.mark.parametrize("signal", [faint, huge])
+@pytest.mark.parametrize("options", [{}, {"snr": 20}, CBR], ids=str)
+def test_far_from_full_scale(signal, options):
+    original = signal(8000, 500)
+    samples, expected = decode_both(flexq.encode(original, 8000, **options))
+    assert np.abs(samples - expected).max() <= STEP * np.abs(original).max()
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_shortest_streams(length):
+    samples, expected = decode_both(flexq.encode(music(8000, length, 2), 8000))
+    assert len(samples) == length
+    assert np.allclose(samples, expected, rtol=0, atol=STEP)
+
+
+def test_symbols_of_silence_are_its_side_information():
+    """A step, a gain, a split for each frame and a flag that the channel is not coded."""
+    data = flexq.encode(silence(16000, 1000), 16000)
+    header, _ = read_stream(data)
+    k = PayloadReader(header, find_model(header["model_hash"], MODELS)).k
+    assert decode(data, MODELS)[2][2:] == [0] * -(-1000 // k) + [0]
