@@ -32,7 +32,8 @@ _ROUGH_TRIALS, _TRIALS = 6, 2
 _START_BITS = 11  # the usual cost of split, gain and step
 _EXPECTED = 0.95  # real bits over those that the search expects
 _SLOPE = 0.6  # bits that a notch saves for each nonzero index
-_SLACK = 0.03  # a packet this nearly full ends the search
+_NEAR = 3  # notches; a rough trial this close is the last
+_SLACK = 0.05  # a packet this nearly full ends the search
 _NOTCH_IN_WEIGHT = 2.0  # octaves of the price of a bit that save as much as a notch
 
 
@@ -57,7 +58,7 @@ def rough_notch(blocks: Collection[ShapedAnalysis], bits: float, k: int) -> tupl
         excess = _EXPECTED * expected + rc.bits_used(encoder) + _START_BITS - bits
         slope = 4 + min(_SLOPE * nonzero, k * len(blocks) / 4)
         notch = _within_range(round(notch) + min(max(excess / slope, -8), 12))
-        if abs(excess) < 1.5 * slope:
+        if abs(excess) < _NEAR * slope:
             break
     return notch, slope
 
@@ -82,7 +83,9 @@ class CbrCoder:
         least = _BITS_PER_PACKET + _BITS_PER_BAND * len(self._coder.widths) * channels
         most = (MAX_BITS_PER_SAMPLE + 1) * k * channels
         if frame_bits % 8 or not least <= frame_bits <= most:
-            low, high = (bits * rate / k / 1000 for bits in (least + 8, most - k * channels))
+            low, high = (
+                bits * rate / k / 1000 for bits in (least + -least % 8, most - k * channels)
+            )
             raise LimitError(f"mode cbr takes from {low:.1f} to {high:.0f} kb/s for this audio")
         self._notches = _notch_table(frame_bits // channels, k)
 

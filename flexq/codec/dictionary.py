@@ -7,6 +7,7 @@ import numpy as np
 
 from flexq.bitstream.range_coder import TOTAL
 from flexq.codec.model import Model
+from flexq.errors import ModelError
 from flexq.quantization import allocation, ggd, mixture, uniform
 
 MIN_FRAME = 16
@@ -40,7 +41,8 @@ def _read(model: Model) -> Dictionary:
     def number(name: str, low: float, high: float) -> float:
         return float(model.array(f"dictionary.{name}", np.float64, (), low, high))
 
-    model.require(model.has("dictionary"), "it has no pattern dictionary, which ce and cr need")
+    if not model.has("dictionary"):
+        raise ModelError(f"{model.name}: has no pattern dictionary, which ce and cr need")
     reach = mixture.MAX_SCALE
     patterns = model.array("dictionary.patterns", np.int16, (None, None), -reach, reach)
     count, k = patterns.shape

@@ -15,13 +15,15 @@ from flexq.codec.plan import SPAN_SAMPLES, Plan
 from flexq.codec.samples import as_samples, check_layout, to_grid
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.span import Span
-from flexq.codec.threads import OrderedWork
+from flexq.codec.threads import OrderedWork, check_jobs
 from flexq.errors import LimitError, UsageError
 
 MAX_WORKING_SAMPLES = 4 * SPAN_SAMPLES  # over all threads
 LISTENING_SECONDS = 4  # what the choice between built-in models looks at
 RATE_TOLERANCE = 0.02
-SHORTEST_HELD = 3  # seconds from which a file is held to its bitrate
+SHORTEST_HELD = 3  # seconds; a shorter file may take the bytes of one this long
+_MOST_SAVED = 3  # how many times its own budget a span may take from silence before it
+_SILENT_BLOCK = 20  # bytes
 
 
 class Encoder:
@@ -60,6 +62,8 @@ class Encoder:
             raise UsageError(
                 f"unknown sample format {sample_format!r}: choose from {', '.join(SAMPLE_FORMATS)}"
             )
+        if not isinstance(metadata, Metadata | None):
+            raise UsageError(f"metadata must be a flexq.Metadata, not {type(metadata).__name__}")
         given = None if model is None else as_model(model)
         mode = modes.choose_mode(settings, given)
         layout = Header(
@@ -71,8 +75,10 @@ class Encoder:
         self._heard: list[np.ndarray] = []
         self._heard_length = 0
         self._use(self._choices[0])
-        self._jobs = max(min(jobs, MAX_WORKING_SAMPLES // (self._cutter.delay * self.channels)), 1)
-        self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(self._jobs)
+        jobs = min(
+            check_jobs(jobs), MAX_WORKING_SAMPLES // (self._cutter.delay * self.channels) or 1
+        )
+        self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(jobs, jobs)
         self._length = self._size = 0
         self._is_finished = False
         self.delay: int = max(self._listening, *(plan.cutter().delay for plan in self._choices))
@@ -129,8 +135,12 @@ class Encoder:
     def _code(self, spans: Iterable[Span]) -> bytes:
         pieces = []
         for span in spans:
-            # Header and end mark come out of the budget, but never starve a span.
-            deduction = min(self._unpaid, self._plan.nominal_bytes(span.length) / 2)
+            # Header and end mark come out of the budget, but never starve a span. What a span of
+            # digital silence cannot spend is passed on.
+            nominal = self._plan.nominal_bytes(span.length)
+            deduction = min(max(self._unpaid, -_MOST_SAVED * nominal), nominal / 2)
+            if not span.samples.any():
+                deduction = nominal - _SILENT_BLOCK * span.frames / self._plan.block_frames
             self._unpaid -= deduction
             for coded in self._work.add(partial(self._code_span, span, deduction)):
                 pieces.append(self._frame(*coded))
@@ -154,12 +164,9 @@ class Encoder:
         """Refuse a bitrate that side information and framing alone exceed."""
         plan, seconds = self._plan, self._length / self.rate
         is_held = plan.settings.bitrate is not None and plan.header.mode not in FIXED_RATE_MODES
-        if (
-            is_held
-            and seconds >= SHORTEST_HELD
-            and size > (1 + RATE_TOLERANCE) * plan.nominal_bytes(self._length)
-        ):
+        allowed = plan.nominal_bytes(max(self._length, SHORTEST_HELD * self.rate))
+        if is_held and size > (1 + RATE_TOLERANCE) * allowed:
             raise LimitError(
-                f"{plan.settings.bitrate:g} kb/s is out of reach: side information, framing and "
-                f"tags alone take {size / seconds / 125:.2f} kb/s"
+                f"{plan.settings.bitrate:g} kb/s is out of reach: with its side information, "
+                f"framing and tags this takes {size / max(seconds, SHORTEST_HELD) / 125:.2f} kb/s"
             )

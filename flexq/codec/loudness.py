@@ -8,7 +8,10 @@ _SPLIT_STEP = 0.08  # the typical step, for choosing splits, at the span's loudn
 
 
 def loudness(spectra: np.ndarray) -> float:
-    """The typical frame amplitude of spectra (channels, frames, k). Pauses hardly lower it."""
+    """The typical frame amplitude of unsplit spectra (channels, frames, k).
+
+    Pauses hardly lower it, and DC does not raise it.
+    """
     return _typical(_frame_levels(spectra), spectra)
 
 
@@ -21,8 +24,9 @@ def typical_steps(spectra: np.ndarray) -> np.ndarray:
 
 def _typical(levels: np.ndarray, spectra: np.ndarray) -> float:
     loudest = levels.max(axis=0)
-    dc = float(np.abs(spectra[:, :, 0]).max())
-    return max(float(loudest @ loudest / (loudest.sum() + 1e-300)), 1e-4 * dc, 1e-30)
+    inner = loudest[1:-2] if len(loudest) > 3 else loudest  # at a stream's ends DC fills all bins
+    lowest = 1e-5 * max(float(np.abs(spectra[:, :, 0]).max()), loudest.max(), 1e-25)
+    return max(float(inner @ inner / (inner.sum() + 1e-300)), lowest)
 
 
 @kernel

@@ -9,7 +9,7 @@ anything, so n samples take ceil(n / k) frames.
 from functools import cache
 
 import numpy as np
-import scipy.fft
+import scipy.fftpack
 
 from flexq.jit import kernel
 
@@ -63,7 +63,8 @@ def sine_window(k: int) -> np.ndarray:
 
 
 def _dct(rows: np.ndarray) -> np.ndarray:
-    return scipy.fft.dct(rows, type=4, norm="ortho")
+    """This is `scipy.fft.dct` without its dispatch, which takes longer than a packet's DCT."""
+    return scipy.fftpack.dct(rows, type=4, norm="ortho")
 
 
 @cache

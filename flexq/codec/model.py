@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE
 from flexq.codec.catalog import BUILT_IN, built_in_names, model_hash
-from flexq.errors import ModelError
+from flexq.errors import ModelError, UsageError
 
 MODEL_VERSION = 1
 MAX_MODEL_BYTES = 64 << 20
@@ -53,6 +53,8 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Read a model file."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"a model is a flexq.Model or a path, not {type(path).__name__}")
         try:
             with Path(path).open("rb") as file:
                 data = file.read(MAX_MODEL_BYTES + 1)

@@ -85,6 +85,8 @@ class PacketDecoder(_PacketFormat):
         """Take the next packet, or None if it was lost, and return the samples that are ready."""
         if packet is None:
             segment = self._stitcher.conceal(self.frame_length)
+        elif not isinstance(packet, bytes | bytearray | memoryview):
+            raise UsageError(f"a packet is bytes, not {type(packet).__name__}")
         elif len(packet) != self.packet_size:
             raise StreamError(
                 f"a packet has {len(packet)} bytes; these settings give {self.packet_size}"

@@ -1,5 +1,6 @@
 """Arrays of samples as callers give them, and as the codec wants them."""
 
+import math
 import numbers
 from typing import Any
 
@@ -11,6 +12,7 @@ from flexq.errors import AudioError
 MAX_SAMPLE = 2.0**40
 _PCM_BITS = {"int16": 16, "int24": 24, "int32": 32}
 _DTYPES = ("int8", "uint8", "int16", "int32", "float16", "float32", "float64")
+_DTYPE_CODES = {np.dtype(name).str[1:] for name in _DTYPES}  # in either byte order
 
 
 def check_layout(rate: Any, channels: Any) -> tuple[int, int]:
@@ -30,7 +32,7 @@ def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
         samples = np.asarray(array)
     except ValueError as error:
         raise AudioError("samples must form a rectangular array") from error
-    if samples.dtype.name not in _DTYPES:
+    if samples.dtype.str[1:] not in _DTYPE_CODES:
         raise AudioError(
             f"samples of type {samples.dtype} are not supported: use {', '.join(_DTYPES)}"
         )
@@ -49,7 +51,7 @@ def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
         scaled = np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
         return scaled - 1 if samples.dtype.kind == "u" else scaled
     peak = max(-float(samples.min(initial=0)), float(samples.max(initial=0)))
-    if not np.isfinite(peak):
+    if not math.isfinite(peak):
         raise AudioError("the samples include NaN or infinity")
     if peak > MAX_SAMPLE:
         raise AudioError(f"the samples reach {peak:.3g}; full scale is 1 and the limit is 2**40")

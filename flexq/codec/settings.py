@@ -1,6 +1,7 @@
 """The options of an encode, checked. Importing this loads no numerical library."""
 
 import math
+import numbers
 from dataclasses import dataclass
 
 from flexq.bitstream.header import MODES
@@ -31,6 +32,9 @@ class Settings:
         if self.criterion not in (None, *CRITERIA):
             choices = ", ".join(CRITERIA)
             raise UsageError(f"unknown criterion {self.criterion!r}: choose from {choices}")
+        for name, value in ("bitrate", self.bitrate), ("snr", self.snr):
+            if not isinstance(value, numbers.Real | None):
+                raise UsageError(f"{name} must be a number, not {value!r}")
         if self.bitrate is not None and self.snr is not None:
             raise UsageError("give a bitrate or an SNR, not both")
         if self.bitrate is not None and not 0 < self.bitrate < math.inf:
@@ -45,7 +49,7 @@ class Settings:
     def bits_per_second(self, mode: str, rate: int, channels: int) -> float | None:
         """The rate to aim at, or None when an SNR or a quality sets it."""
         if self.bitrate is not None:
-            return 1000 * self.bitrate
+            return 1000 * float(self.bitrate)
         if self.snr is not None or mode not in DEFAULT_BITS_PER_SAMPLE:
             return None
         return DEFAULT_BITS_PER_SAMPLE[mode] * rate * channels

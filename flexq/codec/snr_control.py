@@ -96,7 +96,12 @@ def fit(
         blocks = cut_blocks(coder, spectra, splits, gain_codes(noise * scale), block_frames)
         level, slope = _water_level(spectra, noise)
         guess = round(STEPS_PER_OCTAVE * math.log2(level / scale))
-        quantized, overshoot = _search(blocks, splits, meter, guess, slope, snr)
+        try:
+            quantized, overshoot = _search(blocks, splits, meter, guess, slope, snr)
+        except LimitError:
+            if best is None:
+                raise
+            break  # the revised gains went too far
         payloads = [block.payload() for block in quantized]
         if best is None or sum(map(len, payloads)) < sum(map(len, best)):
             best = payloads

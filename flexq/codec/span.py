@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,11 @@ class Span:
         """MLT coefficients (channels, frames, k)."""
         return mlt.cosine(self.folded(splits), splits)
 
+    @cached_property
+    def unsplit(self) -> np.ndarray:
+        """The spectra if no frame splits."""
+        return self.spectra(np.zeros(self.frames, np.int8))
+
     def transform(
         self, max_split: int = 0, steps: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +60,7 @@ class Span:
         `steps` guesses the quantizer's step (channels, frames) from the unsplit spectra.
         """
         splits = np.zeros(self.frames, np.int8) if self.foreseen is None else self.foreseen[:-1]
-        first_try = self.spectra(splits)
+        first_try = self.unsplit if self.foreseen is None else self.spectra(splits)
         if steps is None or not max_split:
             return first_try, splits
         guessed = steps(first_try)

@@ -1,5 +1,6 @@
 """Keeps a user's model beside the streams that need it, and finds it there again by its hash."""
 
+import os
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,8 +16,8 @@ from flexq.files.sources import stamp
 
 def load(model: ModelLike) -> Model:
     """`as_model`, which reads a file once for as long as it stays unchanged."""
-    if isinstance(model, Model):
-        return model
+    if not isinstance(model, str | os.PathLike):
+        return as_model(model)
     return _load(Path(model), stamp(Path(model)))
 
 

@@ -27,7 +27,7 @@ _SPLIT = 0.02  # octaves by which the halves of a split pattern differ
 def check_settings(patterns: int, k: int, shape: float, criterion: str) -> None:
     """Refuse what cannot be trained."""
     ggd.check_shape(shape)
-    if not 1 <= patterns <= MAX_PATTERNS:
+    if not (isinstance(patterns, int | np.integer) and 1 <= patterns <= MAX_PATTERNS):
         raise UsageError(f"there can be 1 to {MAX_PATTERNS} patterns, not {patterns}")
     if not 1 <= k <= MAX_DIMENSION:
         raise UsageError(f"vectors can have 1 to {MAX_DIMENSION} components, not {k}")

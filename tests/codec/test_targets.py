@@ -165,6 +165,48 @@ def test_a_panned_copy_costs_the_ear_almost_nothing(speech):
     assert len(flexq.encode(panned, RATE)) < 1.1 * len(flexq.encode(speech, RATE))
 
 
+@pytest.mark.parametrize("options", [{}, {"snr": 30}, {"mode": "ce"}], ids=str)
+def test_a_channel_that_falls_silent_gets_no_noise_from_the_other(speech, options):
+    clip = np.stack([speech, speech], axis=1)
+    clip[40000:, 1] = 0
+    assert not round_trip(clip, **options)[1][41000:, 1].any()
+
+
+def test_dc_does_not_lower_the_default_quality(speech):
+    quiet = 0.03 * speech
+    inner = slice(1000, -1000)
+    plain, shifted = (snr(x[inner], round_trip(x)[1][inner]) for x in (quiet, quiet + 0.3))
+    assert shifted > plain - 2
+
+
+def test_silence_passes_its_bits_on(speech):
+    voice = np.tile(soxr.resample(speech, RATE, 2000), 6)
+    clip = np.concatenate([np.zeros(30 * 2000, np.float32), voice])
+    assert kbps(flexq.encode(clip, 2000, bitrate=4), clip, 2000) == pytest.approx(4, rel=0.02)
+
+
+def test_a_short_file_is_refused_an_unreachable_rate_too(speech):
+    with pytest.raises(flexq.LimitError):
+        flexq.encode(speech[: 2 * RATE], RATE, bitrate=0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bitrate": "16"},
+        {"snr": "3"},
+        {"jobs": 0},
+        {"jobs": None},
+        {"model": 3},
+        {"metadata": {"a": "b"}},
+    ],
+    ids=str,
+)
+def test_options_of_the_wrong_type_are_usage_errors(options):
+    with pytest.raises(flexq.UsageError):
+        flexq.encode(np.zeros(9), RATE, **options)
+
+
 def test_a_click_has_no_long_pre_echo():
     decoded = round_trip(ODD["clicks"], bitrate=12)[1]
     assert np.sum(decoded[5500:5872] ** 2) < 1e-4 * np.sum(decoded[5872:6128] ** 2)
@@ -173,9 +215,9 @@ def test_a_click_has_no_long_pre_echo():
 @pytest.mark.parametrize(
     ("options", "limit"),
     [
-        ({"bitrate": 0.3}, "alone take"),
-        ({"bitrate": 0.05, "mode": "ce"}, "alone take"),
-        ({"bitrate": 2, "mode": "cbr"}, "from 6"),
+        ({"bitrate": 0.3}, "this takes"),
+        ({"bitrate": 0.05, "mode": "ce"}, "this takes"),
+        ({"bitrate": 2, "mode": "cbr"}, "from 6.0"),
         ({"bitrate": 600}, "512 kb/s"),
     ],
 )

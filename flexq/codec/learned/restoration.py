@@ -61,6 +61,7 @@ def restore(
     filled, plain, tilts, focuses = floats[0], floats[1], floats[2], floats[3]
     nonzeros = np.empty(len(edges) - 1, np.int64)
     gains = np.empty(len(edges) - 1, np.float32)
+    band_inputs = np.empty(WIDTH * len(gains), np.int32)
 
     for frame in range(frames):
         split = int64(splits[frame])
@@ -71,6 +72,7 @@ def restore(
             level = levels[frame, band]
             gains[band] = amplitude(min(steps[frame, band], level + LOUD)) * (level > SILENT)
             activity += nonzeros[band]
+            store(band_inputs, WIDTH * band, _band_inputs(levels, frame, band, edges, nonzeros))
 
         for start in range(0, k, length):
             row, last, following = rows_around(values, splits, frame, start)
@@ -93,7 +95,9 @@ def restore(
                 feed(scratch, 1, load(before, PAD + first - 6))
                 feed(scratch, 2, load(after, PAD + first - 6))
                 feed(scratch, 3, _halves(own, moving))
-                feed(scratch, 4, _band_inputs(levels, frame, band, edges, nonzeros, first, split))
+                feed(
+                    scratch, 4, _placed(load(band_inputs, WIDTH * band), edges, band, first, split)
+                )
                 feed(scratch, 5, row_lanes)
                 outputs = scratch[evaluate(network, scratch, first & GROUP) :]
                 if len(examples):
@@ -202,11 +206,9 @@ def _band_inputs(
     band: int,
     edges: np.ndarray,
     nonzeros: np.ndarray,
-    first: int,
-    split: int,
 ) -> Lanes:
-    """The envelope around a band, and where in it the group that starts at bin `first` lies."""
-    low, width = edges[band], edges[band + 1] - edges[band]
+    """The envelope around a band, with three lanes left for `_placed`."""
+    width = edges[band + 1] - edges[band]
     inputs = (
         change(levels, frame, band, 0, -2),
         change(levels, frame, band, 0, -1),
@@ -218,11 +220,19 @@ def _band_inputs(
         change(levels, frame, band, 1, 1),
         change(levels, frame, band, -2, 0),
         change(levels, frame, band, 2, 0),
-        2 * ONE * (((first + 2) << split) - low) // width - ONE,
+        0,
         log(width) - 4 * OCTAVE,
-        log(4 + (first << split)) - 6 * OCTAVE,
+        0,
         max(levels[frame, band] >> 1, -8 * OCTAVE),
         ONE - ONE * nonzeros[band] // width,
-        ONE * ((first + GROUP) << split >= edges[-1]),
     )
     return replace(splat(0), 0, inputs)
+
+
+@inline
+def _placed(inputs: Lanes, edges: np.ndarray, band: int, first: int, split: int) -> Lanes:
+    """A band's inputs, with where the group that starts at bin `first` lies."""
+    low, width = edges[band], edges[band + 1] - edges[band]
+    inputs = replace(inputs, 10, (2 * ONE * (((first + 2) << split) - low) // width - ONE,))
+    inputs = replace(inputs, 12, (log(4 + (first << split)) - 6 * OCTAVE,))
+    return replace(inputs, 15, (ONE * ((first + GROUP) << split >= edges[-1]),))

@@ -8,6 +8,7 @@ from flexq.codec.learned import context, envelope, restoration, shaping, trellis
 from flexq.codec.learned.distribution import read_tables
 from flexq.codec.learned.network import read_network
 from flexq.codec.model import Model
+from flexq.errors import ModelError
 
 EAR, WAVEFORM, PACKET = PARTS = ("ear", "waveform", "packet")
 """The parts of a model: for `vbr` by bitrate or quality, for `vbr` by SNR, and for `cbr`."""
@@ -38,7 +39,8 @@ class Toolset:
     """
 
     def __init__(self, model: Model, part: str, rate: int) -> None:
-        model.require(model.has(part), "it has no networks; train it with --networks")
+        if not model.has(part):
+            raise ModelError(f"{model.name}: has no networks for this mode; train with --networks")
         self.model, self.part = model, part
         shortest, longest = (model.rate // count for count in reversed(FRAMES_PER_SECOND))
         nominal = model.integer(f"{part}.frame", shortest, longest)

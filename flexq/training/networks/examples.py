@@ -84,7 +84,9 @@ def _add_shaped(
 ) -> None:
     guess = typical_steps if span.foreseen is None else None
     (spectra,), splits = span.transform(coder.max_split, guess)
-    spectra /= loudness(spectra[None]) * 2 ** abs(rng.normal(0, 0.5))
+    spectra /= loudness(spectra[None] if guess is None else span.unsplit) * 2 ** abs(
+        rng.normal(0, 0.5)
+    )
     searched, pieces = [], []
     for frames, gain, step in _units(coder, spectra, splits, rng):
         block = coder.analyse(spectra[frames] / np.float32(gain), splits[frames])

@@ -54,7 +54,7 @@ _SPEECH = Shaping(
     ]),
 )  # fmt: skip
 _PACKETS = _SPEECH._replace(
-    own=28, masking=60, gain=70, upward=90, downward=60, threshold=-160, resolution=46,
+    own=28, masking=60, gain=70, upward=90, downward=60, threshold=-90, resolution=46,
     tilt=np.array([
         (50, 0.75), (200, 0.1), (400, 0.05), (650, 0.6), (1000, 1.1), (2000, 1.6), (3000, 2.3),
         (4000, 2.2), (7500, 2.3), (16_000, 3.0), (20_000, 4.0), (24_000, 7.0),
