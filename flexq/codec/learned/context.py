@@ -54,12 +54,13 @@ def code(
     frames, bands = ratios.shape
     values = np.zeros((frames, k), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
+    queue = np.empty(dist.QUEUE * dist.ENTRY, np.int16)
     history = np.zeros((7, k + 2 * PAD), np.int32)
     sizes, last_sizes, older_sizes, usual_sizes = history[0], history[1], history[2], history[3]
     signed, last, older = history[4], history[5], history[6]
     energy_left = np.empty(bands, np.int64)  # of what the envelope promises, times 16
     zero = comb = splat(0)  # `comb` correlates magnitudes along frequency, which finds the pitch
-    state = count = depth = int64(0)
+    state = count = depth = queued = int64(0)
     length = k >> splits[0]
     has_envelope = int64(bands > 1)
 
@@ -136,13 +137,18 @@ def code(
                     feed(scratch, 5, replace(band_lanes, 12, (trend - base,)))
                     feed(scratch, 6, load(usual_sizes, two_below - 5) - base)
                     outputs = evaluate(network, scratch, count & 1)
-                    odds = dist.describe(tables, scratch, outputs, neighbours, base)
-
                     if decoding:
+                        odds = dist.describe(tables, scratch, outputs, neighbours, base)
                         index = dist.get_index(coder, tables, odds)
                     else:
                         index = int64(indices[uint64(count)])
-                        dist.put_index(coder, tables, odds, index)
+                        dist.defer(queue, queued, scratch, outputs, neighbours, base)
+                        queued += 1
+                        if queued == dist.QUEUE or count + 1 == len(indices):
+                            dist.put_deferred(
+                                coder, tables, queue, indices[count + 1 - queued : count + 1]
+                            )
+                            queued = 0
                     if len(examples):
                         dist.note(examples[count], scratch, neighbours, base, index, split)
                     count += 1

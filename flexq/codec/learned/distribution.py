@@ -24,6 +24,7 @@ MAX_NEIGHBOUR = 2047
 UNIT = 256  # means and cell edges count in 1/256 of an index
 NARROWEST, WIDEST, MAX_SPREAD = -5 * ONE, 24 * ONE, 7 * ONE // 2  # log2 scales
 MIN_CELL, MAX_CELL = 16, 768
+QUEUE, ENTRY = 32, 4 * WIDTH  # entries that `defer` keeps, and the int16s in each
 
 _REACH = 255  # cells on each side of the mean; the outermost are escapes
 _LOGISTIC = 4096  # entries, ONE to the unit
@@ -115,6 +116,29 @@ def put_index(
         rc.put_gamma(coder, abs(offset >> raw_bits) - _REACH)
     if raw_bits:
         rc.put_bits(coder, offset, raw_bits)
+
+
+@inline
+def defer(
+    queue: np.ndarray, place: int, scratch: np.ndarray, outputs: int, neighbours: Lanes, base: int
+) -> None:
+    """Keep the arguments of `describe`, so that the encoder does not wait on each network."""
+    at = place * ENTRY
+    store(queue, at, load(scratch, outputs))
+    store(queue, at + WIDTH, load(scratch, outputs + WIDTH))
+    store(queue, at + 2 * WIDTH, neighbours)
+    queue[np.uint64(at + 3 * WIDTH)] = base
+
+
+@inline
+def put_deferred(
+    coder: np.ndarray, tables: np.ndarray, queue: np.ndarray, indices: np.ndarray
+) -> None:
+    """Encode `indices` under the first entries of `queue`."""
+    for place in range(len(indices)):
+        at = place * ENTRY
+        neighbours, base = load(queue, at + 2 * WIDTH), queue[np.uint64(at + 3 * WIDTH)]
+        put_index(coder, tables, describe(tables, queue, at, neighbours, base), indices[place])
 
 
 @inline
