@@ -1,4 +1,4 @@
-"""The examples of docs/api.md and docs/usage.md run as they are written."""
+"""The examples of the README, docs/api.md and docs/usage.md run as they are written."""
 
 import os
 import re
@@ -24,9 +24,10 @@ def examples(page, language):
     return found
 
 
-def test_the_python_examples_run():
+@pytest.mark.parametrize("page", ["api.md", "../README.md"])
+def test_the_python_examples_run(page):
     names = {}
-    for example in examples("api.md", "python"):
+    for example in examples(page, "python"):
         exec(example, names)
 
 

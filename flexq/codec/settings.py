@@ -16,6 +16,8 @@ MAX_BITS_PER_SAMPLE = 32
 DEFAULT_BITS_PER_SAMPLE = {"cbr": 1.5, "ce": 2.0, "cr": 4.0}
 """With no rate option. `vbr` then codes at a constant quality instead."""
 
+_LEAST_DEFAULT_CBR = 6000  # bits a second for each channel; the envelope needs them at any rate
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -52,4 +54,5 @@ class Settings:
             return 1000 * float(self.bitrate)
         if self.snr is not None or mode not in DEFAULT_BITS_PER_SAMPLE:
             return None
-        return DEFAULT_BITS_PER_SAMPLE[mode] * rate * channels
+        least = _LEAST_DEFAULT_CBR if mode == "cbr" else 0
+        return max(DEFAULT_BITS_PER_SAMPLE[mode] * rate, least) * channels

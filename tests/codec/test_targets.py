@@ -143,6 +143,13 @@ def test_any_rate_and_channel_count(speech, mode, rate, channels):
     )
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("rate", [1000, 2000, 4000])
+def test_the_defaults_work_at_the_lowest_rates(speech, mode, rate):
+    clip = soxr.resample(speech, RATE, rate)
+    assert snr(clip, round_trip(clip, rate, mode=mode)[1]) > 8
+
+
 def test_the_default_keeps_ultrasound(speech):
     rate = 384000
     chirp = 0.01 * sweep(rate // 2, rate, 55000, 65000)
