@@ -22,3 +22,13 @@ def test_forged_streams_and_models_give_audio_or_a_clean_error(mode):
     ]
     threads = {"OPENBLAS_NUM_THREADS": "1"}  # each would reserve address space under the cap
     subprocess.run(command, env=os.environ | threads | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
+
+
+def test_bounds_checks_reach_the_vector_loads():
+    script = (
+        "import numba, numpy; from flexq.codec.learned.lanes import load, total;"
+        "numba.njit(lambda a: total(load(a, 5)))(numpy.zeros(20, numpy.int32))"
+    )
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    result = subprocess.run([sys.executable, "-c", script], env=checked, capture_output=True)
+    assert b"IndexError" in result.stderr

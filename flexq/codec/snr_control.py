@@ -124,7 +124,7 @@ def _water_level(spectra: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
     for _ in range(4 if len(energies) else 0):
         shares = energies / (energies + water)
         error, slope = water * shares.mean(), max(_energy(shares) / shares.sum(), 0.2)
-        water *= min(error ** (-1 / slope), 100)
+        water *= min(max(error, 1e-4) ** (-1 / slope), 100)
     return _STEP_OVER_WATER * math.sqrt(water), _STEPS_PER_DB / slope
 
 

@@ -7,7 +7,7 @@ on the right stands for itself in every lane.
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -38,21 +38,31 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _operation(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
+def _operation(
+    result: Any, arity: int, reach: Sequence[int] = ()
+) -> Callable[[Callable[..., Any]], Any]:
     """Turn `emit(builder, *values)` into a kernel function.
 
-    Integers reach `emit` as int64 and arrays as pointers to their first element.
+    Integers reach `emit` as int64 and arrays as pointers to their first element. Each array is
+    followed by an index, from which `emit` touches `reach` elements; NUMBA_BOUNDSCHECK checks that.
     """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            values = []
+            values, extents = [], []
             for kind, value in zip(signature.args, arguments, strict=True):
                 if isinstance(kind, types.Array):
-                    value = context.make_array(kind)(context, builder, value).data
+                    array = context.make_array(kind)(context, builder, value)
+                    value = array.data
+                    extents.append((len(values) + 1, array.nitems))
                 elif isinstance(kind, types.Integer):
                     value = context.cast(builder, value, kind, types.int64)
                 values.append(value)
+            for (index, size), count in zip(extents, reach, strict=True):
+                for offset in (0, count - 1) if context.enable_boundscheck else ():
+                    cgutils.do_boundscheck(
+                        context, builder, builder.add(values[index], _I64(offset)), size
+                    )
             value = emit(builder, *values)
             return context.get_dummy_value() if result is types.none else value
 
@@ -96,7 +106,7 @@ def splat(builder: Any, value: Any) -> Any:
     return _spread(builder, value)
 
 
-@_operation(_LANES, 2)
+@_operation(_LANES, 2, [WIDTH])
 def load(builder: Any, data: Any, at: Any) -> Any:
     """`load(array, at)`: elements at to at + 15 of a contiguous int16 or int32 array."""
     return builder.sext(
@@ -104,7 +114,7 @@ def load(builder: Any, data: Any, at: Any) -> Any:
     )
 
 
-@_operation(types.none, 3)
+@_operation(types.none, 3, [WIDTH])
 def store(builder: Any, data: Any, at: Any, lanes: Any) -> None:
     """`store(array, at, lanes)`: the inverse of `load`."""
     kind = _stored_type(data)
@@ -176,7 +186,7 @@ def quotient(builder: Any, top: Any, bottom: Any) -> Any:
     return builder.fptosi(ratio, _VECTOR)
 
 
-@_operation(_LANES, 4)
+@_operation(_LANES, 4, [4 * WIDTH, 4])
 def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) -> Any:
     """`multiply(weights, start, inputs, first)`: a 16 x 4 int16 matrix times 4 int16 inputs.
 
