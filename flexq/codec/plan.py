@@ -31,10 +31,11 @@ class Plan:
         if (self.bits_per_second or 0) > MAX_BITS_PER_SAMPLE * rate * channels:
             limit = MAX_BITS_PER_SAMPLE * rate * channels / 1000
             raise LimitError(f"{settings.bitrate:g} kb/s is over the limit here, {limit:g} kb/s")
+        longest_block = min(BLOCK_SECONDS * rate, SPAN_SAMPLES // channels)
         if mode in FIXED_RATE_MODES:
             assert self.bits_per_second is not None
             self.k = modes.frame_length(mode, model, rate)
-            self.block_frames = max(BLOCK_SECONDS * rate // self.k, 1)
+            self.block_frames = max(longest_block // self.k, 1)
             bits = self.bits_per_second * self.k / rate - 8 * BLOCK_OVERHEAD / self.block_frames
             variant = max(int(bits) if mode == "cr" else 8 * round(bits / 8), 0)
             self._fixed = modes.fixed_rate_coder(
@@ -46,7 +47,7 @@ class Plan:
                 variant = modes.FOR_ALL_BANDS if settings.snr is None else modes.FOR_THE_WAVEFORM
             self._coder = modes.variable_rate_coder(mode, model, rate, variant, settings.criterion)
             self.k = self._coder.frame_length
-            self.block_frames = max(BLOCK_SECONDS * rate // self.k, 1)
+            self.block_frames = max(longest_block // self.k, 1)
         block_length = self.block_frames * self.k
         self.header = replace(
             layout, model_hash=model.hash, block_length=block_length, variant=variant
@@ -58,7 +59,7 @@ class Plan:
         header = self.header
         if header.mode in FIXED_RATE_MODES:
             return SpanCutter(header.channels, self.k, self.block_frames, 0, self._fixed.max_split)
-        fitting = SPAN_SAMPLES // (BLOCK_SECONDS * header.rate * header.channels)
+        fitting = SPAN_SAMPLES // (header.block_length * header.channels)
         blocks = min(max(fitting - SPARE_BLOCKS, 1), SPAN_BLOCKS)
         spare = header.block_length * min(2 * SPARE_BLOCKS, blocks) // 2
         return SpanCutter(header.channels, self.k, blocks * self.block_frames, spare)
