@@ -49,7 +49,8 @@ def _operation(
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            values, extents = [], []
+            values: list[Any] = []
+            extents = []
             for kind, value in zip(signature.args, arguments, strict=True):
                 if isinstance(kind, types.Array):
                     array = context.make_array(kind)(context, builder, value)
