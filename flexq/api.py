@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from flexq.bitstream.header import MAX_CHANNELS
 from flexq.bitstream.metadata import Metadata
-from flexq.codec.decoder import Decoder, ModelLike, joined
+from flexq.codec.decoder import Decoder, joined
 from flexq.codec.encoder import Encoder
+from flexq.codec.model import ModelLike
 from flexq.codec.samples import as_samples
 from flexq.files import model_copies
 from flexq.files.convert import write_stream

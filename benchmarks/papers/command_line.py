@@ -1,8 +1,5 @@
 """ML against CR-MDL through the `flexq` command: mode `cr` at 8 kHz, shape 2 and 64 kb/s."""
 
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +8,7 @@ import soundfile
 
 from benchmarks.markdown import table
 from benchmarks.papers.material import RATE, Speech
+from benchmarks.speed.command import run
 from flexq.metrics import snr
 
 
@@ -27,23 +25,16 @@ def measure(corpus: Path) -> dict:
         for criterion in "ml", "cr-mdl":
             model, streams, decoded = (folder / f"{criterion}.{x}" for x in ("fxm", "in", "out"))
             chosen = ["--criterion", criterion]
-            seconds = _flexq("train", folder / "train", "-o", model, "--shape", 2, *chosen)
+            seconds = run("train", folder / "train", "-o", model, "--shape", 2, *chosen).cpu
             options = ["--mode", "cr", "--bitrate", 64, "--model", model, *chosen]
-            _flexq("encode", folder / "test", "-o", streams, *options)
-            _flexq("decode", streams, "-o", decoded)
+            run("encode", folder / "test", "-o", streams, *options)
+            run("decode", streams, "-o", decoded)
             snrs = [
                 snr(x, soundfile.read(decoded / f"{at}.wav")[0])
                 for at, x in enumerate(test.signals.values())
             ]
             results[criterion] = {"seconds": seconds, "minutes": train.minutes, "snrs": snrs}
     return results
-
-
-def _flexq(*arguments: object) -> float:
-    """Run the command, and return its CPU seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([sys.executable, "-m", "flexq", *map(str, arguments)], check=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def report(results: dict) -> str:

@@ -6,7 +6,6 @@ looks for the finest step that fits, and spends what is left by lowering the pri
 
 import math
 from collections.abc import Collection
-from itertools import compress, count
 
 import numpy as np
 from numba import int64
@@ -110,9 +109,10 @@ class CbrCoder:
         scaled = spectra * np.float32(2.0**-octave)
         rotation = Rotation.find(scaled, _ANGLE_BITS)
         rotated = rotation.apply(scaled)
-        used = carry_signal(rotated)
         blocks = {
-            at: self._coder.analyse_frames(rotated[at], split) for at in compress(count(), used)
+            at: self._coder.analyse_frames(rotated[at], split)
+            for at, is_used in enumerate(carry_signal(rotated))
+            if is_used
         }
         while blocks:
             if (packet := self._search(split, octave, rotation, blocks)) is not None:

@@ -12,7 +12,7 @@ STEPS_PER_OCTAVE = 256
 """A step code `step` stands for the quantizer step 2 ** (step / STEPS_PER_OCTAVE)."""
 
 MIN_STEP, MAX_STEP = -20 * STEPS_PER_OCTAVE, 12 * STEPS_PER_OCTAVE - 1
-"""The pipeline scales audio to a peak of at most 1, so these reach every useful rate."""
+"""The pipeline scales audio by its peak or its loudness, so these reach every useful rate."""
 
 
 class Quantized(Protocol):

@@ -1,6 +1,5 @@
 """Streams in, samples out: the container's blocks through the synthesizer."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -9,12 +8,10 @@ from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.records import Block
 from flexq.bitstream.salvage import Gap
-from flexq.codec.model import Model, as_model, built_in_by_hash
+from flexq.codec.model import Model, ModelLike, as_model, built_in_by_hash
 from flexq.codec.synthesis import Segment, Synthesizer
 from flexq.codec.threads import ordered_map
 from flexq.errors import FlexqError, ModelError, StreamError, UsageError
-
-ModelLike = Model | str | os.PathLike[str]
 
 
 class Decoder:

@@ -1,6 +1,5 @@
 """The streaming encoder. Whole files and the command line run through it too."""
 
-import os
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from flexq.bitstream.header import SAMPLE_FORMATS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.codec import modes
-from flexq.codec.model import Model, as_model
+from flexq.codec.model import Model, ModelLike, as_model
 from flexq.codec.plan import SPAN_SAMPLES, Plan
 from flexq.codec.samples import as_samples, check_layout, to_grid
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
@@ -51,7 +50,7 @@ class Encoder:
         snr: float | None = None,
         mode: str | None = None,
         criterion: str | None = None,
-        model: Model | str | os.PathLike[str] | None = None,
+        model: ModelLike | None = None,
         sample_format: str = "float32",
         metadata: Metadata | None = None,
         jobs: int = 1,

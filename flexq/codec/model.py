@@ -102,7 +102,10 @@ class Model:
             raise ModelError(f"{self.name}: not a valid flexq model: {problem}")
 
 
-def as_model(model: "Model | str | os.PathLike[str]") -> Model:
+ModelLike = Model | str | os.PathLike[str]
+
+
+def as_model(model: ModelLike) -> Model:
     """`model` itself, or the model in the file that it names."""
     return model if isinstance(model, Model) else Model.load(model)
 

@@ -1,13 +1,12 @@
 """Live coding: one frame to a packet, all packets of one size, and no container."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from flexq.codec import mlt, modes
-from flexq.codec.model import Model, as_model
+from flexq.codec.model import ModelLike, as_model
 from flexq.codec.samples import as_samples, check_layout
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.span import Span, SpanCutter
@@ -32,7 +31,7 @@ class _PacketFormat:
         bitrate: float | None = None,
         mode: str = "cbr",
         criterion: str | None = None,
-        model: Model | str | os.PathLike[str] | None = None,
+        model: ModelLike | None = None,
     ) -> None:
         settings = Settings(bitrate, None, mode, criterion)
         if mode not in FIXED_RATE_MODES:

@@ -81,8 +81,10 @@ class Plan:
             )
 
         spectra, splits = span.transform(self._coder.max_split, typical_steps)
-        peak = max(span.samples.max(), -span.samples.min())
-        level = loudness(span.unsplit) if header.mode == "vbr" else peak
+        if header.mode == "vbr":
+            level = loudness(span.unsplit)
+        else:
+            level = max(span.samples.max(), -span.samples.min())
         gains = gain_codes(np.full(header.channels, level))
         blocks = cut_blocks(self._coder, spectra, splits, gains, frames)
         if self.bits_per_second is None:

@@ -39,16 +39,17 @@ class _Meter:
         constant = span.folded(unsplit, present).ravel().astype(np.float64)
         self.allowed, self._lost = np.empty((2, len(span.samples)))
         is_exact = sample_format in ("int16", "int24")
-        for at, folded in enumerate(span.folded(unsplit)):
+        channels, constant_energy = span.folded(unsplit), _energy(constant)
+        for at, folded in enumerate(channels):
             signal = folded.ravel().astype(np.float64)
             energy = _energy(signal)
-            signal -= constant * (np.einsum("n,n", signal, constant) / _energy(constant))
+            signal -= constant * (np.einsum("n,n", signal, constant) / constant_energy)
             self.allowed[at] = _energy(signal) / 10 ** ((snr + _MARGIN) / 10)
             self._lost[at] = 0 if is_exact else _FLOAT32_ERROR * energy
             if np.ptp(span.samples[at, real]) == 0:
                 # A constant has no SNR. It is kept exactly, or as nearly as float32 allows.
                 self.allowed[at] = 0 if is_exact else _CONSTANT * energy
-        self._outer = span.folded(unsplit)[:, [0, -1]]
+        self._outer = channels[:, [0, -1]]
 
     def overshoot(self, spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
         """By how many dB each channel of the decoded `spectra` beats the target."""

@@ -7,6 +7,7 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from flexq.bitstream.metadata import Metadata
+from flexq.bitstream.records import MAGIC
 from flexq.errors import AudioError
 from flexq.files.atomic import file_errors
 from flexq.files.endings import is_audio
@@ -61,7 +62,7 @@ class AudioReader:
         head = read(12)
         if not head:
             raise AudioError("it is empty")
-        if head.startswith(b"FXQ"):
+        if head.startswith(MAGIC):
             raise AudioError("it is a flexq stream; to code it again, decode it first")
         wav = WavReader(head, read) if SIGNATURE.match(head) else None
         if not on_disk and not (wav and wav.streams()):

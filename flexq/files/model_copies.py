@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from flexq.bitstream.header import Header
-from flexq.codec.decoder import ModelLike, model_for
-from flexq.codec.model import Model, as_model, built_in_by_hash
+from flexq.codec.decoder import model_for
+from flexq.codec.model import Model, ModelLike, as_model, built_in_by_hash
 from flexq.errors import FileError, ModelError
 from flexq.files.atomic import atomic_write, file_errors
 from flexq.files.endings import model_copy_name

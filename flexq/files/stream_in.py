@@ -16,7 +16,8 @@ from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.records import MAX_LENGTH, Block
 from flexq.bitstream.salvage import Survey
 from flexq.bitstream.stored import StoredStream
-from flexq.codec.decoder import ModelLike, synthesize
+from flexq.codec.decoder import synthesize
+from flexq.codec.model import ModelLike
 from flexq.codec.synthesis import Synthesizer
 from flexq.errors import UsageError
 from flexq.files import model_copies

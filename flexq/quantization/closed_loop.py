@@ -4,6 +4,8 @@ Each search ranks the patterns by a cheap score, tries the first `tries` of them
 CR-MDL gain, and then moves the winner's gain while that helps.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from flexq.jit import inline, kernel
@@ -65,7 +67,7 @@ def _best(scores: np.ndarray, tries: int) -> np.ndarray:
 
 
 @inline
-def _lagrangian(tables: Tables, x: np.ndarray, q: int, gain: int, last: int, step: int) -> float:
+def _lagrangian(tables: Tables, x: np.ndarray, last: int, step: int, q: int, gain: int) -> float:
     """Squared error plus priced bits, for a vector `x` given in steps."""
     pattern, lengths = tables.patterns[q], tables.lengths
     level = LOWEST_GAIN + gain * tables.gain_step - step
@@ -77,6 +79,54 @@ def _lagrangian(tables: Tables, x: np.ndarray, q: int, gain: int, last: int, ste
         error += (x[i] - index) ** 2
         bits += uniform.index_bits(lengths, row, shift, index)
     return error + BIT_PRICE * bits
+
+
+@inline
+def _squared_error(
+    compander: companding.Compander,
+    widths: np.ndarray,
+    levels: np.ndarray,
+    gain_values: np.ndarray,
+    x: np.ndarray,
+    q: int,
+    gain: int,
+) -> float:
+    _, beyond, guesses = compander
+    error = 0.0
+    for i in range(len(x)):
+        value = 0.0
+        if levels[q, i] > 1:
+            width = gain_values[gain] * widths[q, i]
+            index = companding.index_of(x[i] / width, levels[q, i], beyond)
+            value = width * companding.value_of(index, levels[q, i], beyond, guesses)
+        error += (x[i] - value) ** 2
+    return error
+
+
+@inline
+def _cheapest(
+    cost_of: Callable[..., float],
+    given: tuple,
+    ranked: np.ndarray,
+    starts: np.ndarray,
+    gain_codes: int,
+    direction: int,
+) -> tuple[float, int, int]:
+    """The least `cost_of(*given, pattern, gain)` found, with its pattern and gain code."""
+    least, best_q, best_gain = np.inf, 0, 0
+    for turn in range(len(ranked) + _MAX_MOVES):
+        moves = turn - len(ranked)
+        q, gain = best_q, best_gain + direction
+        if moves < 0:
+            q, gain = ranked[turn], starts[turn]
+        cost = cost_of(*given, q, gain) if 0 < gain < gain_codes else np.inf
+        if cost < least:
+            least, best_q, best_gain = cost, q, gain
+        elif moves == 0:
+            direction = -direction
+        elif moves > 0:
+            break
+    return least, best_q, best_gain
 
 
 @kernel
@@ -94,25 +144,11 @@ def _search_entropy(
             peak = max(peak, abs(x[i]))
         if peak < 0.5:
             continue
-        least, direction = np.inf, -1
-        for turn in range(ranked.shape[1] + _MAX_MOVES):
-            moves = turn - ranked.shape[1]
-            q, gain = patterns[n], gains[n] + direction
-            if moves < 0:
-                q, gain = ranked[n, turn], starts[n, turn]
-            cost = np.inf
-            if 0 < gain < tables.gain_codes:
-                cost = _lagrangian(tables, x, q, gain, last, step)
-            if cost < least:
-                least, patterns[n], gains[n] = cost, q, gain
-            elif moves == 0:
-                direction = -direction
-            elif moves > 0:
-                break
+        least, patterns[n], gain = _cheapest(
+            _lagrangian, (tables, x, last, step), ranked[n], starts[n], tables.gain_codes, -1
+        )
         if least < energy:
-            last = gains[n]
-        else:
-            gains[n] = 0
+            gains[n] = last = gain
     return patterns, gains
 
 
@@ -126,30 +162,10 @@ def _search_resolution(
     ranked: np.ndarray,
     starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    _, beyond, guesses = compander
     patterns, gains = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.int64)
     for n in range(len(vectors)):
-        x = vectors[n]
-        least, direction = np.inf, 1
-        for turn in range(ranked.shape[1] + _MAX_MOVES):
-            moves = turn - ranked.shape[1]
-            q, gain = patterns[n], gains[n] + direction
-            if moves < 0:
-                q, gain = ranked[n, turn], starts[n, turn]
-            error = np.inf
-            if 0 < gain < len(gain_values):
-                error = 0.0
-                for i in range(len(x)):
-                    value = 0.0
-                    if levels[q, i] > 1:
-                        width = gain_values[gain] * widths[q, i]
-                        index = companding.index_of(x[i] / width, levels[q, i], beyond)
-                        value = width * companding.value_of(index, levels[q, i], beyond, guesses)
-                    error += (x[i] - value) ** 2
-            if error < least:
-                least, patterns[n], gains[n] = error, q, gain
-            elif moves == 0:
-                direction = -direction
-            elif moves > 0:
-                break
+        given = compander, widths, levels, gain_values, vectors[n]
+        _, patterns[n], gains[n] = _cheapest(
+            _squared_error, given, ranked[n], starts[n], len(gain_values), 1
+        )
     return patterns, gains

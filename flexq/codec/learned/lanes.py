@@ -122,12 +122,6 @@ def store(builder: Any, data: Any, at: Any, lanes: Any) -> None:
     builder.store(builder.trunc(lanes, kind), _pointer(builder, data, at, kind), align=2)
 
 
-@_operation(types.int64, 2)
-def lane(builder: Any, lanes: Any, at: Any) -> Any:
-    """`lane(lanes, at)`: one lane's value."""
-    return builder.sext(builder.extract_element(lanes, at), _I64)
-
-
 @intrinsic
 def replace(_: Any, lanes: Any, first: Any, values: Any) -> Any:
     """`replace(lanes, first, (a, b, ...))`: `lanes` with a, b, ... from lane `first` on."""
