@@ -12,7 +12,7 @@ from flexq.cli.inspection import show
 from flexq.cli.terminal import announce_compiling, say
 from flexq.errors import AudioError, FlexqError
 from flexq.files.atomic import file_errors, refuse_existing
-from flexq.files.plan import refuse_replacing
+from flexq.files.jobs.folders import refuse_replacing
 
 _SCORE_NAMES = {"pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
 
@@ -67,7 +67,7 @@ def _load(path: Path, model: Path | None) -> tuple[Any, int]:
     """Samples (frames, channels) and rate of a stream or an audio file."""
     import numpy as np
 
-    from flexq.files.audio_in import AudioReader
+    from flexq.files.audio.reader import AudioReader
 
     with file_errors(path), path.open("rb") as file:
         is_stream = file.read(len(MAGIC)) == MAGIC

@@ -11,7 +11,7 @@ from flexq.cli import options
 from flexq.cli.terminal import announce_compiling, printable, say
 from flexq.files import describe
 from flexq.files.endings import is_stream
-from flexq.files.plan import walk
+from flexq.files.jobs.folders import walk
 
 _SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR"
 

@@ -10,9 +10,10 @@ import click
 
 import flexq
 from flexq.cli.terminal import announce_compiling, progress_bar, say
-from flexq.files import batch, endings
-from flexq.files.journal import Journal
-from flexq.files.plan import plan, refuse_replacing
+from flexq.files import endings
+from flexq.files.jobs import batch
+from flexq.files.jobs.folders import plan, refuse_replacing
+from flexq.files.jobs.journal import Journal
 from flexq.files.sources import stamp
 
 

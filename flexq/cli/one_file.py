@@ -12,7 +12,7 @@ from flexq.cli.terminal import announce_compiling, progress_bar, say
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
 from flexq.files.convert import Progress, decode_file, encode_file
-from flexq.files.plan import refuse_replacing
+from flexq.files.jobs.folders import refuse_replacing
 from flexq.files.sources import Source, name_of
 
 _STDIN, _STDOUT = 0, 1

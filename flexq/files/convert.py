@@ -12,8 +12,8 @@ import numpy as np
 from flexq.codec.encoder import Encoder
 from flexq.files import model_copies
 from flexq.files.atomic import atomic_write, file_errors
-from flexq.files.audio_in import AudioReader
-from flexq.files.audio_out import write_flac, write_wav
+from flexq.files.audio.reader import AudioReader
+from flexq.files.audio.writer import write_flac, write_wav
 from flexq.files.sources import Source, name_of, naming, path_of, require_binary
 from flexq.files.stream_in import Damage, DecodedStream
 

@@ -21,8 +21,8 @@ from flexq.codec.model import ModelLike
 from flexq.codec.synthesis import Synthesizer
 from flexq.errors import UsageError
 from flexq.files import model_copies
+from flexq.files.audio.wav_metadata import excerpt
 from flexq.files.sources import Source, name_of, naming, opened, path_of, read_some, seekable
-from flexq.files.wav_metadata import excerpt
 
 _READ_BYTES = 1 << 16
 _WORKING_SAMPLES = 1 << 22  # over all threads; bounds memory at high rates

@@ -10,7 +10,7 @@ import soxr
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE
 from flexq.errors import AudioError, FileError, UsageError
-from flexq.files.audio_in import AudioReader, is_audio
+from flexq.files.audio.reader import AudioReader, is_audio
 
 _RATE_VOTERS = 100
 

@@ -7,7 +7,7 @@ from flexq.codec.dictionary import MIN_FRAME, is_frame_length
 from flexq.codec.model import Model
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write, refuse_existing
-from flexq.files.workers import workers
+from flexq.files.jobs.workers import workers
 from flexq.quantization.alternation import check_settings
 from flexq.quantization.mixture import MAX_DIMENSION
 from flexq.training.corpus import Corpus

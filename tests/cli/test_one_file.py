@@ -11,7 +11,7 @@ from odd_files import CHIRP, chunk, wav, written
 
 import flexq
 from flexq import metrics
-from flexq.files.audio_in import AudioReader
+from flexq.files.audio.reader import AudioReader
 
 ENCODE = ("encode", "--mode", "ce")
 

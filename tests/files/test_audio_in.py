@@ -8,7 +8,7 @@ import soundfile
 from odd_files import CHIRP, chunk, flac_of_unknown_length, pipe, rf64, sphere, wav, written
 
 from flexq import AudioError, FileError
-from flexq.files.audio_in import AudioReader
+from flexq.files.audio.reader import AudioReader
 from flexq.files.endings import is_audio
 
 TITLE = chunk(b"LIST", b"INFO" + chunk(b"INAM", b"Caf\xe9\0"))

@@ -11,10 +11,10 @@ from odd_files import pipe
 
 from flexq import Metadata
 from flexq.bitstream.header import SAMPLE_FORMATS, Header
-from flexq.files import audio_out
-from flexq.files.audio_in import AudioReader
-from flexq.files.pcm import WIDTHS, from_pcm, to_pcm
-from flexq.files.wav_metadata import excerpt
+from flexq.files.audio import writer
+from flexq.files.audio.pcm import WIDTHS, from_pcm, to_pcm
+from flexq.files.audio.reader import AudioReader
+from flexq.files.audio.wav_metadata import excerpt
 
 SUBTYPES = dict(zip(SAMPLE_FORMATS, ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"], strict=True))
 METADATA = Metadata(
@@ -38,7 +38,7 @@ def read(source):
 @pytest.mark.parametrize(("frames", "rewind"), [(11, False), (None, True), (None, False)])
 def test_wav_comes_back(sample_format, frames, rewind):
     file = io.BytesIO()
-    audio_out.write_wav(file, header(sample_format), [SAMPLES[:4], SAMPLES[4:]], frames, rewind)
+    writer.write_wav(file, header(sample_format), [SAMPLES[:4], SAMPLES[4:]], frames, rewind)
     data = file.getvalue()
     assert soundfile.info(io.BytesIO(data)).subtype == SUBTYPES[sample_format]
     assert np.array_equal(soundfile.read(io.BytesIO(data))[0], SAMPLES)
@@ -51,9 +51,9 @@ def test_wav_comes_back(sample_format, frames, rewind):
 
 @pytest.mark.parametrize("frames", [11, None])
 def test_output_past_the_limit_of_riff_is_rf64(monkeypatch, frames):
-    monkeypatch.setattr(audio_out, "RIFF_LIMIT", 100)
+    monkeypatch.setattr(writer, "RIFF_LIMIT", 100)
     file = io.BytesIO()
-    audio_out.write_wav(file, header(), [SAMPLES], frames, rewind=True)
+    writer.write_wav(file, header(), [SAMPLES], frames, rewind=True)
     assert soundfile.info(io.BytesIO(file.getvalue())).format == "RF64"
     assert np.array_equal(soundfile.read(io.BytesIO(file.getvalue()))[0], SAMPLES)
 
@@ -61,7 +61,7 @@ def test_output_past_the_limit_of_riff_is_rf64(monkeypatch, frames):
 @pytest.mark.parametrize(("frames", "format"), [(715_000_000, "WAVEX"), (716_000_000, "RF64")])
 def test_the_limit_of_riff_is_4_gib(tmp_path, frames, format):
     with (tmp_path / "sparse.wav").open("wb") as file:
-        file.truncate(file.write(audio_out.wav_header(header(), frames)) + 6 * frames)
+        file.truncate(file.write(writer.wav_header(header(), frames)) + 6 * frames)
     info = soundfile.info(tmp_path / "sparse.wav")
     assert (info.format, info.frames) == (format, frames)
 
@@ -71,7 +71,7 @@ def test_the_limit_of_riff_is_4_gib(tmp_path, frames, format):
 def test_flac_keeps_samples_and_all_metadata(tmp_path, sample_format, frames):
     metadata = replace(METADATA, tags={**METADATA.tags, "site": "Marsh"}, channel_mask=0x103)
     with (tmp_path / "a.flac").open("wb") as file:
-        audio_out.write_flac(file, header(sample_format, metadata), [SAMPLES[:frames]], tmp_path)
+        writer.write_flac(file, header(sample_format, metadata), [SAMPLES[:frames]], tmp_path)
     samples, read_metadata = read(tmp_path / "a.flac")
     assert np.array_equal(samples, SAMPLES[:frames]) and read_metadata == metadata
     with soundfile.SoundFile(tmp_path / "a.flac") as sound:
@@ -80,7 +80,7 @@ def test_flac_keeps_samples_and_all_metadata(tmp_path, sample_format, frames):
 
 
 def test_tags_that_wav_has_no_name_for_are_written_as_id3():
-    data = audio_out.wav_header(header(metadata=Metadata({"site": "Marsh"})), 0)
+    data = writer.wav_header(header(metadata=Metadata({"site": "Marsh"})), 0)
     assert b"id3 " in data and b"TXXX\0\0\0\x0b\0\0\x03site\0Marsh" in data
 
 

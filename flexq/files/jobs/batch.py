@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from flexq.errors import FlexqError
 from flexq.files.atomic import file_errors, remove_leftovers
-from flexq.files.journal import Journal
-from flexq.files.plan import Task
+from flexq.files.jobs.folders import Task
+from flexq.files.jobs.journal import Journal
+from flexq.files.jobs.workers import workers
 from flexq.files.sources import stamp
-from flexq.files.workers import workers
 
 # A worker process takes about as long to start as this much work takes.
 _FEW_FILES, _FEW_BYTES = 64, {"encode": 16 << 20, "decode": 2 << 20}

@@ -14,9 +14,9 @@ import numpy as np
 
 from flexq.bitstream.metadata import MAX_ENTRIES, MAX_METADATA_BYTES, Metadata
 from flexq.errors import AudioError
-from flexq.files.pcm import WIDTHS, from_pcm
+from flexq.files.audio.pcm import WIDTHS, from_pcm
+from flexq.files.audio.wav_metadata import NOT_CARRIED, Chunk, from_chunks
 from flexq.files.sources import read_some
-from flexq.files.wav_metadata import NOT_CARRIED, Chunk, from_chunks
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")

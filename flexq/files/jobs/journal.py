@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from flexq.files.endings import model_copy_name
-from flexq.files.plan import Task
+from flexq.files.jobs.folders import Task
 from flexq.files.sources import stamp
 
 

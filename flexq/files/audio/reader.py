@@ -10,10 +10,10 @@ from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.records import MAGIC
 from flexq.errors import AudioError
 from flexq.files.atomic import file_errors
+from flexq.files.audio.pcm import WIDTHS
+from flexq.files.audio.wav_in import REPAIR, SIGNATURE, WavReader, pieces
 from flexq.files.endings import is_audio
-from flexq.files.pcm import WIDTHS
 from flexq.files.sources import Source, name_of, opened, spooled
-from flexq.files.wav_in import REPAIR, SIGNATURE, WavReader, pieces
 
 __all__ = ["AudioReader", "is_audio"]
 
@@ -78,7 +78,9 @@ class AudioReader:
             self._open_other(file, wav)
 
     def _open_other(self, file: BinaryIO, wav: WavReader | None) -> None:
-        from flexq.files.sndfile_in import SndfileReader  # plain WAV does without its import time
+        from flexq.files.audio.sndfile_in import (
+            SndfileReader,  # plain WAV does without its import time
+        )
 
         if wav and wav.size and wav.size > wav.stated_size:
             raise AudioError(f"its header understates its length; {REPAIR}")

@@ -10,10 +10,10 @@ from typing import BinaryIO
 import numpy as np
 
 from flexq.bitstream.header import Header
-from flexq.files import flac_metadata
-from flexq.files.pcm import WIDTHS, to_integers, to_pcm
-from flexq.files.wav_in import EXTENSIBLE, FLOAT, GUID_TAIL, PCM
-from flexq.files.wav_metadata import Chunk, chunk, to_chunks
+from flexq.files.audio import flac_metadata
+from flexq.files.audio.pcm import WIDTHS, to_integers, to_pcm
+from flexq.files.audio.wav_in import EXTENSIBLE, FLOAT, GUID_TAIL, PCM
+from flexq.files.audio.wav_metadata import Chunk, chunk, to_chunks
 
 RIFF_LIMIT = 0xFFFFFFFF
 _UNKNOWN = 0xFFFFFFFF

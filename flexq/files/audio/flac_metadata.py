@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from flexq.bitstream.metadata import MAX_ENTRIES, MAX_METADATA_BYTES, Metadata
 from flexq.errors import AudioError
-from flexq.files.wav_metadata import chunk, from_chunks
+from flexq.files.audio.wav_metadata import chunk, from_chunks
 
 DEFAULT_MASKS = {3: 0x7, 4: 0x33, 5: 0x37, 6: 0x3F, 7: 0x70F, 8: 0x63F}
 """The layout that FLAC and Ogg assume for a number of channels."""

@@ -11,8 +11,8 @@ import soundfile
 
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
-from flexq.files import flac_metadata
-from flexq.files.wav_in import is_harmless
+from flexq.files.audio import flac_metadata
+from flexq.files.audio.wav_in import is_harmless
 
 _BLOCK_SAMPLES = 1 << 17
 _UNKNOWN_LENGTH = 2**63 - 1

@@ -1,0 +1,1 @@
+"""Converting many files: folders, the journal of finished work, and workers."""
