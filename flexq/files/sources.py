@@ -3,9 +3,10 @@
 import io
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -42,6 +43,19 @@ def opened(source: Source) -> AbstractContextManager[BinaryIO]:
     return nullcontext(source)
 
 
+def can_seek(file: BinaryIO) -> bool:
+    """Use in place of `file.seekable()`: Windows's pipes say yes, and a streamed tar's fails."""
+    with suppress(AttributeError, OSError):  # a file in memory or in an archive has no descriptor
+        mode = os.fstat(file.fileno()).st_mode
+        return (stat.S_ISREG(mode) or stat.S_ISBLK(mode)) and file.seekable()
+    with suppress(AttributeError, OSError):
+        if file.seekable():
+            origin, end = file.tell(), file.seek(0, os.SEEK_END)
+            file.seek(origin)
+            return end != origin
+    return False
+
+
 def read_some(file: BinaryIO, size: int) -> bytes:
     """Up to `size` bytes, without waiting for more than a live pipe has. Empty only at the end."""
     return getattr(file, "read1", file.read)(size)
@@ -60,7 +74,7 @@ def spooled(file: BinaryIO, head: bytes = b"") -> Iterator[BinaryIO]:
 @contextmanager
 def seekable(source: Source) -> Iterator[BinaryIO]:
     """`source` for reading anywhere. A pipe is copied to a temporary file."""
-    with opened(source) as file, nullcontext(file) if file.seekable() else spooled(file) as copy:
+    with opened(source) as file, nullcontext(file) if can_seek(file) else spooled(file) as copy:
         yield copy
 
 
