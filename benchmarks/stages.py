@@ -14,11 +14,12 @@ import numpy as np
 import flexq
 from benchmarks import clips, markdown
 from flexq import metrics
-from flexq.codec.learned.lanes import WIDTH
-from flexq.codec.learned.network import MAX_ACTIVATION
+from flexq.codec.learned.integer.lanes import WIDTH
+from flexq.codec.learned.integer.network import MAX_ACTIVATION
 from flexq.codec.learned.restoration import NOISE, SKIRTS
 from flexq.codec.learned.shaping import Shaping
-from flexq.codec.model import Model, built_in
+from flexq.codec.model.choice import built_in
+from flexq.codec.model.file import Model
 
 Arrays = dict[str, np.ndarray]
 BITRATE, SNR = 9.6, 30

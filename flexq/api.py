@@ -5,43 +5,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from flexq.bitstream.header import MAX_CHANNELS
-from flexq.bitstream.metadata import Metadata
-from flexq.codec.decoder import Decoder, joined
+from flexq.codec.decoder import Decoder
 from flexq.codec.encoder import Encoder
-from flexq.codec.model import ModelLike
-from flexq.codec.samples import as_samples
+from flexq.codec.model.file import ModelLike
+from flexq.codec.samples import format_of, shaped
 from flexq.files import model_copies
 from flexq.files.convert import write_stream
 from flexq.files.sources import Source
 from flexq.files.stream_in import Damage, DecodedStream
 
-_INTEGER_FORMATS = {("u", 1): "int16", ("i", 1): "int16", ("i", 2): "int16", ("i", 4): "int32"}
 
-
-def encode(
-    samples: ArrayLike,
-    rate: int,
-    *,
-    bitrate: float | None = None,
-    snr: float | None = None,
-    mode: str | None = None,
-    criterion: str | None = None,
-    model: ModelLike | None = None,
-    sample_format: str | None = None,
-    metadata: Metadata | None = None,
-    jobs: int = 1,
-) -> bytes:
+def encode(samples: ArrayLike, rate: int, **options: Any) -> bytes:
     """Code `samples`, (frames,) or (frames, channels), at `rate` Hz.
 
-    Floats have full scale 1, and integers that of their type. `bitrate` is in kb/s of the whole
-    stream; `snr` is a floor in dB; with neither, the mode's default holds. Decoded samples lie on
-    the grid of `sample_format`: by default that of integer samples, and otherwise "float32".
-    `jobs` counts threads, and never changes the bytes.
+    Floats have full scale 1, and integers that of their type. The options are those of `Encoder`.
+    `bitrate` is in kb/s of the whole stream; `snr` is a floor in dB; with neither, the mode's
+    default holds. `sample_format` is by default that of integer samples, and otherwise "float32".
     """
-    options = {"bitrate": bitrate, "snr": snr, "mode": mode, "criterion": criterion, "jobs": jobs}
-    _, data = _encode(samples, rate, model, sample_format, metadata=metadata, **options)
-    return data
+    return _encode(samples, rate, **options)[1]
 
 
 def write(
@@ -56,39 +37,32 @@ def write(
     write_stream(encoder, [data], file, force=force)
 
 
-def decode(data: bytes, *, model: ModelLike | None = None, jobs: int = 1) -> tuple[np.ndarray, int]:
-    """A stream's samples, float32 (frames,) or (frames, channels), and their rate in Hz."""
-    decoder = Decoder(model=None if model is None else model_copies.load(model), jobs=jobs)
+def decode(
+    data: bytes, *, model: ModelLike | None = None, **options: Any
+) -> tuple[np.ndarray, int]:
+    """A stream's samples, float32 (frames,) or (frames, channels), and their rate in Hz.
+
+    The options are those of `Decoder`.
+    """
+    decoder = Decoder(model=None if model is None else model_copies.load(model), **options)
     samples = decoder.finish(data)
     assert decoder.header is not None
     return samples, decoder.header.rate
 
 
-def read(
-    file: Source,
-    *,
-    start: float | None = None,
-    duration: float | None = None,
-    model: ModelLike | None = None,
-    salvage: bool = False,
-    jobs: int = 1,
-) -> tuple[np.ndarray, int]:
+def read(file: Source, **options: Any) -> tuple[np.ndarray, int]:
     """`decode` for a path or binary file, or for `duration` seconds of it from `start`.
 
     With `salvage`, damaged blocks are concealed and not refused; `verify` tells where.
     """
-    with DecodedStream(
-        file, start=start, duration=duration, model=model, salvage=salvage, jobs=jobs
-    ) as stream:
-        return joined(list(stream.blocks()), stream.header.channels), stream.header.rate
+    with DecodedStream(file, **options) as stream:
+        return stream.read(), stream.header.rate
 
 
-def verify(file: Source, *, model: ModelLike | None = None, jobs: int = 1) -> list[Damage]:
+def verify(file: Source, **options: Any) -> list[Damage]:
     """Decode a path or binary file, and list its damage. An intact stream has none."""
-    with DecodedStream(file, model=model, salvage=True, jobs=jobs) as stream:
-        for _ in stream.blocks():
-            pass
-        return stream.damage
+    with DecodedStream(file, salvage=True, **options) as stream:
+        return stream.verify()
 
 
 def _encode(
@@ -98,12 +72,8 @@ def _encode(
     sample_format: str | None = None,
     **options: Any,
 ) -> tuple[Encoder, bytes]:
-    array = samples if isinstance(samples, np.ndarray) else as_samples(samples)
-    channels = array.shape[1] if array.ndim == 2 else 1
-    if not 1 <= channels <= MAX_CHANNELS:
-        as_samples(array)  # its message says what is wrong with the shape
-    if sample_format is None:
-        sample_format = _INTEGER_FORMATS.get((array.dtype.kind, array.itemsize), "float32")
-    model = None if model is None else model_copies.load(model)
-    encoder = Encoder(rate, channels, model=model, sample_format=sample_format, **options)
+    array = shaped(samples)
+    options["sample_format"] = format_of(array) if sample_format is None else sample_format
+    options["model"] = None if model is None else model_copies.load(model)
+    encoder = Encoder(rate, array.shape[1], **options)
     return encoder, encoder.push(array) + encoder.finish()

@@ -1,31 +1,30 @@
-"""How flexq compiles its kernels with numba, and where it caches them."""
+"""How flexq compiles its kernels with numba, and how it caches them."""
 
 import hashlib
 import os
+import pickle
 import sys
-import tempfile
+import uuid
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numba
+import numpy
 import platformdirs
+from numba.core import caching, compiler, serialize
+
+_PACKAGE = Path(__file__).parent
+_HASHED = ("codec/**/*.py", "bitstream/**/*.py", "quantization/**/*.py", "jit.py")
+_DIGEST_BYTES = 32
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder = _cache_folder()
-    if folder is None:
-        return numba.njit(nogil=True, error_model="numpy")(function)
-    # numba notices edits to a kernel's own file only, so the folder's name covers its imports.
-    shared = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder / _fingerprint(function.__module__))
-    try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
-    finally:
-        numba.config.CACHE_DIR = shared
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -37,32 +36,59 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
-@cache
-def _cache_folder() -> Path | None:
-    """The folder for compiled kernels, or None if it is not writable."""
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("flexq"))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
+def _fingerprint() -> str:
+    """A hash of the package's source. Kernels hold constants and steps from other modules."""
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in _HASHED for path in _PACKAGE.glob(pattern)):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("flexq"))
+_FOLDER /= _fingerprint()
+
+
+class _Cache(caching.NullCache):
+    """One file for each compiled form of a kernel: a SHA-256, then the pickle that it covers.
+
+    numba's own cache runs machine code unchecked, raises when the disk is full, and takes its
+    folder from a setting that the host program shares. Here any trouble only means compiling again.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with suppress(OSError):
+            path = self._path(signature, context.codegen())
+            stored = path.read_bytes()
+            data = stored[_DIGEST_BYTES:]
+            if stored == _sealed(path, data):
+                return compiler.CompileResult._rebuild(context, *pickle.loads(data))
         return None
-    return folder
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # its code holds addresses of this process
+            return
+        partial = _FOLDER / f"{uuid.uuid4().hex}.part"
+        with suppress(OSError):
+            try:
+                path = self._path(signature, result.codegen)
+                _FOLDER.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(_sealed(path, serialize.dumps(result._reduce())))
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        """The name covers all that the machine code depends on, but not where flexq lies."""
+        function, versions = self._function, (sys.version, numba.__version__, numpy.__version__)
+        target = (codegen.magic_tuple(), numba.config.BOUNDSCHECK, int(numba.config.OPT))
+        facts = repr((function.__module__, str(signature), versions, target)).encode()
+        source = Path(function.__code__.co_filename).read_bytes()
+        return _FOLDER / f"{function.__name__}-{hashlib.sha256(facts + source).hexdigest()[:16]}"
 
 
-@cache
-def _fingerprint(name: str) -> str:
-    """A hash of one module's source and of the flexq modules that it takes names from."""
-    sources: dict[str, bytes] = {}
-    pending = [name]
-    while pending:
-        module = sys.modules[pending.pop()]
-        if module.__name__ in sources or hasattr(module, "__path__"):
-            continue
-        sources[module.__name__] = Path(str(module.__file__)).read_bytes()
-        for value in vars(module).values():
-            is_module = isinstance(value, ModuleType)
-            origin = value.__name__ if is_module else getattr(value, "__module__", None)
-            if isinstance(origin, str) and origin.startswith("flexq."):
-                pending.append(origin)
-    checks = os.environ.get("NUMBA_BOUNDSCHECK", "").encode()
-    return hashlib.sha256(checks + b"".join(sorted(sources.values()))).hexdigest()[:16]
+def _sealed(path: Path, data: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + data).digest() + data

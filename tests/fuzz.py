@@ -21,7 +21,7 @@ import flexq
 from flexq.bitstream.header import MODES
 from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.writer import StreamWriter
-from flexq.codec.model import built_in_by_hash
+from flexq.codec.model.choice import built_in_by_hash
 
 MEMORY = 3 << 30
 CPU_SECONDS = 60  # a trial may have to compile

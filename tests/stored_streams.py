@@ -16,8 +16,9 @@ import soundfile
 import soxr
 
 import flexq
-from flexq.codec.catalog import BUILT_IN
-from flexq.codec.learned import context, stages
+from flexq.codec.learned import context
+from flexq.codec.model.table import BUILT_IN, FOLDER
+from flexq.codec.modes.ear import Ear
 from flexq.quantization.entropy import EntropyCoder
 from flexq.quantization.resolution import ResolutionCoder
 
@@ -27,9 +28,10 @@ MANIFEST = VECTORS / "manifest.json"
 
 def jobs(model):
     """The options of each stream that a built-in model must have, by the stream's name."""
-    if model.endswith("-ce"):
+    (modes,) = (row.modes for row in BUILT_IN if row.name == model)
+    if modes == ("ce",):
         return {model: {"mode": "ce", "snr": 25}}
-    if model.endswith("-cr"):
+    if modes == ("cr",):
         return {model: {"mode": "cr"}}
     options = {"default": {}, "rate": {"bitrate": 12}, "snr": {"snr": 30}, "cbr": {"mode": "cbr"}}
     return {f"{model}-{name}": value for name, value in options.items()}
@@ -54,7 +56,7 @@ def decode(name):
     digest = hashlib.sha256()
     with (
         watching(context, "code", lambda values: values, digest),
-        watching(stages, "code_envelope", lambda grid: [grid.levels, grid.steps], digest),
+        watching(Ear, "read_grid", lambda grid: [grid.levels, grid.steps], digest),
         watching(EntropyCoder, "read", lambda result: result.indices, digest),
         watching(ResolutionCoder, "read", lambda records: records, digest),
     ):
@@ -63,7 +65,7 @@ def decode(name):
 
 
 def built_in_hashes():
-    return {p.stem: hashlib.sha256(p.read_bytes()).hexdigest() for p in BUILT_IN.glob("*.fxm")}
+    return {p.stem: hashlib.sha256(p.read_bytes()).hexdigest() for p in FOLDER.glob("*.fxm")}
 
 
 def faults():
@@ -91,7 +93,7 @@ def add():
     voice, voice_rate = soundfile.read(VECTORS.parent.parent / "samples" / "cards.flac")
     for model, digest in sorted(built_in_hashes().items()):
         manifest["models"].setdefault(model, digest)
-        path = BUILT_IN / f"{model}.fxm"
+        path = FOLDER / f"{model}.fxm"
         # Two blocks at the lowest rate, and a stereo moment at the highest.
         rate, seconds = {8000: (8000, 2.1), 16000: (16000, 0.7), 48000: (44100, 0.15)}[
             flexq.Model.load(path).rate

@@ -12,7 +12,7 @@ import stored_streams
 from reference import decoder
 from stored_streams import MANIFEST, VECTORS
 
-from flexq.codec.catalog import BUILT_IN
+from flexq.codec.model.table import BUILT_IN, FOLDER
 
 WITHOUT_CONSTRICTION = (
     "import runpy, sys; sys.modules['constriction'] = None;"
@@ -26,6 +26,11 @@ ENVIRONMENTS = {
 
 def test_stored_streams_and_built_in_models_are_as_released():
     assert list(stored_streams.faults()) == []
+
+
+def test_the_table_lists_each_built_in_model_with_its_hash():
+    files = {name: digest[:12] for name, digest in stored_streams.built_in_hashes().items()}
+    assert {row.name: row.hash for row in BUILT_IN} == files
 
 
 def test_a_changed_model_or_a_missing_stream_is_noticed(monkeypatch, tmp_path):
@@ -47,6 +52,6 @@ def test_stored_streams_decode_in_another_environment(name):
 @pytest.mark.parametrize("name", json.loads(MANIFEST.read_text())["symbols"])
 def test_the_reference_decodes_stored_streams(name):
     data = (VECTORS / f"{name}.fxq").read_bytes()
-    samples, _, _ = decoder.decode(data, sorted(BUILT_IN.glob("*.fxm")))
+    samples, _, _ = decoder.decode(data, sorted(FOLDER.glob("*.fxm")))
     expected, _ = soundfile.read(VECTORS / f"{name}.flac", dtype="int16", always_2d=True)
     assert np.abs(samples * 32768 - expected).max() <= 1

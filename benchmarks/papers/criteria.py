@@ -7,8 +7,9 @@ import numpy as np
 
 import flexq
 from benchmarks.markdown import table
-from flexq.codec.settings import CRITERIA, PAPER_MODES
+from flexq.codec.settings import PAPER_MODES
 from flexq.metrics import snr
+from flexq.quantization.constants import CRITERIA
 from flexq.training.corpus import Corpus
 
 BITRATES = (16, 32, 64)

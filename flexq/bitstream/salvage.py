@@ -41,6 +41,7 @@ class Survey:
         if self.count > stream.size // SMALLEST_BLOCK + SPARE_BLOCKS:
             raise StreamError("too little of the stream is left to salvage")
         self.ends = stream.end is not None
+        self.is_all_lost = not self._places and (self.length > 0 or not self.ends)
         self.faults = list(stream.faults)
         if stream.end is not None and not self.faults and all(map(self.has, range(self.count))):
             if not in_order or at != stream.blocks_stop or reached != self.length:
@@ -52,9 +53,9 @@ class Survey:
         """Whether this block is intact."""
         return number in self._places and self._places[number][1] == self._length_of(number)
 
-    def blocks(self, first: int, stop: int) -> Iterator[Block | Gap]:
-        """The blocks numbered [first, stop), with a Gap for each that is lost."""
-        for number in range(first, stop):
+    def blocks(self, wanted: range) -> Iterator[Block | Gap]:
+        """The blocks with these numbers, with a Gap for each that is lost."""
+        for number in range(wanted.start, min(wanted.stop, self.count)):
             found = self._stream.block_at(self._places[number][0]) if self.has(number) else None
             yield Gap(number, self._length_of(number)) if found is None else found.block
 

@@ -52,13 +52,13 @@ class StoredStream:
             raise records.damage(self.faults[0])
         return self.end.length
 
-    def blocks(self, first: int, stop: int) -> Iterator[Block]:
-        """The blocks numbered [first, stop), read without the rest of the stream."""
+    def blocks(self, wanted: range) -> Iterator[Block]:
+        """The blocks with these numbers, read without the rest of the stream."""
         length, block_length = self.require_intact_ends(), self.header.block_length
-        found = self._bisect(first)
-        for number in range(first, stop):
-            wanted = (number, min(block_length, length - number * block_length))
-            if found is None or (found.block.number, found.block.length) != wanted:
+        found = self._bisect(wanted.start)
+        for number in range(wanted.start, min(wanted.stop, -(-length // block_length))):
+            place = (number, min(block_length, length - number * block_length))
+            if found is None or (found.block.number, found.block.length) != place:
                 seconds = number * block_length / self.header.rate
                 raise records.damage(f"the stream is damaged at {seconds:.2f} s")
             yield found.block

@@ -8,8 +8,9 @@ import click
 
 from flexq.bitstream.header import MODES
 from flexq.cli import options
-from flexq.codec.settings import CRITERIA, Settings
+from flexq.codec.settings import Settings
 from flexq.errors import UsageError
+from flexq.quantization.constants import CRITERIA
 
 _inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
 _output = click.option(

@@ -10,6 +10,7 @@ from flexq.cli import options
 from flexq.cli.terminal import announce_compiling, progress_bar, say
 from flexq.errors import UsageError
 from flexq.files.endings import is_audio
+from flexq.quantization.constants import TRAINING_CRITERIA
 
 
 @click.command()
@@ -21,7 +22,7 @@ from flexq.files.endings import is_audio
 @click.option("--frame", type=int, metavar="K", help="Coefficients in a frame.")
 @click.option(
     "--criterion",
-    type=click.Choice(["ml", "cr-mdl", "mdi"]),
+    type=click.Choice(TRAINING_CRITERIA),
     help="What the dictionary is trained to minimise. Default: ml.",
 )
 @click.option("--networks", is_flag=True, help="Also train what modes vbr and cbr need.")

@@ -1,1 +1,1 @@
-"""Audio in, payloads out, and back: transform, models, coefficient coders, rate control."""
+"""Samples in, payloads out, and back. `pipeline.py` shows the steps in order."""

@@ -1,17 +1,86 @@
-"""Streams in, samples out: the container's blocks through the synthesizer."""
+"""Streams in, samples out. `decode`, `read`, `Decoder` and the command all run one `Driver`."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
-from flexq.bitstream.records import Block
+from flexq.bitstream.records import MAX_LENGTH, Block
 from flexq.bitstream.salvage import Gap
-from flexq.codec.model import Model, ModelLike, as_model, built_in_by_hash
-from flexq.codec.synthesis import Segment, Synthesizer
-from flexq.codec.threads import ordered_map
-from flexq.errors import FlexqError, ModelError, StreamError, UsageError
+from flexq.codec.latch import Latch
+from flexq.codec.limits import HELD_PER_BYTE, check_max_samples, require_within
+from flexq.codec.model.choice import model_for
+from flexq.codec.model.file import Model, ModelLike, as_model
+from flexq.codec.modes.table import for_decoding
+from flexq.codec.threads import OrderedWork, check_jobs, pool
+from flexq.errors import LimitError, StreamError, UsageError
+
+_WORKING_SAMPLES = 1 << 22  # over all threads; bounds memory at high rates
+
+
+class Driver:
+    """Turns blocks into the `length` samples from `start` on, as pieces (n, channels).
+
+    It needs the blocks numbered `wanted`, in order, as far as the stream has them. With `salvage`
+    it conceals those that are lost or senseless, and notes their numbers in `concealed`.
+    """
+
+    def __init__(
+        self,
+        header: Header,
+        model: Model,
+        jobs: int,
+        start: int = 0,
+        length: int = MAX_LENGTH,
+        salvage: bool = False,
+    ) -> None:
+        self._mode, self._salvage = for_decoding(header, model), salvage
+        self._joiner = self._mode.joiner()
+        self.overlap = self._joiner.overlap
+        size = header.block_length
+        first, stop = max(start - self.overlap, 0) // size, start + length + self.overlap
+        self.wanted = range(first, -(-stop // size))
+        self._skip, self._left = start - first * size, length
+        self._jobs = min(jobs, _WORKING_SAMPLES // (size * header.channels) + 1)
+        self.concealed: list[int] = []
+
+    def push(self, blocks: Iterable[Block | Gap]) -> Iterator[np.ndarray]:
+        """The samples that each block completes."""
+        for block, segment in self.segments(blocks):
+            if segment is None:
+                segment = self._joiner.conceal(block.length)
+            yield self._kept(self._joiner.join(segment))
+
+    def finish(self) -> Iterator[np.ndarray]:
+        """The samples that were held back."""
+        yield self._kept(self._joiner.finish())
+
+    def segments(self, blocks: Iterable[Block | Gap]) -> Iterator[tuple[Block | Gap, object]]:
+        """Each block with its segment, or with None if it is lost. This is the threads' work."""
+        # The backlog keeps the threads busy while the caller uses a result.
+        work: OrderedWork[tuple[Block | Gap, object]] = OrderedWork(
+            pool(self._jobs), 3 * self._jobs
+        )
+        for block, segment in work.map(self._segment, blocks):
+            if segment is None:
+                self.concealed.append(block.number)
+            yield block, segment
+
+    def _segment(self, block: Block | Gap) -> tuple[Block | Gap, object]:
+        try:
+            if isinstance(block, Block):
+                return block, self._mode.decode(block.payload, block.length)
+        except StreamError:
+            if not self._salvage:
+                raise
+        return block, None
+
+    def _kept(self, samples: np.ndarray) -> np.ndarray:
+        kept = samples[self._skip : self._skip + self._left]
+        self._skip, self._left = max(self._skip - len(samples), 0), self._left - len(kept)
+        return kept
 
 
 class Decoder:
@@ -19,15 +88,22 @@ class Decoder:
 
     `push` and `finish` return float32 samples, (frames,) for one channel and otherwise
     (frames, channels). `header` holds the rate, channels and metadata, and is None until its bytes
-    have arrived. Only `finish` can tell that the stream was complete. `jobs` counts threads.
+    have arrived. Only `finish` can tell that the stream was complete. `jobs` counts threads, and
+    `max_samples` replaces the usual limit on what one call returns, over all channels.
     """
 
-    def __init__(self, *, model: ModelLike | None = None, jobs: int = 1) -> None:
+    def __init__(
+        self,
+        *,
+        model: ModelLike | None = None,
+        jobs: int | None = 1,
+        max_samples: float | None = None,
+    ) -> None:
         self._model = None if model is None else as_model(model)
-        self._jobs = jobs
+        self._jobs, self._max_samples = check_jobs(jobs), check_max_samples(max_samples)
         self._reader = StreamReader()
-        self._synthesizer: Synthesizer | None = None
-        self._stopped: FlexqError | None = None
+        self._driver: Driver | None = None
+        self._latch = Latch("decoder")
 
     @property
     def header(self) -> Header | None:
@@ -35,80 +111,35 @@ class Decoder:
 
     def push(self, data: bytes) -> np.ndarray:
         """The samples that `data` completes."""
-        return self._joined(self._decode(data, last=False))
+        return self._decode(data, last=False)
 
     def finish(self, data: bytes = b"") -> np.ndarray:
         """The rest of the samples. `data` is a last chunk, if there is one."""
-        return self._joined(self._decode(data, last=True))
+        return self._decode(data, last=True)
 
-    def _decode(self, data: bytes, last: bool) -> list[np.ndarray]:
+    def _decode(self, data: bytes, last: bool) -> np.ndarray:
         if not isinstance(data, bytes | bytearray | memoryview):
             raise UsageError(f"a stream is bytes, not {type(data).__name__}")
-        if self._stopped is not None:
-            raise self._stopped
-        try:
+        with self._latch.held(last):
             blocks = self._reader.push(data)
             header = self._reader.finish() if last else self._reader.header
             if header is None:
-                return []
-            if self._synthesizer is None:
-                self._synthesizer = Synthesizer(header, model_for(header, self._model))
-            pieces = list(synthesize(self._synthesizer, blocks, self._jobs))
-        except FlexqError as error:
-            self._stopped = error  # going on would skip the samples of the blocks in hand
-            raise
-        if last:
-            self._stopped = UsageError("this decoder has finished")
-            pieces.append(self._synthesizer.finish())
-        return pieces
-
-    def _joined(self, pieces: list[np.ndarray]) -> np.ndarray:
-        return joined(pieces, 1 if self.header is None else self.header.channels)
+                return gathered([], 0, 1)
+            length = sum(block.length for block in blocks)
+            require_within(length * header.channels, len(data), HELD_PER_BYTE, self._max_samples)
+            if self._driver is None:
+                self._driver = Driver(header, model_for(header, self._model), self._jobs)
+            pieces = chain(self._driver.push(blocks), self._driver.finish() if last else [])
+            return gathered(pieces, length + self._driver.overlap, header.channels)
 
 
-def model_for(header: Header, model: Model | None) -> Model:
-    """The model that a stream needs: `model` if one is given, or else a built-in one."""
-    needed = header.model_hash.hex()
-    if model is not None and model.hash != header.model_hash:
-        raise ModelError(f"the stream needs model {needed}, but {model.name} is {model.hash.hex()}")
-    model = model or built_in_by_hash(header.model_hash)
-    if model is None:
-        raise ModelError(
-            f"the stream needs model {needed}, which is not built into this version of flexq; "
-            "put its .fxm file beside the stream, or name it with --model"
-        )
-    return model
-
-
-def synthesize(
-    synthesizer: Synthesizer,
-    blocks: Iterable[Block | Gap],
-    jobs: int,
-    concealed: list[int] | None = None,
-) -> Iterator[np.ndarray]:
-    """The samples (n, channels) that each block completes.
-
-    Given a list `concealed`, blocks that are lost or senseless are concealed and noted there.
-    """
-
-    def parse(block: Block | Gap) -> tuple[Block | Gap, Segment | None]:
-        try:
-            if isinstance(block, Block):
-                return block, synthesizer.parse(block.payload, block.length)
-        except StreamError:
-            if concealed is None:
-                raise
-        return block, None
-
-    for block, segment in ordered_map(parse, blocks, jobs):
-        if segment is None:
-            assert concealed is not None
-            concealed.append(block.number)
-            segment = synthesizer.conceal(block.length)
-        yield synthesizer.join(segment)
-
-
-def joined(pieces: list[np.ndarray], channels: int) -> np.ndarray:
-    """Pieces (n, channels) as one array of the shape that users get."""
-    samples = np.concatenate(pieces) if pieces else np.zeros((0, channels), np.float32)
-    return samples[:, 0] if channels == 1 else samples
+def gathered(pieces: Iterable[np.ndarray], most: int, channels: int) -> np.ndarray:
+    """Pieces (n, channels) of at most `most` samples in all, as the one array that users get."""
+    try:
+        samples, length = np.empty((most, channels), np.float32), 0
+    except MemoryError as error:
+        raise LimitError(f"{most * channels:,} samples do not fit in memory") from error
+    for piece in pieces:
+        samples[length : length + len(piece)] = piece
+        length += len(piece)
+    return samples[:length, 0] if channels == 1 else samples[:length]

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from flexq.codec import mlt, modes
-from flexq.codec.model import ModelLike, as_model
+from flexq.codec.model.choice import candidates
+from flexq.codec.model.file import ModelLike, as_model
+from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
 from flexq.codec.samples import as_samples, check_layout
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
-from flexq.codec.span import Span, SpanCutter
-from flexq.codec.synthesis import Segment, Stitcher
+from flexq.codec.transform import mlt
+from flexq.codec.transform.span import Span, SpanCutter
+from flexq.codec.transform.synthesis import Segment, Stitcher
 from flexq.errors import StreamError, UsageError
 
 
@@ -28,25 +30,24 @@ class _PacketFormat:
         rate: int,
         channels: int = 1,
         *,
-        bitrate: float | None = None,
         mode: str = "cbr",
-        criterion: str | None = None,
         model: ModelLike | None = None,
+        **options: Any,
     ) -> None:
-        settings = Settings(bitrate, None, mode, criterion)
+        settings = Settings(mode=mode, **options)
         if mode not in FIXED_RATE_MODES:
             raise UsageError(f"packets need mode cbr or cr, not {mode}")
         self.rate, self.channels = rate, channels = check_layout(rate, channels)
-        self.model = modes.candidates(mode, rate)[0] if model is None else as_model(model)
-        self.frame_length = k = modes.frame_length(mode, self.model, rate)
+        self.model = candidates(mode, rate)["speech"] if model is None else as_model(model)
+        self.frame_length = k = fixed_frame_length(mode, self.model, rate)
         self.packet_size = int((settings.bits_per_second(mode, rate, channels) or 0) * k / rate / 8)
         bits = 8 * self.packet_size
-        self._coder = modes.fixed_rate_coder(mode, self.model, rate, channels, bits, criterion)
+        self._scheme = fixed_rate_scheme(mode, self.model, rate, channels, bits, settings.criterion)
         self.delay = self._new_cutter().delay + k // 2
         self._start()
 
     def _new_cutter(self) -> SpanCutter:
-        return SpanCutter(self.channels, self.frame_length, 1, live_split=self._coder.max_split)
+        return SpanCutter(self.channels, self.frame_length, 1, live_split=self._scheme.max_split)
 
     def _start(self) -> None:
         """Get ready for a new stream."""
@@ -70,7 +71,7 @@ class PacketEncoder(_PacketFormat):
         return packets
 
     def _code(self, spans: Iterable[Span]) -> list[bytes]:
-        data = b"".join(self._coder.encode(*span.transform()) for span in spans)
+        data = b"".join(self._scheme.encode(*span.transform()) for span in spans)
         return [data[at : at + self.packet_size] for at in range(0, len(data), self.packet_size)]
 
 
@@ -91,7 +92,7 @@ class PacketDecoder(_PacketFormat):
                 f"a packet has {len(packet)} bytes; these settings give {self.packet_size}"
             )
         else:
-            spectra, splits = self._coder.decode(packet, 1)
+            spectra, splits = self._scheme.decode(packet, 1)
             segment = Segment(mlt.cosine(spectra, splits)[:, 0], splits, self.frame_length)
         return self._shaped(self._stitcher.join(segment))
 

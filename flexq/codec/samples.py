@@ -1,4 +1,4 @@
-"""Arrays of samples as callers give them, and as the codec wants them."""
+"""Arrays of samples as callers give them, as the codec wants them, and rounded to PCM."""
 
 import math
 import numbers
@@ -10,9 +10,10 @@ from flexq.bitstream.header import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from flexq.errors import AudioError
 
 MAX_SAMPLE = 2.0**40
-_PCM_BITS = {"int16": 16, "int24": 24, "int32": 32}
+PCM_BITS = {"int16": 16, "int24": 24, "int32": 32}
 _DTYPES = ("int8", "uint8", "int16", "int32", "float16", "float32", "float64")
 _DTYPE_CODES = {np.dtype(name).str[1:] for name in _DTYPES}  # in either byte order
+_USUAL_CHANNELS = 8  # an array with more columns, and no more rows, is taken to be transposed
 
 
 def check_layout(rate: Any, channels: Any) -> tuple[int, int]:
@@ -26,8 +27,8 @@ def check_layout(rate: Any, channels: Any) -> tuple[int, int]:
     return int(rate), int(channels)
 
 
-def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
-    """float32 (frames, channels) at full scale 1. Integers are scaled by their type."""
+def shaped(array: Any, channels: int | None = None) -> np.ndarray:
+    """`array` as (frames, channels) in its own type, if flexq takes that type and shape."""
     try:
         samples = np.asarray(array)
     except ValueError as error:
@@ -40,36 +41,63 @@ def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
         raise AudioError(f"samples must be (frames,) or (frames, channels), not {samples.shape}")
     if samples.ndim == 1:
         samples = samples.reshape(len(samples), 1 if len(samples) else channels or 1)
-    found = samples.shape[1]
-    if not 1 <= found <= MAX_CHANNELS or channels not in (None, found):
+    length, found = samples.shape
+    is_transposed = channels is None and 0 < length <= _USUAL_CHANNELS < found
+    if is_transposed or not 1 <= found <= MAX_CHANNELS or channels not in (None, found):
         wanted = channels or f"1 to {MAX_CHANNELS}"
-        hint = "; transpose the array" if 0 < len(samples) <= min(found, MAX_CHANNELS) else ""
+        hint = "; transpose the array" if 0 < length <= min(found, MAX_CHANNELS) else ""
         raise AudioError(
             f"expected (frames, channels) with {wanted} channels, not {samples.shape}{hint}"
         )
+    return samples
+
+
+def format_of(samples: np.ndarray) -> str:
+    """The sample format that an array is coded in, unless the caller names one."""
+    return "float32" if samples.dtype.kind == "f" else f"int{max(8 * samples.itemsize, 16)}"
+
+
+def as_float(samples: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """Samples at full scale 1. Integers are scaled by their type, and floats must be in range."""
     if samples.dtype.kind != "f":
-        scaled = np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
+        scaled = np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=dtype)
         return scaled - 1 if samples.dtype.kind == "u" else scaled
     peak = max(-float(samples.min(initial=0)), float(samples.max(initial=0)))
     if not math.isfinite(peak):
         raise AudioError("the samples include NaN or infinity")
     if peak > MAX_SAMPLE:
         raise AudioError(f"the samples reach {peak:.3g}; full scale is 1 and the limit is 2**40")
-    return samples.astype(np.float32, copy=False)
+    return samples.astype(dtype, copy=False)
+
+
+def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
+    """float32 (frames, channels) at full scale 1."""
+    return as_float(shaped(array, channels))
 
 
 def grid_step(sample_format: str) -> float:
     """The spacing of a format's values at full scale 1, or 0 for floats."""
-    return 2.0 ** (1 - _PCM_BITS[sample_format]) if sample_format in _PCM_BITS else 0.0
+    return 2.0 ** (1 - PCM_BITS[sample_format]) if sample_format in PCM_BITS else 0.0
 
 
 def to_grid(samples: np.ndarray, sample_format: str) -> np.ndarray:
     """float32 samples rounded and saturated as `sample_format` will store them."""
-    step = grid_step(sample_format)
-    if not step:
+    if sample_format not in PCM_BITS:
         return samples
-    result = np.clip(samples, -1, 1 - max(step, 2.0**-24))
-    result *= 1 / step
-    np.rint(result, out=result)
-    result *= step
+    result = _rounded(samples, PCM_BITS[sample_format])
+    result *= grid_step(sample_format)
     return result
+
+
+def to_integers(samples: np.ndarray, bits: int) -> np.ndarray:
+    """Floats rounded and saturated to `bits` bits, as int32."""
+    floats = samples.astype(np.float32 if bits <= 24 else np.float64, order="C", copy=False)
+    return _rounded(floats, bits).astype("<i4")
+
+
+def _rounded(samples: np.ndarray, bits: int) -> np.ndarray:
+    """The integers of `bits` bits that floats round to, in the floats' own type."""
+    spacing = max(2.0 ** (1 - bits), float(np.finfo(samples.dtype).epsneg))
+    result = np.clip(samples, -1, 1 - spacing)
+    result *= 2.0 ** (bits - 1)
+    return np.rint(result, out=result)

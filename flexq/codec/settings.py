@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from flexq.bitstream.header import MODES
 from flexq.errors import UsageError
+from flexq.quantization.constants import CRITERIA
 
-CRITERIA = ("ml", "cr-mdl", "mdi", "closed-loop")
 PAPER_MODES = ("ce", "cr")
 FIXED_RATE_MODES = ("cr", "cbr")
 MAX_SNR = 120.0
-MAX_BITS_PER_SAMPLE = 32
 
 DEFAULT_BITS_PER_SAMPLE = {"cbr": 1.5, "ce": 2.0, "cr": 4.0}
 """With no rate option. `vbr` then codes at a constant quality instead."""
@@ -21,7 +20,14 @@ _LEAST_DEFAULT_CBR = 6000  # bits a second for each channel; the envelope needs 
 
 @dataclass(frozen=True)
 class Settings:
-    """`bitrate` is in kb/s of the whole file and `snr` in dB. None picks the default."""
+    """How to code. None picks the default.
+
+    Attributes:
+        bitrate: kb/s of the whole stream.
+        snr: A floor in dB on each channel's SNR, instead of a bitrate.
+        mode: One of `MODES`.
+        criterion: How `ce` and `cr` select pattern and gain.
+    """
 
     bitrate: float | None = None
     snr: float | None = None

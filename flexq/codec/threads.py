@@ -1,9 +1,10 @@
-"""Running independent pieces of one stream on several threads."""
+"""Running independent pieces of work at once, and getting their results in order."""
 
 import numbers
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -13,29 +14,40 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def check_jobs(jobs: int) -> int:
-    """`jobs`, if it is a number of threads."""
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_jobs(jobs: int | None) -> int:
+    """`jobs`, if it is a number of threads. None stands for one per core."""
+    if jobs is None:
+        return cores()
     if not (isinstance(jobs, numbers.Integral) and jobs > 0):
         raise UsageError(f"jobs must be a whole number from 1 up, not {jobs!r}")
     return int(jobs)
 
 
+def pool(jobs: int) -> Executor | None:
+    """`jobs` threads, or None if the caller's own is enough."""
+    return ThreadPoolExecutor(jobs) if jobs > 1 else None
+
+
 class OrderedWork(Generic[Result]):
-    """Runs tasks on `jobs` threads and hands their results back in order.
+    """Runs tasks on an executor, or at once without one, and hands their results back in order.
 
     At most `backlog` tasks wait or run, which bounds memory.
     """
 
-    def __init__(self, jobs: int, backlog: int) -> None:
-        self._backlog = backlog
-        self._pool = ThreadPoolExecutor(jobs) if jobs > 1 else None
+    def __init__(self, executor: Executor | None, backlog: int) -> None:
+        self._executor, self._backlog = executor, backlog
         self._running: deque[Future[Result]] = deque()
 
     def add(self, task: Callable[[], Result]) -> list[Result]:
         """Start `task`, and return the oldest result if that is needed to bound the backlog."""
-        if self._pool is None:
+        if self._executor is None:
             return [task()]
-        self._running.append(self._pool.submit(task))
+        self._running.append(self._executor.submit(task))
         return [self._running.popleft().result()] if len(self._running) > self._backlog else []
 
     def drain(self) -> Iterator[Result]:
@@ -43,13 +55,8 @@ class OrderedWork(Generic[Result]):
         while self._running:
             yield self._running.popleft().result()
 
-
-def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], jobs: int
-) -> Iterator[Result]:
-    """`map` on `jobs` threads that reads only a few items ahead."""
-    # The backlog keeps the threads busy while the caller uses a result.
-    work: OrderedWork[Result] = OrderedWork(check_jobs(jobs), 3 * jobs)
-    for item in items:
-        yield from work.add(partial(function, item))
-    yield from work.drain()
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` that reads only the backlog ahead."""
+        for item in items:
+            yield from self.add(partial(function, item))
+        yield from self.drain()

@@ -1,10 +1,11 @@
 """What a stream or a model is, without decoding it. Streams need no numpy."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from flexq.bitstream.records import FORMAT_VERSION
 from flexq.bitstream.stored import StoredStream
-from flexq.codec.catalog import built_in_names
+from flexq.codec.model.table import built_in_name
 from flexq.files.sources import Source, name_of, naming, seekable
 
 
@@ -42,15 +43,19 @@ class ModelInfo:
 
 
 def info(source: Source) -> StreamInfo | ModelInfo:
-    """Describe the stream or model in a path or binary file, reading only a stream's two ends."""
+    """Describe the stream or model in a path or binary file, reading only a stream's two ends.
+
+    A file that can seek is left where it was found.
+    """
     name = name_of(source)
-    with naming(name), seekable(source) as file:
+    with naming(name), seekable(source) as file, ExitStack() as stack:
         origin = file.tell()
+        stack.callback(file.seek, origin)
         is_model = file.read(10)[4:] == b'\0\0\0\0{"'  # a size of 64 bits, and then JSON
         file.seek(origin)
         if not is_model:
             return _stream_info(StoredStream(file))
-        from flexq.codec.model import MAX_MODEL_BYTES
+        from flexq.codec.model.file import MAX_MODEL_BYTES
 
         return _model_info(file.read(MAX_MODEL_BYTES + 1), name)
 
@@ -69,14 +74,14 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         size=stream.size,
         bitrate=8 * stream.size * header.rate / frames / 1000 if frames else None,
         model=header.model_hash.hex(),
-        built_in=built_in_names().get(header.model_hash),
+        built_in=built_in_name(header.model_hash),
         tags=header.metadata.tags,
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
     )
 
 
 def _model_info(data: bytes, name: str) -> ModelInfo:
-    from flexq.codec.model import Model
+    from flexq.codec.model.file import Model
 
     model = Model(data, name)
     arrays = {name: array for name, array in sorted(model.arrays.items()) if "." in name}
@@ -87,7 +92,7 @@ def _model_info(data: bytes, name: str) -> ModelInfo:
     return ModelInfo(
         format=int(model.arrays["version"]),
         model=model.hash.hex(),
-        built_in=built_in_names().get(model.hash),
+        built_in=built_in_name(model.hash),
         rate=model.rate,
         size=len(data),
         parts=parts,

@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from flexq.bitstream.header import Header
-from flexq.codec.decoder import model_for
-from flexq.codec.model import Model, ModelLike, as_model, built_in_by_hash
+from flexq.codec.model.choice import built_in_by_hash, model_for
+from flexq.codec.model.file import Model, ModelLike, as_model
 from flexq.errors import FileError, ModelError
 from flexq.files.atomic import atomic_write, file_errors
 from flexq.files.endings import model_copy_name

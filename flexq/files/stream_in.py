@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,18 +14,27 @@ import numpy as np
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.records import MAX_LENGTH, Block
-from flexq.bitstream.salvage import Survey
+from flexq.bitstream.salvage import Gap, Survey
 from flexq.bitstream.stored import StoredStream
-from flexq.codec.decoder import synthesize
-from flexq.codec.model import ModelLike
-from flexq.codec.synthesis import Synthesizer
-from flexq.errors import UsageError
+from flexq.codec.decoder import Driver, gathered
+from flexq.codec.limits import HELD_PER_BYTE, PASSED_PER_BYTE, check_max_samples, require_within
+from flexq.codec.model.file import ModelLike
+from flexq.codec.threads import check_jobs
+from flexq.errors import StreamError, UsageError
 from flexq.files import model_copies
 from flexq.files.audio.wav_metadata import excerpt
-from flexq.files.sources import Source, name_of, naming, opened, path_of, read_some, seekable
+from flexq.files.sources import (
+    Source,
+    can_seek,
+    name_of,
+    naming,
+    opened,
+    path_of,
+    read_some,
+    seekable,
+)
 
 _READ_BYTES = 1 << 16
-_WORKING_SAMPLES = 1 << 22  # over all threads; bounds memory at high rates
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,8 @@ class Damage:
 class DecodedStream:
     """A context manager over a path or binary file. `start` and `duration` are in seconds.
 
-    `frames` is the length that `blocks` gives, or None for a whole stream from a pipe.
+    Call one of `blocks`, `read` and `verify`, once. `frames` is the length that they decode, or
+    None for a whole stream from a pipe. A file that can seek is left where it was found.
     """
 
     header: Header
@@ -62,25 +72,36 @@ class DecodedStream:
         duration: float | None = None,
         model: ModelLike | None = None,
         salvage: bool = False,
-        jobs: int = 1,
+        jobs: int | None = 1,
+        max_samples: float | None = None,
     ) -> None:
         for option, value in (("start", start), ("duration", duration)):
             if value is not None and not (isinstance(value, numbers.Real) and value >= 0):
                 raise UsageError(f"{option} must be 0 seconds or more, not {value!r}")
+        self._jobs, self._max_samples = check_jobs(jobs), check_max_samples(max_samples)
         self.name = name_of(source)
         self.frames: int | None = None
         self._survey: Survey | None = None
-        self._concealed: list[int] = []
+        self._size, self._per_byte = 0, PASSED_PER_BYTE
+        self._runs: Iterable[Iterable[Block | Gap]]
         self._find_model = partial(model_copies.find, model=model, stream=path_of(source))
-        with naming(self.name), ExitStack() as self._stack:
-            if start is None and duration is None and not salvage:
-                self._open_whole(self._stack.enter_context(opened(source)))
+        is_whole = start is None and duration is None and not salvage
+        with naming(self.name), ExitStack() as stack:
+            file = stack.enter_context(opened(source) if is_whole else seekable(source))
+            if is_whole and not can_seek(file):
+                self._open_in_order(file)
             else:
-                stream = StoredStream(self._stack.enter_context(seekable(source)))
-                self._open_range(stream, start or 0, duration, salvage)
-            self._stack = self._stack.pop_all()
-        block_samples = self.header.block_length * self.header.channels
-        self._jobs = min(jobs, _WORKING_SAMPLES // block_samples + 1)
+                origin = file.tell()
+                stack.callback(file.seek, origin)
+                stream = StoredStream(file)
+                if is_whole:  # in order, which also checks the checksum over all blocks
+                    self.frames, self._size = stream.require_intact_ends(), stream.size
+                    file.seek(origin)
+                    self._open_in_order(file)
+                else:
+                    self._open_range(stream, start or 0, duration, salvage)
+            self._check_limit(self.frames or 0)
+            self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -89,84 +110,90 @@ class DecodedStream:
         self._stack.close()
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The samples, once: float32 (n, channels)."""
+        """The samples, in pieces: float32 (n, channels)."""
         with naming(self.name):
-            yield from self._samples
+            if self._survey is not None and self._survey.is_all_lost:
+                raise StreamError("nothing can be salvaged: no block of the stream is intact")
+            for run in self._runs:
+                yield from self._driver.push(run)
+            yield from self._driver.finish()
+
+    def read(self) -> np.ndarray:
+        """The samples, as one array of the shape that users get."""
+        self._per_byte = HELD_PER_BYTE
+        with naming(self.name):
+            if self.frames is None:
+                pieces = list(self.blocks())
+                return gathered(pieces, sum(map(len, pieces)), self.header.channels)
+            self._check_limit(self.frames)
+            return gathered(self.blocks(), self.frames, self.header.channels)
+
+    def verify(self) -> list[Damage]:
+        """Decode every block, and return the damage."""
+        with naming(self.name):
+            for _ in self._driver.segments(chain.from_iterable(self._runs)):
+                pass
+        return self.damage
 
     @property
     def damage(self) -> list[Damage]:
         """What salvage has met so far. Samples outside these ranges are as they should be."""
-        if self._survey is None:
+        survey = self._survey
+        if survey is None:
             return []
-        rate, size, overlap = self.header.rate, self.header.block_length, self._synthesizer.overlap
-        length = self._survey.length
-        spans = [
-            (n * size - overlap, min((n + 1) * size + overlap, length)) for n in self._concealed
-        ]
+        size, overlap = self.header.block_length, self._driver.overlap
+        lost = [(n * size, (n + 1) * size) for n in self._driver.concealed]
+        lost += [] if survey.ends else [(survey.length, math.inf)]
         ranges: list[list[float]] = []
-        for start, end in [*spans, *([] if self._survey.ends else [(length - overlap, math.inf)])]:
-            if ranges and start <= ranges[-1][1]:
+        for start, end in lost:
+            end = end if math.isinf(end) else min(end + overlap, survey.length)
+            if ranges and start - overlap <= ranges[-1][1]:
                 ranges[-1][1] = end
             else:
-                ranges.append([max(start, 0), end])
-        lost = [Damage("damaged", start / rate, end / rate) for start, end in ranges]
-        return [*map(Damage, self._survey.faults), *lost]
+                ranges.append([max(start - overlap, 0), end])
+        rate = self.header.rate
+        placed = [Damage("damaged", start / rate, end / rate) for start, end in ranges]
+        return [*map(Damage, survey.faults), *placed]
 
-    def _open_whole(self, file: BinaryIO) -> None:
-        """In order, which also checks the checksum over all blocks."""
-        if file.seekable():
-            origin = file.tell()
-            self.frames = StoredStream(file).require_intact_ends()
-            file.seek(origin)
+    def _open_in_order(self, file: BinaryIO) -> None:
         reader = StreamReader()
-        batches = map(reader.push, iter(lambda: read_some(file, _READ_BYTES), b""))
-        first = next((batch for batch in batches if reader.header is not None), [])
-        self.header = reader.header or reader.finish()
-        self._synthesizer = Synthesizer(self.header, self._find_model(self.header))
 
-        def samples() -> Iterator[np.ndarray]:
-            runs: Iterator[Iterator[Block]] = map(iter, chain([first], batches))
-            # Threads look ahead, which must not wait for a pipe's next bytes.
-            for run in [chain.from_iterable(runs)] if file.seekable() else runs:
-                yield from synthesize(self._synthesizer, run, self._jobs)
+        def batches() -> Iterator[list[Block]]:
+            length = 0
+            while data := read_some(file, _READ_BYTES):
+                blocks = reader.push(data)
+                if reader.header is not None:
+                    self.header = reader.header
+                    length += sum(block.length for block in blocks)
+                self._size += len(data) if self.frames is None else 0
+                if reader.header is not None:
+                    yield []  # lets the caller see the header, and choose the limit
+                    self._check_limit(length)
+                    yield blocks
             reader.finish()
-            yield self._synthesizer.finish()
 
-        self._samples = samples()
+        self._runs = runs = batches()
+        next(runs)
+        self._driver = Driver(self.header, self._find_model(self.header), self._jobs)
+        if self.frames is not None:  # threads look ahead, which must not wait for a pipe
+            self._runs = [chain.from_iterable(runs)]
 
     def _open_range(
         self, stream: StoredStream, start: float, duration: float | None, salvage: bool
     ) -> None:
-        header = self.header = stream.header
         self._survey = Survey(stream) if salvage else None
+        header = self.header = stream.header
         length = self._survey.length if self._survey else stream.require_intact_ends()
         begin = round(min(float(start) * header.rate, MAX_LENGTH))
         if begin > length:
             raise UsageError(f"the start is past the end, which is at {length / header.rate:.3f} s")
         wanted = length if duration is None else round(min(float(duration) * header.rate, length))
-        self.frames = frames = min(wanted, length - begin)
-        if frames < length:
+        self.frames, self._size = min(wanted, length - begin), stream.size
+        if self.frames < length:
             self.header = replace(header, metadata=excerpt(header.metadata, begin))
-
         model = self._find_model(header)
-        self._synthesizer = Synthesizer(header, model)
-        overlap, size = self._synthesizer.overlap, header.block_length
-        first = max(begin - overlap, 0) // size
-        stop = -(-min(begin + frames + overlap, length) // size)
-        if first:
-            self._synthesizer = Synthesizer(header, model, first)
-        blocks = (self._survey or stream).blocks(first, stop)
+        self._driver = Driver(header, model, self._jobs, begin, self.frames, salvage)
+        self._runs = [(self._survey or stream).blocks(self._driver.wanted)]
 
-        def samples() -> Iterator[np.ndarray]:
-            concealed = self._concealed if salvage else None
-            yield from synthesize(self._synthesizer, blocks, self._jobs, concealed)
-            yield self._synthesizer.finish()
-
-        self._samples = _sliced(samples(), begin - first * size, frames)
-
-
-def _sliced(pieces: Iterator[np.ndarray], skip: int, count: int) -> Iterator[np.ndarray]:
-    for piece in pieces:
-        kept = piece[skip : skip + count]
-        skip, count = max(skip - len(piece), 0), count - len(kept)
-        yield kept
+    def _check_limit(self, length: int) -> None:
+        require_within(length * self.header.channels, self._size, self._per_byte, self._max_samples)

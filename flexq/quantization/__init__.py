@@ -11,21 +11,7 @@ The estimators have `fit`, `predict` and `score` as in scikit-learn, and `encode
 (3037, (1000, 4))
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from flexq.quantization.gauss_mixture import GaussMixture
-    from flexq.quantization.ggsmm import GGSMM
-    from flexq.quantization.source import SourceModel
-
-__all__ = ["GGSMM", "GaussMixture", "SourceModel"]
-
-_HOMES = {"GGSMM": "ggsmm", "GaussMixture": "gauss_mixture", "SourceModel": "source"}
-
-
-def __getattr__(name: str) -> Any:
-    """Import an estimator on first use: the codec starts faster without them."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+# The codec starts faster without the estimators.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

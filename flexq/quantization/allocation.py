@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from flexq.bitstream.packing import MAX_RADIX
-from flexq.quantization.uniform import OCTAVE
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 LADDER = np.array(
     [*range(1, 16), *(m << e for e in range(MAX_RADIX.bit_length() - 5) for m in range(16, 32))]
@@ -41,7 +41,7 @@ def thresholds(offset: float = 0.0) -> np.ndarray:
     Offset 0 is high-rate theory. `companding.low_rate_offset` fits few levels better.
     """
     saving_per_bit = -np.diff((LADDER + offset) ** -2.0) / np.diff(np.log2(LADDER))
-    return np.rint(-OCTAVE / 2 * np.log2(saving_per_bit)).astype(np.int32)
+    return np.rint(-STEPS_PER_OCTAVE / 2 * np.log2(saving_per_bit)).astype(np.int32)
 
 
 def allocate(scales: np.ndarray, budget: int, thresholds: np.ndarray) -> np.ndarray:

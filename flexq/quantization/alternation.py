@@ -13,10 +13,9 @@ import numpy as np
 from flexq.errors import UsageError
 from flexq.jit import kernel
 from flexq.quantization import ggd
+from flexq.quantization.constants import TRAINING_CRITERIA
 from flexq.quantization.mixture import MAX_DIMENSION, MAX_PATTERNS
 from flexq.quantization.selection import Choice, Selector, bounded_exp
-
-TRAINING_CRITERIA = ("ml", "cr-mdl", "mdi")
 
 _CHUNK = 2048  # vectors at a time, which keeps their scores in the processor's cache
 _FLOOR = 1e-4  # of a vector's mean magnitude; without it an empty component would take all

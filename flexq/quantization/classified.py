@@ -5,9 +5,10 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 from flexq.jit import kernel
 from flexq.quantization import uniform
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.entropy import index_of
 from flexq.quantization.estimator import code_within
-from flexq.quantization.uniform import OCTAVE, get_index, locate, put_index
+from flexq.quantization.uniform import get_index, locate, put_index
 
 
 class ClassifiedCoder:
@@ -15,7 +16,7 @@ class ClassifiedCoder:
 
     def __init__(self, weights: np.ndarray, scales: np.ndarray, shape: float) -> None:
         self.class_table = uniform.cumulative(weights)
-        self.scales = np.rint(OCTAVE * np.log2(scales)).astype(np.int64)
+        self.scales = np.rint(STEPS_PER_OCTAVE * np.log2(scales)).astype(np.int64)
         self.tables = uniform.tables(shape)
 
     def encode(self, y: np.ndarray, labels: np.ndarray, rate: float) -> tuple[int, bytes]:
@@ -42,7 +43,7 @@ def _write(
     labels: np.ndarray,
     step: int,
 ) -> None:
-    per_step = 2.0 ** (-step / OCTAVE)
+    per_step = 2.0 ** (-step / STEPS_PER_OCTAVE)
     for n in range(len(y)):
         rc.put_symbol(encoder, class_table, labels[n])
         for i in range(y.shape[1]):
@@ -61,7 +62,7 @@ def _read(
     step: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     y, labels = np.zeros((count, scales.shape[1])), np.zeros(count, np.int64)
-    size = 2.0 ** (step / OCTAVE)
+    size = 2.0 ** (step / STEPS_PER_OCTAVE)
     for n in range(count):
         labels[n] = rc.get_symbol(decoder, class_table)
         for i in range(y.shape[1]):

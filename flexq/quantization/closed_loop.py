@@ -10,10 +10,10 @@ import numpy as np
 
 from flexq.jit import inline, kernel
 from flexq.quantization import companding, entropy, uniform
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.entropy import BIT_PRICE, EntropyCoder, Tables
 from flexq.quantization.mixture import LOWEST_GAIN
 from flexq.quantization.resolution import ResolutionCoder
-from flexq.quantization.uniform import OCTAVE
 
 _MAX_MOVES = 16
 
@@ -134,7 +134,7 @@ def _search_entropy(
     tables: Tables, vectors: np.ndarray, ranked: np.ndarray, starts: np.ndarray, step: int
 ) -> tuple[np.ndarray, np.ndarray]:
     patterns, gains = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.int64)
-    x, per_step = np.empty(vectors.shape[1]), 2.0 ** (-step / OCTAVE)
+    x, per_step = np.empty(vectors.shape[1]), 2.0 ** (-step / STEPS_PER_OCTAVE)
     last = entropy.first_gain(tables.gain_step, step)
     for n in range(len(vectors)):
         energy = peak = 0.0

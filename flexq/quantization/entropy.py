@@ -1,7 +1,7 @@
 """Constrained-entropy coding with a scaled mixture: side information, then uniform steps.
 
 Each vector starts with a flag that says whether it is all zeros. If not, its pattern, its change
-in gain code and its k indices follow. A `step` is log2 of the quantizer's step in 1 / OCTAVE.
+in gain code and its k indices follow. A `step` is log2 of the quantizer's step in 1 / 256.
 """
 
 import math
@@ -15,8 +15,9 @@ from flexq.bitstream import range_coder as rc
 from flexq.errors import StreamError
 from flexq.jit import inline, kernel
 from flexq.quantization import uniform
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.mixture import LOWEST_GAIN, MAX_SCALE, ScaledMixture
-from flexq.quantization.uniform import OCTAVE, TABLE_SPACING, get_index, locate, put_index
+from flexq.quantization.uniform import TABLE_SPACING, get_index, locate, put_index
 
 BIT_PRICE = math.log(2) / 6
 """The squared error that one bit is worth at high rate, in squared steps."""
@@ -24,7 +25,7 @@ BIT_PRICE = math.log(2) / 6
 _SAME = rc.TOTAL // 16 * 15  # the share of a flag that repeats the last one
 _CURVE_START = uniform.NARROWEST - MAX_SCALE
 _CURVE_POINTS = 256
-_CURVE_SPACING = OCTAVE // 4
+_CURVE_SPACING = STEPS_PER_OCTAVE // 4
 
 
 class Tables(NamedTuple):
@@ -127,7 +128,7 @@ class Indices:
     def values(self, dtype: type = np.float64) -> np.ndarray:
         """The quantized vectors, (n, k)."""
         values: np.ndarray = self.indices.astype(dtype)
-        values *= 2 ** (self.step / OCTAVE)
+        values *= 2 ** (self.step / STEPS_PER_OCTAVE)
         return values
 
 
@@ -148,7 +149,7 @@ def _quantize(
     tables: Tables, vectors: np.ndarray, patterns: np.ndarray, gains: np.ndarray, step: int
 ) -> np.ndarray:
     indices = np.zeros(vectors.shape, np.int64)
-    per_step, rounding = 2.0 ** (-step / OCTAVE), tables.rounding
+    per_step, rounding = 2.0 ** (-step / STEPS_PER_OCTAVE), tables.rounding
     for n in range(len(vectors)):
         if gains[n]:
             pattern, level = tables.patterns[patterns[n]], LOWEST_GAIN - step
@@ -240,7 +241,7 @@ def _estimate(
     gain_step: int,
     step: int,
 ) -> float:
-    bits, smallest = 0.0, 0.6 * 2.0 ** (step / OCTAVE)
+    bits, smallest = 0.0, 0.6 * 2.0 ** (step / STEPS_PER_OCTAVE)
     for n in range(len(peaks)):
         if peaks[n] > smallest:
             level = LOWEST_GAIN + gains[n] * gain_step - step

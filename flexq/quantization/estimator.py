@@ -17,15 +17,15 @@ from numpy.typing import ArrayLike
 
 from flexq.bitstream import range_coder as rc
 from flexq.errors import LimitError, StreamError, UsageError
-from flexq.quantization.resolution import MAX_BITS_PER_SAMPLE
-from flexq.quantization.uniform import MAX_INDEX, OCTAVE
+from flexq.quantization.constants import MAX_BITS_PER_SAMPLE, STEPS_PER_OCTAVE
+from flexq.quantization.uniform import MAX_INDEX
 
 CONSTRAINTS = ("ce", "cr")
 
 _CHECK = struct.Struct("<I")
 _HEADER = struct.Struct("<BIi")
 _LARGEST = 1e100  # squares and their sums stay finite
-_COARSEST = 400 * OCTAVE  # a step beyond every value and scale
+_COARSEST = 400 * STEPS_PER_OCTAVE  # a step beyond every value and scale
 
 
 @dataclass(eq=False)
@@ -128,8 +128,8 @@ def code_within(
         return rc.bits_used(counter)
 
     budget = rate * vectors.size
-    peak = math.ceil(OCTAVE * math.log2(np.abs(vectors).max() + 1 / _LARGEST))
-    too_fine, fits = peak - OCTAVE * (MAX_INDEX.bit_length() - 2), _COARSEST
+    peak = math.ceil(STEPS_PER_OCTAVE * math.log2(np.abs(vectors).max() + 1 / _LARGEST))
+    too_fine, fits = peak - STEPS_PER_OCTAVE * (MAX_INDEX.bit_length() - 2), _COARSEST
     if (least := bits(fits)) > budget:
         raise LimitError(f"the lowest rate for these vectors is {least / vectors.size:.3g}")
     while fits - too_fine > 1:

@@ -11,6 +11,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.errors import UsageError
 from flexq.quantization import closed_loop, resolution, theory
 from flexq.quantization.alternation import Alternation, alternate, check_settings
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.entropy import EntropyCoder
 from flexq.quantization.estimator import Estimator, as_vectors, check_request, code_within
 from flexq.quantization.mixture import (
@@ -20,7 +21,6 @@ from flexq.quantization.mixture import (
     ScaledMixture,
     best_gain_step,
 )
-from flexq.quantization.uniform import OCTAVE
 
 
 @dataclass(eq=False)
@@ -53,7 +53,7 @@ class GGSMM(Estimator):
         check_settings(self.patterns, k, self.shape, self.criterion)
         gain_step = best_gain_step(k, self.shape, self.criterion)
         if self.gain_step is not None:
-            units = OCTAVE / (20 * math.log10(2))
+            units = STEPS_PER_OCTAVE / (20 * math.log10(2))
             if not MIN_GAIN_STEP <= self.gain_step * units <= MAX_GAIN_STEP:
                 raise UsageError(f"the gain step must be from 0.1 to 24 dB, not {self.gain_step}")
             gain_step = round(self.gain_step * units)
@@ -71,7 +71,7 @@ class GGSMM(Estimator):
             state.log_patterns, self.shape, sums.counts, gain_step, sums.gain_change, self.low_rate
         )
         self._entropy_coder = EntropyCoder(mixture, dead_zone=self.low_rate)
-        self.patterns_ = np.exp2(mixture.patterns / OCTAVE)
+        self.patterns_ = np.exp2(mixture.patterns / STEPS_PER_OCTAVE)
         return self._fitted(k, mixture.patterns, mixture.gain_table, mixture.thresholds)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -143,7 +143,7 @@ class GGSMM(Estimator):
 
     def _scaled(self, X: ArrayLike) -> np.ndarray:
         y = self._vectors(X) / self._unit
-        if np.abs(y).max() >= 2 ** (HIGHEST_GAIN / OCTAVE):
+        if np.abs(y).max() >= 2 ** (HIGHEST_GAIN / STEPS_PER_OCTAVE):
             raise UsageError("X is over 10^10 times as large as the training data")
         return y
 

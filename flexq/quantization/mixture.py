@@ -9,25 +9,25 @@ import numpy as np
 
 from flexq.errors import UsageError
 from flexq.quantization import allocation, companding, uniform
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.selection import Choice, Selector
-from flexq.quantization.uniform import OCTAVE
 
 MAX_PATTERNS = 512
 MAX_DIMENSION = 4096
-MAX_SCALE = 16 * OCTAVE
+MAX_SCALE = 16 * STEPS_PER_OCTAVE
 """Patterns lie within 2**±16."""
 
-LOWEST_GAIN, HIGHEST_GAIN = -36 * OCTAVE, 36 * OCTAVE
+LOWEST_GAIN, HIGHEST_GAIN = -36 * STEPS_PER_OCTAVE, 36 * STEPS_PER_OCTAVE
 """Gain code c > 0 stands for LOWEST_GAIN + c * gain_step, and code 0 for a vector of zeros."""
 
-MIN_GAIN_STEP, MAX_GAIN_STEP = 4, 4 * OCTAVE
+MIN_GAIN_STEP, MAX_GAIN_STEP = 4, 4 * STEPS_PER_OCTAVE
 
 _LOADING = 1.75  # in low-rate offsets; puts 2 and 3 levels within 7% of Lloyd and Max's
 
 
 @dataclass(frozen=True, eq=False)
 class ScaledMixture:
-    """Patterns and tables. Scales and gains are log2 in units of 1 / OCTAVE.
+    """Patterns and tables. Scales and gains are log2 in units of 1 / STEPS_PER_OCTAVE.
 
     All that steers parsing is in the integers, so it is the same on every machine.
     """
@@ -58,10 +58,14 @@ class ScaledMixture:
         offset = companding.low_rate_offset(shape) if low_rate else 0.0
         return cls(
             shape=shape,
-            patterns=np.rint(log_patterns * OCTAVE).clip(-MAX_SCALE, MAX_SCALE).astype(np.int16),
+            patterns=np.rint(log_patterns * STEPS_PER_OCTAVE)
+            .clip(-MAX_SCALE, MAX_SCALE)
+            .astype(np.int16),
             pattern_table=uniform.cumulative(counts + 1.0),
             gain_step=gain_step,
-            gain_table=uniform.table(math.hypot(gain_change * OCTAVE / gain_step, 0.5), 2.0),
+            gain_table=uniform.table(
+                math.hypot(gain_change * STEPS_PER_OCTAVE / gain_step, 0.5), 2.0
+            ),
             tables=uniform.tables(shape),
             thresholds=allocation.thresholds(offset),
             loading=_LOADING * offset,
@@ -76,7 +80,7 @@ class ScaledMixture:
     def gain_values(self) -> np.ndarray:
         """The gain that each code stands for."""
         codes = np.arange(self.gain_codes)
-        return np.exp2((LOWEST_GAIN + codes * self.gain_step) / OCTAVE) * (codes > 0)
+        return np.exp2((LOWEST_GAIN + codes * self.gain_step) / STEPS_PER_OCTAVE) * (codes > 0)
 
     @cached_property
     def pattern_bits(self) -> np.ndarray:
@@ -86,11 +90,11 @@ class ScaledMixture:
     @cached_property
     def selector(self) -> Selector:
         """The selector for this shape."""
-        return Selector(self.patterns / OCTAVE, self.shape)
+        return Selector(self.patterns / STEPS_PER_OCTAVE, self.shape)
 
     @cached_property
     def _gaussian_selector(self) -> Selector:
-        return Selector(self.patterns / OCTAVE, 2.0)
+        return Selector(self.patterns / STEPS_PER_OCTAVE, 2.0)
 
     def select(self, vectors: np.ndarray, criterion: str, index_weight: float = 1.0) -> Choice:
         """The pattern and gain of each of `vectors` (n, k) by "ml", "cr-mdl" or "mdi".
@@ -108,7 +112,7 @@ class ScaledMixture:
 
     def quantize_gains(self, log_gains: np.ndarray) -> np.ndarray:
         """The nearest gain codes other than 0, int64."""
-        codes = np.rint((log_gains * OCTAVE - LOWEST_GAIN) / self.gain_step)
+        codes = np.rint((log_gains * STEPS_PER_OCTAVE - LOWEST_GAIN) / self.gain_step)
         return codes.clip(1, self.gain_codes - 1).astype(np.int64)
 
 
@@ -118,5 +122,5 @@ def best_gain_step(k: int, shape: float, criterion: str) -> int:
     An error e in ln h costs k ν e² / 2 nats under ML and three times that under CR-MDL.
     """
     curvature = k * shape * (3 if criterion == "cr-mdl" else 1)
-    step = round(OCTAVE * math.sqrt(12 / curvature) / math.log(2))
+    step = round(STEPS_PER_OCTAVE * math.sqrt(12 / curvature) / math.log(2))
     return min(max(step, MIN_GAIN_STEP), MAX_GAIN_STEP)

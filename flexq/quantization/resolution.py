@@ -11,10 +11,8 @@ import numpy as np
 from flexq.bitstream import packing
 from flexq.errors import LimitError
 from flexq.quantization import allocation, companding
+from flexq.quantization.constants import MAX_BITS_PER_SAMPLE, STEPS_PER_OCTAVE
 from flexq.quantization.mixture import ScaledMixture
-from flexq.quantization.uniform import OCTAVE
-
-MAX_BITS_PER_SAMPLE = 32
 
 
 def bit_limits(mixture: ScaledMixture) -> tuple[int, int]:
@@ -46,7 +44,9 @@ class ResolutionCoder:
         self.radices = np.hstack([side, self.levels])
         self.compander = companding.compander(mixture.shape)
         narrowing = self.levels / (self.levels + mixture.loading)
-        self.widths = np.exp2(mixture.patterns / OCTAVE) * narrowing * self.compander.width
+        self.widths = (
+            np.exp2(mixture.patterns / STEPS_PER_OCTAVE) * narrowing * self.compander.width
+        )
 
     @cached_property
     def noise_shares(self) -> np.ndarray:

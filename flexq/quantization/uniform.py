@@ -1,6 +1,6 @@
 """Range coding of a uniform quantizer's indices under a GGD (eq. 27), from integer tables.
 
-Scales are integers in 1/OCTAVE of an octave. A coefficient's `scale` is its standard deviation over
+Scales are integers in 1/256 of an octave. A coefficient's `scale` is its standard deviation over
 the quantizer's step, and picks a table. Past the widest table, the index's low bits go raw. Indices
 are folded to 0, -1, 1, -2, ..., and one that its table lacks follows an escape, so none is clipped.
 """
@@ -10,11 +10,11 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 from flexq.jit import inline, kernel
 from flexq.quantization import ggd
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 
-OCTAVE = 256
 TABLES = 64
-TABLE_SPACING = OCTAVE // 8
-NARROWEST = -5 * OCTAVE
+TABLE_SPACING = STEPS_PER_OCTAVE // 8
+NARROWEST = -5 * STEPS_PER_OCTAVE
 ESCAPE = 127
 MAX_INDEX = 2**61
 
@@ -42,7 +42,7 @@ def table(deviation: float, shape: float) -> np.ndarray:
 def tables(shape: float) -> np.ndarray:
     """The tables (TABLES, ESCAPE + 2) that `locate` chooses from."""
     scales = NARROWEST + TABLE_SPACING * np.arange(TABLES)
-    return np.array([table(2 ** (scale / OCTAVE), shape) for scale in scales])
+    return np.array([table(2 ** (scale / STEPS_PER_OCTAVE), shape) for scale in scales])
 
 
 def lengths(tables: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def guesses(tables: np.ndarray) -> np.ndarray:
 def locate(scale: int) -> tuple[int, int]:
     """The table for a scale, and how many low bits of an index go raw."""
     row = max((scale - NARROWEST + TABLE_SPACING // 2) // TABLE_SPACING, 0)
-    per_octave = OCTAVE // TABLE_SPACING
+    per_octave = STEPS_PER_OCTAVE // TABLE_SPACING
     shift = min(max((row - TABLES) // per_octave + 1, 0), _MAX_SHIFT)
     return min(row - shift * per_octave, TABLES - 1), shift
 

@@ -5,19 +5,18 @@ corpus then finish them: workers read shards of files and send back only sums.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from functools import partial, reduce
 from itertools import count
 from operator import add
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from flexq.codec import mlt
-from flexq.codec.dictionary import Dictionary
+from flexq.codec.model.dictionary import Dictionary
+from flexq.codec.threads import OrderedWork
+from flexq.codec.transform import mlt
 from flexq.errors import AudioError
 from flexq.files.atomic import file_errors
 from flexq.quantization.alternation import Alternation, Statistics, alternate
@@ -25,7 +24,6 @@ from flexq.quantization.mixture import best_gain_step
 from flexq.training.corpus import Corpus, pieces
 
 Progress = Callable[[str, int, int], None]
-Result = TypeVar("Result")
 
 _SAMPLE_VALUES = 1 << 23
 _SAMPLE_SHARDS = 64
@@ -64,7 +62,8 @@ def train_dictionary(
 
     def on_corpus(state: Alternation) -> Statistics:
         total = state.statistics(sample[:0])
-        for part in _map(executor, partial(_statistics, state, corpus.rate, frame), shards):
+        work: OrderedWork[Statistics] = OrderedWork(executor, _IN_FLIGHT)
+        for part in work.map(partial(_statistics, state, corpus.rate, frame), shards):
             progress("whole corpus", next(shards_done), _CORPUS_PASSES * len(shards))
             total += part
         return total
@@ -120,7 +119,8 @@ def _sample(
     quota = _SAMPLE_VALUES // (frame * len(chosen))
     draw = partial(_draw, quota, weighted, int(rng.integers(2**32)), rate, frame)
     parts = []
-    for part in _map(executor, draw, chosen):
+    work: OrderedWork[np.ndarray] = OrderedWork(executor, _IN_FLIGHT)
+    for part in work.map(draw, chosen):
         parts.append(part)
         progress("reading", len(parts), len(chosen))
     return np.concatenate(parts)
@@ -157,16 +157,3 @@ def _weights(frames: np.ndarray) -> np.ndarray:
 def _statistics(state: Alternation, rate: int, frame: int, shard: list[Path]) -> Statistics:
     nothing = state.statistics(np.empty((0, frame), np.float32))
     return reduce(add, map(state.statistics, spectra(shard, rate, frame)), nothing)
-
-
-def _map(
-    executor: Executor, task: Callable[[list[Path]], Result], shards: list[list[Path]]
-) -> Iterator[Result]:
-    """`executor.map`, but with few results waiting at a time."""
-    pending: deque[Future[Result]] = deque()
-    for shard in shards:
-        pending.append(executor.submit(task, shard))
-        if len(pending) == _IN_FLIGHT:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()

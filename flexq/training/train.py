@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from flexq.codec.dictionary import MIN_FRAME, is_frame_length
-from flexq.codec.model import Model
+from flexq.codec.model.dictionary import MIN_FRAME, is_frame_length
+from flexq.codec.model.file import Model
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write, refuse_existing
 from flexq.files.jobs.workers import workers

@@ -58,7 +58,7 @@ def read_all(data, step=None):
 
 def salvaged(data):
     survey = Survey(StoredStream(io.BytesIO(data)))
-    blocks = survey.blocks(0, survey.count)
+    blocks = survey.blocks(range(survey.count))
     return [None if isinstance(block, Gap) else block.payload for block in blocks], survey.faults
 
 
@@ -166,7 +166,9 @@ def test_seeking_finds_every_block_and_reads_little():
     assert stream.header == TAGGED
     for number in [0, 1, 2998, 2999, *range(2, 2998, 37)]:
         file.total = 0
-        assert [block.payload for block in stream.blocks(number, number + 1)] == [payloads[number]]
+        assert [block.payload for block in stream.blocks(range(number, number + 1))] == [
+            payloads[number]
+        ]
         assert file.total < stream.size / 10
 
 

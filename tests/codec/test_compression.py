@@ -12,7 +12,7 @@ import scipy.signal
 import soundfile
 
 import flexq
-from flexq.codec.learned import flat
+from flexq.codec.modes import ear, waveform
 
 RATE = 16000
 CLIPS = [
@@ -74,10 +74,11 @@ def test_distance_at_a_bitrate(name):
     assert distances(options) == pytest.approx(pinned, rel=0.01)
 
 
-def test_a_search_that_ignores_bits_fails_the_pins(monkeypatch):
-    monkeypatch.setattr(flat, "BIT_WEIGHT", 0.0)
+@pytest.mark.parametrize(("scheme", "name"), [(waveform, "vbr at 30 dB"), (ear, "vbr by default")])
+def test_a_search_that_ignores_bits_fails_the_pins(monkeypatch, scheme, name):
+    monkeypatch.setattr(scheme, "BIT_WEIGHT", 0.0)
     with pytest.raises(AssertionError):
-        test_bytes_at_a_quality("vbr at 30 dB")
+        test_bytes_at_a_quality(name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tools of `vbr`, one by one."""
+"""The stages of `vbr`, one by one."""
 
 import numpy as np
 import pytest
@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec import mlt
-from flexq.codec.coder import MAX_STEP, MIN_STEP
 from flexq.codec.learned import trellis
-from flexq.codec.learned.flat import FlatCoder
-from flexq.codec.learned.network import MAX_WEIGHT, read_network
-from flexq.codec.learned.shaped import ShapedCoder
-from flexq.codec.learned.toolset import EAR, WAVEFORM, Toolset
-from flexq.codec.model import Model, built_in
+from flexq.codec.learned.integer.network import MAX_WEIGHT, read_network
+from flexq.codec.learned.part import EAR, WAVEFORM, Part
+from flexq.codec.model.choice import built_in
+from flexq.codec.model.file import Model
+from flexq.codec.modes.ear import Ear
+from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.modes.waveform import Waveform
+from flexq.codec.transform import mlt
 from flexq.errors import ModelError
 
 MODEL = built_in("speech16")
@@ -29,35 +30,36 @@ def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel(states, gain):
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(MIN_STEP, MAX_STEP))
-def test_a_flat_block_reads_back_whatever_its_outliers(seed, step):
+def test_a_waveform_block_reads_back_whatever_its_outliers(seed, step):
     rng = np.random.default_rng(seed)
-    coder = FlatCoder(MODEL.part(Toolset, WAVEFORM, 4000))
-    splits = rng.integers(0, coder.max_split + 1, 6).astype(np.int8)
-    spectra = (1e-3 * rng.standard_cauchy((6, coder.frame_length)) ** 3).clip(-8, 8)
-    quantized = coder.analyse(spectra.astype(np.float32), splits).quantize(step)
+    scheme = Waveform(MODEL.cached(Part, WAVEFORM, 4000))
+    splits = rng.integers(0, scheme.max_split + 1, 6).astype(np.int8)
+    spectra = (1e-3 * rng.standard_cauchy((6, scheme.frame_length)) ** 3).clip(-8, 8)
+    quantized = scheme.quantize(scheme.analyse(spectra.astype(np.float32), splits), step)
     encoder = rc.encoder(200 * spectra.size)
-    quantized.write(encoder)
-    decoded = coder.read(rc.decoder(rc.finish(encoder)), splits, step)
-    assert np.array_equal(decoded, quantized.spectra())
+    scheme.write(encoder, quantized)
+    decoded = scheme.read(rc.decoder(rc.finish(encoder)), splits, step)
+    assert np.array_equal(decoded, scheme.reconstruct(quantized))
     assert np.abs(decoded - spectra).max() < 5 * 2 ** (step / 256) + 2e-6
 
 
 @pytest.mark.parametrize("part", [EAR, WAVEFORM])
 def test_the_estimate_is_near_the_real_size(speech, part):
-    coder = (ShapedCoder if part == EAR else FlatCoder)(MODEL.part(Toolset, part, 16000))
-    spectra = mlt.transform(speech / speech.std(), coder.frame_length)
-    analysis = coder.analyse(spectra, np.zeros(len(spectra), np.int8))
+    scheme = (Ear if part == EAR else Waveform)(MODEL.cached(Part, part, 16000))
+    spectra = mlt.transform(speech / speech.std(), scheme.frame_length)
+    analysis = scheme.analyse(spectra, np.zeros(len(spectra), np.int8))
     encoder = rc.encoder(0)
-    analysis.quantize(-1100).write(encoder)
-    assert analysis.estimate(-1100) == pytest.approx(rc.bits_used(encoder), rel=0.3)
-    assert np.mean((analysis.quantize(-1100).spectra() - spectra) ** 2) < 0.02
+    quantized = scheme.quantize(analysis, -1100)
+    scheme.write(encoder, quantized)
+    assert scheme.estimate(analysis, -1100) == pytest.approx(rc.bits_used(encoder), rel=0.3)
+    assert np.mean((scheme.reconstruct(quantized) - spectra) ** 2) < 0.02
 
 
 def test_noise_filling_is_neither_a_comb_nor_a_flutter():
-    coder = ShapedCoder(MODEL.part(Toolset, EAR, 16000))
-    k, splits = coder.frame_length, np.zeros(400, np.int8)
+    scheme = Ear(MODEL.cached(Part, EAR, 16000))
+    k, splits = scheme.frame_length, np.zeros(400, np.int8)
     noise = np.random.default_rng(0).standard_normal((len(splits), k), np.float32)
-    filled = coder.analyse(noise, splits).quantize(0).spectra()
+    filled = scheme.reconstruct(scheme.quantize(scheme.analyse(noise, splits), 0))
     filled[:, : k // 2] = 0
     by_bin = np.mean(filled[:, k // 2 : -16].reshape(-1, 8) ** 2, axis=0)
     by_time = np.mean(mlt.inverse(filled, splits).reshape(-1, 8, k // 8) ** 2, axis=(0, 2))

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flexq.codec import mlt
-from flexq.codec.span import SpanCutter
-from flexq.codec.synthesis import Segment, Stitcher
+from flexq.codec.transform import mlt
+from flexq.codec.transform.span import SpanCutter
+from flexq.codec.transform.synthesis import Segment, Stitcher
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.sampled_from([16, 48, 128]))
@@ -38,7 +38,7 @@ def test_spans_and_stitching_give_the_input_back(length, frames, live_split, chu
     ]
     pieces = []
     for span in spans + cutter.finish():
-        steps = None if live_split else lambda spectra: np.full(spectra.shape[:2], 0.01)
+        steps = None if live_split else np.full((2, span.frames), 0.01)
         spectra, splits = span.transform(2, steps)
         lapped = mlt.cosine(spectra, splits).reshape(2, -1)
         pieces.append(stitcher.join(Segment(lapped, splits, span.length)))

@@ -8,15 +8,16 @@ from reference.dictionary import read_ce, read_cr
 from reference.range_decoder import RangeDecoder
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec import mlt
-from flexq.codec.ce import CeCoder
-from flexq.codec.coder import MAX_STEP, MIN_STEP
-from flexq.codec.cr import CrCoder, frame_bit_limits
-from flexq.codec.dictionary import Dictionary
-from flexq.codec.model import Model, built_in
-from flexq.codec.settings import CRITERIA
+from flexq.codec.model.choice import built_in
+from flexq.codec.model.dictionary import Dictionary
+from flexq.codec.model.file import Model
+from flexq.codec.modes.ce import Ce
+from flexq.codec.modes.cr import Cr, frame_bit_limits
+from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.transform import mlt
 from flexq.errors import AudioError, LimitError, ModelError, StreamError
 from flexq.quantization import ggd
+from flexq.quantization.constants import CRITERIA
 from flexq.quantization.resolution import ResolutionCoder
 
 CE, CR = built_in("speech16-ce"), built_in("speech16-cr")
@@ -36,21 +37,21 @@ def snr(original, decoded):
 
 def ce_code(spectra, step, criterion=None):
     """The payload, what it decodes to, and the indices."""
-    coder, splits = CeCoder(CE, criterion), np.zeros(len(spectra), np.int8)
-    quantized = coder.analyse(spectra, splits).quantize(step)
+    scheme, splits = Ce(CE, criterion), np.zeros(len(spectra), np.int8)
+    quantized = scheme.quantize(scheme.analyse(spectra, splits), step)
     encoder = rc.encoder(100 * spectra.size + 64)
-    quantized.write(encoder)
+    scheme.write(encoder, quantized)
     payload = rc.finish(encoder)
-    decoded = coder.read(rc.decoder(payload), splits, step)
-    assert np.array_equal(decoded, quantized.spectra())
-    return payload, decoded, quantized.indices
+    decoded = scheme.read(rc.decoder(payload), splits, step)
+    assert np.array_equal(decoded, scheme.reconstruct(quantized))
+    return payload, decoded, quantized
 
 
 def cr_code(spectra, bits, criterion=None):
-    coder = CrCoder(CR, len(spectra), bits, criterion)
-    payload = coder.encode(spectra)
+    scheme = Cr(CR, len(spectra), bits, criterion)
+    payload = scheme.encode(spectra)
     assert len(payload) == math.ceil(spectra.shape[1] * bits / 8)
-    return payload, coder.decode(payload, spectra.shape[1])[0]
+    return payload, scheme.decode(payload, spectra.shape[1])[0]
 
 
 @given(st.integers(MIN_STEP, MAX_STEP), st.integers(0, 127), st.sampled_from(CRITERIA[:3]))
@@ -69,15 +70,20 @@ def test_ce_size_is_within_one_percent_of_equation_27(spectra):
     magnitudes = np.abs(coded.indices[used])
     inner, outer = (ggd.survival((magnitudes + d).clip(0) / scales, 1.0) for d in (-0.5, 0.5))
     bits = -np.log2((inner - outer) / np.where(magnitudes, 2, 1)).sum()
-    bits += len(gains) * CeCoder(CE)._coder.side_bits(patterns, gains)
+    bits += len(gains) * Ce(CE)._coder.side_bits(patterns, gains)
     assert 8 * len(payload) == pytest.approx(bits, rel=0.01)
 
 
 def test_ce_estimates_are_near_and_fall_with_the_step(spectra):
-    analysis = CeCoder(CE).analyse(spectra, np.zeros(len(spectra), np.int8))
-    assert np.all(np.diff([analysis.estimate(s) for s in range(MIN_STEP, MAX_STEP, 37)]) <= 0)
+    scheme = Ce(CE)
+    analysis = scheme.analyse(spectra, np.zeros(len(spectra), np.int8))
+    assert np.all(
+        np.diff([scheme.estimate(analysis, s) for s in range(MIN_STEP, MAX_STEP, 37)]) <= 0
+    )
     for step in MIN_STEP, -10 * 256, -6 * 256:
-        assert analysis.estimate(step) == pytest.approx(8 * len(ce_code(spectra, step)[0]), rel=0.2)
+        assert scheme.estimate(analysis, step) == pytest.approx(
+            8 * len(ce_code(spectra, step)[0]), rel=0.2
+        )
 
 
 def test_closed_loop_has_the_least_cost_in_both_modes(spectra):
@@ -117,7 +123,7 @@ def test_cr_improves_with_rate_up_to_its_limit(spectra):
     assert np.allclose(cr_code(frames, most)[1], frames, rtol=1e-6, atol=1e-9)
     for bits in fewest - 1, most + 1:
         with pytest.raises(LimitError, match=f"from {fewest} to {most}"):
-            CrCoder(CR, 1, bits)
+            Cr(CR, 1, bits)
 
 
 @pytest.mark.parametrize("bits", [18, 100, 257, 1024, 3840])
@@ -127,11 +133,11 @@ def test_cr_wastes_under_one_bit_a_frame(bits):
 
 
 def test_cr_refuses_what_it_cannot_hold():
-    coder = CrCoder(CR, 1, 256)
+    scheme = Cr(CR, 1, 256)
     with pytest.raises(AudioError, match="too loud"):
-        coder.encode(np.full((1, 1, 128), -1e20, np.float32))
+        scheme.encode(np.full((1, 1, 128), -1e20, np.float32))
     with pytest.raises(StreamError):
-        coder.decode(bytes(33), 1)
+        scheme.decode(bytes(33), 1)
 
 
 def ce_symbols(coded):
@@ -152,14 +158,14 @@ def test_the_reference_reads_ce(spectra, step):
 @given(st.binary(max_size=60), st.integers(MIN_STEP, MAX_STEP))
 def test_the_reference_agrees_on_any_ce_bytes(data, step):
     payload = b"\xf4" + data  # starts a coded frame
-    coder = CeCoder(CE)._coder
+    scheme = Ce(CE)._coder
     try:
         _, symbols = read_ce(CE.arrays, RangeDecoder(payload), 3, step)
     except ValueError:
         with pytest.raises(StreamError):
-            coder.read(rc.decoder(payload), 3, step)
+            scheme.read(rc.decoder(payload), 3, step)
     else:
-        coded = coder.read(rc.decoder(payload), 3, step)
+        coded = scheme.read(rc.decoder(payload), 3, step)
         assert ce_symbols(coded) == symbols and np.isfinite(coded.values(np.float32)).all()
 
 
@@ -167,13 +173,13 @@ def test_the_reference_agrees_on_any_ce_bytes(data, step):
 def test_the_reference_reads_cr_and_any_bytes(spectra, channels, bits):
     frames = spectra[100 : 100 + 8 * channels].reshape(channels, 8, 128).copy()
     frames[0, 3] = 0
-    coder = CrCoder(CR, channels, bits)
-    for payload in coder.encode(frames), np.random.default_rng(0).bytes(bits):
+    scheme = Cr(CR, channels, bits)
+    for payload in scheme.encode(frames), np.random.default_rng(0).bytes(bits):
         values, symbols = read_cr(CR.arrays, payload, channels, 8, bits)
         data = np.frombuffer(payload, np.uint8)
-        records = [part.read(data, start, bits, 8) for start, part in coder._channels]
+        records = [part.read(data, start, bits, 8) for start, part in scheme._channels]
         assert symbols == np.stack(records, 1).ravel().tolist()
-        assert np.allclose(values, coder.decode(payload, 8)[0], rtol=1e-6, atol=0)
+        assert np.allclose(values, scheme.decode(payload, 8)[0], rtol=1e-6, atol=0)
 
 
 def test_the_reference_range_decoder_reads_gamma_codes():
@@ -210,7 +216,7 @@ def altered(**changes):
 )
 def test_an_invalid_dictionary_is_refused(changes):
     with pytest.raises(ModelError):
-        CeCoder(altered(**changes))
+        Ce(altered(**changes))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -220,8 +226,8 @@ def test_the_most_extreme_valid_dictionary_still_codes(spectra, criterion, shape
     extremes[:2] = [[-4096], [4096]]
     model = altered(patterns=lambda a: extremes, shape=lambda a: shape, gain_step=lambda a: 4)
     frames, splits = spectra[100:110], np.zeros(10, np.int8)
-    decoded = CeCoder(model, criterion).analyse(frames, splits).quantize(MIN_STEP).spectra()
+    decoded = Ce(model, criterion).analyse(frames, splits).quantize(MIN_STEP).spectra()
     assert snr(frames, decoded) > 60
-    coder = CrCoder(model, 1, frame_bit_limits(model, 1)[1], criterion)
-    for payload in coder.encode(frames[None] * 2**30), np.random.default_rng(0).bytes(5144):
-        assert np.isfinite(coder.decode(payload, 10)[0]).all()
+    scheme = Cr(model, 1, frame_bit_limits(model, 1)[1], criterion)
+    for payload in scheme.encode(frames[None] * 2**30), np.random.default_rng(0).bytes(5144):
+        assert np.isfinite(scheme.decode(payload, 10)[0]).all()

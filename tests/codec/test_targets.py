@@ -203,7 +203,7 @@ def test_a_short_file_is_refused_an_unreachable_rate_too(speech):
         {"bitrate": "16"},
         {"snr": "3"},
         {"jobs": 0},
-        {"jobs": None},
+        {"jobs": 1.5},
         {"model": 3},
         {"metadata": {"a": "b"}},
     ],

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from flexq.quantization import allocation, companding, ggd, uniform
 from flexq.quantization.allocation import BIT, LADDER
-from flexq.quantization.uniform import OCTAVE
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 SHAPES = (0.5, 1.0, 1.37, 2.0)
 
@@ -70,10 +70,12 @@ def test_allocation_fits_and_wastes_under_one_bit(scales, rate, offset):
 def test_allocation_at_high_rate_is_equation_33():
     scales = np.random.default_rng(0).integers(-1000, 1000, (3, 64))
     levels = allocation.allocate(scales, 12 * 64 * BIT, allocation.thresholds())
-    rates = 12 + (scales - scales.mean(1, keepdims=True)) / OCTAVE
+    rates = 12 + (scales - scales.mean(1, keepdims=True)) / STEPS_PER_OCTAVE
     assert np.log2(levels) == pytest.approx(rates, abs=0.09)
 
 
 def test_components_with_negative_rates_get_one_level():
-    levels = allocation.allocate(np.array([[0, 0, -9 * OCTAVE]]), 8 * BIT, allocation.thresholds())
+    levels = allocation.allocate(
+        np.array([[0, 0, -9 * STEPS_PER_OCTAVE]]), 8 * BIT, allocation.thresholds()
+    )
     assert levels.tolist() == [[16, 16, 1]]

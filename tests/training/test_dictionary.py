@@ -6,7 +6,7 @@ import soundfile
 import soxr
 
 import flexq
-from flexq.codec.dictionary import Dictionary
+from flexq.codec.model.dictionary import Dictionary
 from flexq.errors import AudioError, FileError, UsageError
 from flexq.training import dictionary
 from flexq.training.corpus import Corpus, pieces

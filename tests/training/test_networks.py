@@ -9,12 +9,12 @@ from signals import RATE, sweep
 
 import flexq
 from flexq.bitstream import range_coder as rc
-from flexq.codec import mlt
 from flexq.codec.learned import envelope, restoration
 from flexq.codec.learned.distribution import example_length
-from flexq.codec.learned.shaped import ShapedCoder
-from flexq.codec.learned.toolset import EAR, Toolset
-from flexq.codec.model import built_in
+from flexq.codec.learned.part import EAR, Part
+from flexq.codec.model.choice import built_in
+from flexq.codec.modes.ear import Ear
+from flexq.codec.transform import mlt
 from flexq.training.networks import examples, likelihood, mlp, restoring, schedule
 
 MODEL = built_in("speech16")
@@ -22,30 +22,33 @@ SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 def test_the_trained_networks_and_the_exact_ones_agree(speech):
-    coder = ShapedCoder(MODEL.part(Toolset, EAR, RATE))
+    part = MODEL.cached(Part, EAR, RATE)
+    ear = Ear(part)
     splits = np.random.default_rng(0).integers(0, 3, 128).astype(np.int8)
-    signal = speech[: 128 * coder.frame_length] / speech.std()
-    block = coder.analyse_frames(mlt.transform(signal, coder.frame_length, splits), splits)
+    signal = speech[: 128 * ear.frame_length] / speech.std()
+    block = ear.analyse_frames(mlt.transform(signal, ear.frame_length, splits), splits)
 
     encoder = rc.encoder(0)
     rows = np.empty((block.measured.size, example_length(envelope.INPUTS)), np.int16)
-    grid, indices, _, _ = block.search(encoder, -1000, examples=rows)
+    quantized = examples.tapped(ear, envelope=rows).quantize(block, -1000)
+    grid = quantized.grid
+    envelope.write(encoder, quantized.symbols, part.tables)
     bits = likelihood.bits(mlp.from_arrays("ear.envelope", MODEL.arrays), rows).sum()
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
 
-    encoder = rc.encoder(0)
-    rows = np.empty((len(indices), example_length(coder.tools.context_inputs)), np.int16)
-    values = coder.code_indices(encoder, False, indices, splits, grid, rows)
+    encoder, envelope_bits = rc.encoder(0), rc.bits_used(encoder)
+    rows = np.empty((len(quantized.indices), example_length(part.context_inputs)), np.int16)
+    values = examples.tapped(ear, context=rows).write_frames(encoder, quantized)
     layers = mlp.from_arrays("ear.context", MODEL.arrays)
     bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))
-    assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
+    assert bits == pytest.approx(rc.bits_used(encoder) - envelope_bits, rel=0.005)
 
     inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
-    exact = coder.restore(values, splits, grid, inputs)
+    exact = examples.tapped(ear, restoration=inputs).restore(values, splits, grid)
     coded = examples.Coded(
         inputs, values, grid.levels, grid.steps, block.spectra, np.ones((128, 1))
     )
-    whole = examples.spread_bands(coder.edges, coded, splits, np.where(exact < 0, -1, 1))
+    whole = examples.spread_bands(ear.edges, coded, splits, np.where(exact < 0, -1, 1))
     batch = restoring.Excerpts(*(array[None] for array in whole))
     twin = restoring.restore(mlp.from_arrays("ear.restoration", MODEL.arrays), batch)[0]
     assert np.sum((twin - exact) ** 2) < 0.01 * np.sum((exact - values * whole.steps) ** 2)

@@ -1,1 +1,1 @@
-"""The learned tools of `vbr` and `cbr`: envelope, trellis, context model and restoration."""
+"""The learned stages of `vbr` and `cbr`, one file each, and what they share."""

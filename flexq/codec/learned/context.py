@@ -5,15 +5,26 @@ are log(1 + |value|) at 64 to the octave, taken relative to a local base so that
 the same inputs at any precision.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned.fixed_point import OCTAVE, antilog, bound, log
-from flexq.codec.learned.lanes import WIDTH, clip, load, quotient, replace, shuffler, splat, store
+from flexq.codec.learned.integer.fixed_point import OCTAVE, antilog, bound, log
+from flexq.codec.learned.integer.lanes import (
+    WIDTH,
+    clip,
+    load,
+    quotient,
+    replace,
+    shuffler,
+    splat,
+    store,
+)
+from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
 from flexq.codec.learned.neighbourhood import PAD, change, resample
-from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
-from flexq.codec.learned.shaping import UNCODED
+from flexq.codec.learned.shaping import UNCODED, Grid
 from flexq.codec.learned.trellis import next_state, point
 from flexq.jit import kernel
 
@@ -30,27 +41,29 @@ _ten_and_six = shuffler([*range(10), *range(WIDTH + 10, 2 * WIDTH)])
 _ALTERNATING = np.array([1] * WIDTH + [-1] * 5 + [1] * 11, np.int32)
 
 
+class Context(NamedTuple):
+    """This stage of a model. `examples` has a row for each index."""
+
+    frame_length: int
+    states: int  # of the trellis
+    networks: np.ndarray  # one for each split
+    tables: np.ndarray
+    examples: np.ndarray = NO_EXAMPLES
+
+
 @kernel
 def code(
     coder: np.ndarray,
     decoding: bool,
     indices: np.ndarray,
-    k: int,
     splits: np.ndarray,
     edges: np.ndarray,
-    levels: np.ndarray,
-    steps: np.ndarray,
-    ratios: np.ndarray,
-    states: int,
-    networks: np.ndarray,
-    tables: np.ndarray,
-    examples: np.ndarray,
+    grid: Grid,
+    stage: Context,
 ) -> np.ndarray:
-    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k).
-
-    `levels`, `steps` and `ratios` are (frames, bands), as `shaping.shape` gives them. Training
-    passes `examples` with a row for each index.
-    """
+    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k)."""
+    k, states, networks, tables, examples = stage
+    levels, steps, ratios, _ = grid
     frames, bands = ratios.shape
     values = np.zeros((frames, k), np.int32)
     scratch = np.empty(SCRATCH, np.int16)

@@ -12,10 +12,10 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned.fixed_point import bound
-from flexq.codec.learned.lanes import WIDTH, Lanes, clip, load, store, total
-from flexq.codec.learned.network import ONE
-from flexq.codec.model import Model
+from flexq.codec.learned.integer.fixed_point import bound
+from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, store, total
+from flexq.codec.learned.integer.network import ONE
+from flexq.codec.model.file import Model
 from flexq.jit import inline
 
 MAX_INDEX = 1 << 24
@@ -32,6 +32,8 @@ _CEILING = rc.TOTAL - 2 * (_REACH + 1)  # leaves every cell a count of its own
 _WEIGHT_BITS = 12
 
 Distribution = tuple[int, ...]
+SYMBOL = 11
+"""The int32s in which `keep` holds an index with its distribution."""
 
 
 def make_tables() -> dict[str, np.ndarray]:
@@ -116,6 +118,21 @@ def put_index(
         rc.put_gamma(coder, abs(offset >> raw_bits) - _REACH)
     if raw_bits:
         rc.put_bits(coder, offset, raw_bits)
+
+
+@inline
+def keep(symbol: np.ndarray, distribution: Distribution, index: int) -> None:
+    """Hold the arguments of `put_index`, so that writing need not run the network again."""
+    for at in range(SYMBOL - 1):
+        symbol[at] = distribution[at]
+    symbol[SYMBOL - 1] = index
+
+
+@inline
+def put_kept(coder: np.ndarray, tables: np.ndarray, symbol: np.ndarray) -> None:
+    """Encode what `keep` held."""
+    s = symbol
+    put_index(coder, tables, (s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9]), s[10])
 
 
 @inline

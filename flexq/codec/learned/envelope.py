@@ -5,14 +5,15 @@ index 0 means that the band is silent.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64
 
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.lanes import WIDTH, clip, load, replace, splat
-from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
+from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
+from flexq.codec.learned.integer.lanes import WIDTH, clip, load, replace, splat
+from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
 from flexq.jit import kernel
 
 INPUTS = 6 * WIDTH
@@ -21,6 +22,15 @@ _PAD = WIDTH
 _ERROR_BITS = 9.0  # what the encoder pays to remove a squared error of one index
 _SCALE = 32  # network units to an index
 _LANE = np.arange(WIDTH, dtype=np.int32)
+
+
+class Envelope(NamedTuple):
+    """This stage of a model. `examples` has a row for each band of each frame."""
+
+    edges: np.ndarray
+    network: np.ndarray
+    tables: np.ndarray
+    examples: np.ndarray = NO_EXAMPLES
 
 
 @kernel
@@ -41,24 +51,30 @@ def measure(spectra: np.ndarray, splits: np.ndarray, edges: np.ndarray) -> np.nd
 
 
 @kernel
-def code(
-    coder: np.ndarray,
+def write(encoder: np.ndarray, symbols: np.ndarray, tables: np.ndarray) -> None:
+    """Append the `symbols` that `find` chose."""
+    for at in range(len(symbols)):
+        dist.put_kept(encoder, tables, symbols[at])
+
+
+@kernel
+def find(
+    decoder: np.ndarray,
     decoding: bool,
     measured: np.ndarray,
     floor: int,
     resolution: int,
-    edges: np.ndarray,
-    network: np.ndarray,
-    tables: np.ndarray,
-    examples: np.ndarray,
-) -> np.ndarray:
-    """Encode or decode an envelope and return its indices, int32 (frames, bands).
+    stage: Envelope,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Quantize an envelope, or decode it: its indices, int32 (frames, bands), and symbols to write.
 
-    The encoder picks, near each `measured` level, the index of least bits plus
-    weighted squared error. Training passes `examples` with a row for each index.
+    Quantizing picks, near each `measured` level, the index of least bits plus weighted squared
+    error. It shares this loop with decoding because each prediction needs the indices before it.
     """
+    edges, network, tables, examples = stage
     frames, bands = measured.shape
     indices = np.empty((frames, bands), np.int32)
+    symbols = np.empty((0 if decoding else frames * bands, dist.SYMBOL), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
     now, last, older, usual, lowest = np.zeros((5, bands + 2 * _PAD), np.int32)
     lanes = load(_LANE, 0)
@@ -118,7 +134,7 @@ def code(
             )
 
             if decoding:
-                index = bound(guess + dist.get_index(coder, tables, odds), 0, MAX_INDEX)
+                index = bound(guess + dist.get_index(decoder, tables, odds), 0, MAX_INDEX)
             else:
                 target = min((measured[frame, band] - floor) / resolution, MAX_INDEX - 2)
                 index, least = 0, np.inf
@@ -128,7 +144,7 @@ def code(
                     price += dist.cost(tables, odds, other - guess)
                     if price < least:
                         index, least = other, price
-                dist.put_index(coder, tables, odds, index - guess)
+                dist.keep(symbols[frame * bands + band], odds, index - guess)
             if len(examples):
                 dist.note(examples[frame * bands + band], scratch, neighbours, 0, index - guess, 0)
             indices[frame, band] = now[at] = index
@@ -139,4 +155,4 @@ def code(
             older[at], last[at] = last[at], now[at]
             usual[at] = usual[at] + ((fine - usual[at]) >> 2) if frame else fine
             lowest[at] = min(lowest[at] + 1, (lowest[at] + fine + 1) >> 1) if frame else fine
-    return indices
+    return indices, symbols

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from flexq.codec.learned.fixed_point import OCTAVE, bound
-from flexq.codec.learned.lanes import WIDTH
+from flexq.codec.learned.integer.fixed_point import OCTAVE, bound
+from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.jit import inline, kernel
 
 PAD = WIDTH

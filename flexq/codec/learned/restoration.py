@@ -8,14 +8,16 @@ Zeros that have no nonzero neighbour share one noise level. Left free, the netwo
 in every fourth bin: band energies come out steadier, and the sound is a buzz.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.fixed_point import OCTAVE, amplitude, bound, log
-from flexq.codec.learned.lanes import WIDTH, Lanes, load, replace, shuffler, splat, store
+from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude, bound, log
+from flexq.codec.learned.integer.lanes import WIDTH, Lanes, load, replace, shuffler, splat, store
+from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
 from flexq.codec.learned.neighbourhood import PAD, change, resample, rows_around
-from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
-from flexq.codec.learned.shaping import SILENT
+from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.jit import inline, kernel
 
 INPUTS = 6 * WIDTH
@@ -37,21 +39,20 @@ _pairs = shuffler([*range(GROUP), *range(WIDTH, WIDTH + GROUP), *range(2 * GROUP
 _halves = shuffler([*range(2 * GROUP), *range(WIDTH, WIDTH + 2 * GROUP)])
 
 
+class Restoration(NamedTuple):
+    """This stage of a model. `examples` has a row of inputs for each four bins."""
+
+    network: np.ndarray
+    examples: np.ndarray = NO_EXAMPLES
+
+
 @kernel
 def restore(
-    values: np.ndarray,
-    splits: np.ndarray,
-    edges: np.ndarray,
-    levels: np.ndarray,
-    steps: np.ndarray,
-    resolution: int,
-    network: np.ndarray,
-    examples: np.ndarray,
+    values: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid, stage: Restoration
 ) -> np.ndarray:
-    """Spectra, float32 (frames, k), from `values` in steps and the envelope (frames, bands).
-
-    Training passes `examples` (frames * k / 4, INPUTS) to receive the network's inputs.
-    """
+    """Spectra, float32 (frames, k), from `values` in steps."""
+    network, examples = stage
+    levels, steps, _, resolution = grid
     frames, k = values.shape
     spectra = np.empty((frames, k), np.float32)
     scratch = np.empty(SCRATCH, np.int16)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from flexq.codec.learned.lanes import WIDTH, load, splat, store
+from flexq.codec.learned.integer.lanes import WIDTH, load, splat, store
 from flexq.codec.learned.neighbourhood import PAD, resample, rows_around
 from flexq.codec.learned.trellis import LEVELS
 from flexq.jit import inline, kernel

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.codec.learned.fixed_point import OCTAVE, amplitude, bound
-from flexq.codec.model import Model
+from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude, bound
+from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
 
 UNCODED = -(1 << 14)
@@ -39,6 +39,15 @@ class Shaping(NamedTuple):
     tilt: np.ndarray  # int64 (bands,)
 
 
+class Grid(NamedTuple):
+    """An envelope's levels, the steps that follow, and their ratios: int32 (frames, bands)."""
+
+    levels: np.ndarray
+    steps: np.ndarray
+    ratios: np.ndarray
+    resolution: int  # of the levels
+
+
 @inline
 def ladder(rule: Shaping, step: int) -> tuple[int, int]:
     """The envelope's floor and resolution at a step in units of 64 to the octave."""
@@ -56,8 +65,8 @@ def read_shaping(model: Model, part: str, bands: int) -> Shaping:
 @kernel
 def shape(
     indices: np.ndarray, splits: np.ndarray, floor: int, resolution: int, step: int, rule: Shaping
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each band's level, step and ratio of the two, all int32 (frames, bands)."""
+) -> Grid:
+    """The grid of an envelope's `indices` (frames, bands)."""
     frames, bands = indices.shape
     levels = np.empty((frames, bands), np.int32)
     steps, ratios = np.empty_like(levels), np.empty_like(levels)
@@ -83,13 +92,13 @@ def shape(
             is_coded = level - size >= rule.threshold and not is_silent
             ratios[frame, band] = level - size if is_coded else UNCODED
             levels[frame, band] = SILENT if is_silent else level
-    return levels, steps, ratios
+    return Grid(levels, steps, ratios, resolution)
 
 
 def rough_steps(measured: np.ndarray, splits: np.ndarray, rule: Shaping) -> np.ndarray:
     """The steps at step 0 that `measured` levels will get, without coding the envelope."""
     floor = 2 * rule.floor
-    return shape(np.maximum(measured - floor, 1).astype(np.int32), splits, floor, 1, 0, rule)[1]
+    return shape(np.maximum(measured - floor, 1).astype(np.int32), splits, floor, 1, 0, rule).steps
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned.distribution import MAX_INDEX
-from flexq.codec.learned.fixed_point import OCTAVE, log
-from flexq.codec.learned.lanes import (
+from flexq.codec.learned.integer.fixed_point import OCTAVE, log
+from flexq.codec.learned.integer.lanes import (
     WIDTH,
     less,
     load,

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from flexq.codec.samples import to_integers
+
 WIDTHS = {"int16": 2, "int24": 3, "int32": 4, "float32": 4, "float64": 8}
 """Bytes per sample."""
 
@@ -17,13 +19,6 @@ def from_pcm(data: bytes, sample_format: str) -> np.ndarray:
     else:
         integers = np.frombuffer(data, f"<i{width}")
     return np.multiply(integers, np.float32(2.0 ** (1 - 8 * width)), dtype=np.float32)
-
-
-def to_integers(samples: np.ndarray, bits: int) -> np.ndarray:
-    """Samples rounded and saturated to `bits` bits, as int32."""
-    full = 2.0 ** (bits - 1)
-    scaled = np.multiply(samples, full, dtype=np.float32 if bits <= 24 else np.float64, order="C")
-    return np.clip(np.rint(scaled, out=scaled), -full, full - 1, out=scaled).astype("<i4")
 
 
 def to_pcm(samples: np.ndarray, sample_format: str) -> bytes:

@@ -10,8 +10,9 @@ from typing import BinaryIO
 import numpy as np
 
 from flexq.bitstream.header import Header
+from flexq.codec.samples import to_integers
 from flexq.files.audio import flac_metadata
-from flexq.files.audio.pcm import WIDTHS, to_integers, to_pcm
+from flexq.files.audio.pcm import WIDTHS, to_pcm
 from flexq.files.audio.wav_in import EXTENSIBLE, FLOAT, GUID_TAIL, PCM
 from flexq.files.audio.wav_metadata import Chunk, chunk, to_chunks
 

@@ -6,7 +6,8 @@ import click
 import numpy as np
 from tqdm import tqdm
 
-from flexq.codec.model import Model, built_in
+from flexq.codec.model.choice import built_in
+from flexq.codec.model.file import Model
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
 from flexq.training.networks.excerpts import ExcerptSource

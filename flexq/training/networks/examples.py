@@ -1,27 +1,31 @@
-"""Training examples, gathered by running the real coders on excerpts at random rates."""
+"""Training examples, gathered by running the real schemes on excerpts at random rates."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec import cbr
-from flexq.codec.coder import STEPS_PER_OCTAVE
-from flexq.codec.learned import context, envelope, restoration, shaped, shaping, trellis
+from flexq.codec.control.loudness import Loudness
+from flexq.codec.learned import context, envelope, restoration, shaping, trellis
 from flexq.codec.learned.distribution import example_length
-from flexq.codec.learned.fixed_point import OCTAVE
-from flexq.codec.learned.flat import FlatCoder
-from flexq.codec.learned.toolset import PACKET, WAVEFORM, Toolset
-from flexq.codec.loudness import loudness, typical_steps
-from flexq.codec.span import Span, SpanCutter
+from flexq.codec.learned.integer.fixed_point import OCTAVE
+from flexq.codec.learned.part import PACKET, WAVEFORM, Part
+from flexq.codec.modes import cbr
+from flexq.codec.modes.ear import Ear
+from flexq.codec.modes.waveform import Waveform
+from flexq.codec.transform.span import Span, SpanCutter
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.training.networks.excerpts import ExcerptSource
 from flexq.training.networks.restoring import Excerpts
 
 EXCERPT_SECONDS = 2
 RESTORED_FRAMES = 16
 _KEPT = 0.5  # share of coefficients that become examples; neighbours say much the same
+
+Scheme = TypeVar("Scheme", Ear, Waveform)
 
 
 @dataclass
@@ -35,37 +39,41 @@ class Examples:
     """How often each magnitude came from the even and the odd quantizer, by local level."""
 
 
-def gather(
-    tools: Toolset, source: ExcerptSource, samples: int, rng: np.random.Generator
-) -> Examples:
+def tapped(scheme: Scheme, **examples: np.ndarray) -> Scheme:
+    """A copy of `scheme` whose named stages fill these arrays with what their networks see."""
+    scheme = copy.copy(scheme)
+    for stage, rows in examples.items():
+        setattr(scheme, stage, getattr(scheme, stage)._replace(examples=rows))
+    return scheme
+
+
+def gather(part: Part, source: ExcerptSource, samples: int, rng: np.random.Generator) -> Examples:
     """Examples from about `samples` samples of audio."""
     examples = Examples()
-    k = tools.frame_length
+    k = part.frame_length
     frames = max(EXCERPT_SECONDS * source.rate // k, 2 * RESTORED_FRAMES)
     for _ in range(-(-samples // (frames * k))):
         signal = source.draw((frames + 2) * k, rng)
         peak = np.abs(signal).max()
-        live_split = tools.max_split if tools.part == PACKET else 0
+        live_split = part.max_split if part.name == PACKET else 0
         cutter = SpanCutter(1, k, frames, live_split=live_split)
         span = next(cutter.push((signal / peak if peak else signal)[:, None]))
-        if tools.part == WAVEFORM:
-            _add_flat(examples, FlatCoder(tools), span, rng)
+        if part.name == WAVEFORM:
+            _add_waveform(examples, part, span, rng)
         else:
-            _add_shaped(examples, shaped.ShapedCoder(tools), span, rng)
+            _add_ear(examples, part, span, rng)
     return examples
 
 
-def _add_flat(examples: Examples, coder: FlatCoder, span: Span, rng: np.random.Generator) -> None:
+def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
     snr = rng.uniform(14, 46) if rng.random() < 0.92 else rng.uniform(3, 75)
     noise = max(float(span.samples.std()), 1e-4) * 10 ** (-snr / 20)
-    spectra, splits = span.transform(
-        coder.max_split, lambda _: np.full((1, span.frames), 2 * noise)
-    )
-    step = round(STEPS_PER_OCTAVE * np.log2(2.5 * noise))
-    quantized = coder.analyse(spectra[0], splits).quantize(step)
-    rows = _blank(len(quantized.indices), coder.tools.context_inputs)
-    quantized.write(rc.encoder(0), rows)
-    _add_indices(examples, rows, quantized.indices, quantized.levels, rng)
+    spectra, splits = span.transform(part.max_split, np.full((1, span.frames), 2 * noise))
+    step, scheme = round(STEPS_PER_OCTAVE * np.log2(2.5 * noise)), Waveform(part)
+    quantized = scheme.quantize(scheme.analyse(spectra[0], splits), step)
+    rows = _blank(len(quantized.indices), part.context_inputs)
+    tapped(scheme, context=rows).write(rc.encoder(0), quantized)
+    _add_indices(examples, rows, quantized.indices, quantized.local_levels, rng)
 
 
 class Coded(NamedTuple):
@@ -79,53 +87,51 @@ class Coded(NamedTuple):
     gains: np.ndarray  # (frames, 1): what the spectra were divided by
 
 
-def _add_shaped(
-    examples: Examples, coder: shaped.ShapedCoder, span: Span, rng: np.random.Generator
-) -> None:
-    guess = typical_steps if span.foreseen is None else None
-    (spectra,), splits = span.transform(coder.max_split, guess)
-    spectra /= loudness(spectra[None] if guess is None else span.unsplit) * 2 ** abs(
-        rng.normal(0, 0.5)
+def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
+    ear, is_live = Ear(part), part.name == PACKET
+    loudness = Loudness(span.transform()[0])
+    (spectra,), splits = span.transform(
+        ear.max_split, None if is_live else loudness.typical_steps()
     )
+    spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
     searched, pieces = [], []
-    for frames, gain, step in _units(coder, spectra, splits, rng):
-        block = coder.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        discard = rc.encoder(0)
-        examples.envelope.append(_blank(block.measured.size, envelope.INPUTS))
-        grid, indices, levels, _ = block.search(discard, step, examples=examples.envelope[-1])
-        rows = _blank(len(indices), coder.tools.context_inputs)
-        values = coder.code_indices(discard, False, indices, block.splits, grid, rows)
-        searched.append((rows, indices, levels))
+    for frames, gain, step in _units(ear, is_live, spectra, splits, rng):
+        analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
+        examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS))
+        quantized = tapped(ear, envelope=examples.envelope[-1]).quantize(analysis, step)
+        rows, grid = _blank(len(quantized.indices), part.context_inputs), quantized.grid
+        values = tapped(ear, context=rows).write_frames(rc.encoder(0), quantized)
+        searched.append((rows, quantized.indices, quantized.local_levels))
         inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
-        coder.restore(values, block.splits, grid, inputs)
-        gains = np.full((len(values), 1), gain)
-        pieces.append(Coded(inputs, values, grid.levels, grid.steps, block.spectra * gain, gains))
+        tapped(ear, restoration=inputs).restore(values, analysis.splits, grid)
+        gains, original = np.full((len(values), 1), gain), analysis.spectra * gain
+        pieces.append(Coded(inputs, values, grid.levels, grid.steps, original, gains))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
     _add_indices(examples, rows, indices, levels, rng)
 
     coded = Coded(*map(np.concatenate, zip(*pieces, strict=True)))
     signs = rng.integers(0, 2, spectra.shape, np.int8) * 2 - 1
-    whole = spread_bands(coder.edges, coded, splits, signs)
+    whole = spread_bands(ear.edges, coded, splits, signs)
     for first in range(0, len(splits) - RESTORED_FRAMES + 1, RESTORED_FRAMES):
         examples.restoration.append(Excerpts(*(a[first : first + RESTORED_FRAMES] for a in whole)))
 
 
 def _units(
-    coder: shaped.ShapedCoder, spectra: np.ndarray, splits: np.ndarray, rng: np.random.Generator
+    ear: Ear, is_live: bool, spectra: np.ndarray, splits: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple[slice, float, int]]:
     """The frames that are coded together, with their gain and step."""
-    if coder.tools.part != PACKET:
+    if not is_live:
         octaves = rng.normal(-3.7, 1.2) if rng.random() < 0.95 else rng.uniform(-12, 0)
         yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE)
         return
     bits = (
-        2 ** rng.normal(8.4, 0.5 if rng.random() < 0.9 else 1.2) * (coder.frame_length / 320) ** 0.5
+        2 ** rng.normal(8.4, 0.5 if rng.random() < 0.9 else 1.2) * (ear.frame_length / 320) ** 0.5
     )
     for frame in range(len(spectra)):
         frames = slice(frame, frame + 1)
         gain = 2.0 ** cbr.gain_octave(spectra[None, frames])
-        block = coder.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        yield frames, gain, cbr.NOTCH * round(cbr.rough_notch([block], bits, coder.frame_length)[0])
+        analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
+        yield frames, gain, cbr.NOTCH * round(cbr.rough_notch(ear, [analysis], bits)[0])
 
 
 def spread_bands(

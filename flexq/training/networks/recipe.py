@@ -7,11 +7,11 @@ import numpy as np
 
 from flexq.codec.learned import context, envelope, restoration, trellis
 from flexq.codec.learned.distribution import make_tables
-from flexq.codec.learned.fixed_point import OCTAVE
-from flexq.codec.learned.lanes import WIDTH
-from flexq.codec.learned.network import OUTPUTS
+from flexq.codec.learned.integer.fixed_point import OCTAVE
+from flexq.codec.learned.integer.lanes import WIDTH
+from flexq.codec.learned.integer.network import OUTPUTS
+from flexq.codec.learned.part import EAR, PACKET, WAVEFORM, frame_length
 from flexq.codec.learned.shaping import Shaping
-from flexq.codec.learned.toolset import EAR, PACKET, WAVEFORM, frame_length
 from flexq.training.networks import mlp
 from flexq.training.networks.examples import trellis_rates
 

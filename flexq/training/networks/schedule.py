@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from flexq.codec import modes
-from flexq.codec.learned.toolset import EAR, FRAMES_PER_SECOND, PARTS, WAVEFORM, Toolset
-from flexq.codec.model import Model
+from flexq.codec.learned.part import EAR, FRAMES_PER_SECOND, PARTS, WAVEFORM, Part
+from flexq.codec.model.choice import candidates, content_of
+from flexq.codec.model.file import Model
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
@@ -46,10 +46,10 @@ def train_networks(
     `frame` is the length of a `vbr` frame in samples; by default it is as long as the built-in's.
     """
     source = ExcerptSource(corpus, _ADAPTING_VARIETY, seed)
-    starts = modes.candidates("vbr", corpus.rate)
+    starts = candidates("vbr", corpus.rate)
     rng = np.random.default_rng(seed)
     heard = np.concatenate([source.draw(corpus.rate, rng) for _ in range(20)])
-    start = starts[len(starts) > 1 and modes.is_music(heard[:, None], corpus.rate)]
+    start = starts.get(content_of(heard[:, None], corpus.rate), starts["speech"])
     recipe = RECIPES[start.name]
     if frame is not None:
         fewest, most = (corpus.rate // count for count in reversed(FRAMES_PER_SECOND))
@@ -115,12 +115,12 @@ def learn_part(
     }
     for done in rounds:
         rng = np.random.default_rng([source.seed, PARTS.index(part), done])
-        tools = Toolset(Model.from_arrays(source.rate, arrays), part, source.rate)
-        examples = gather(tools, source, ROUND_SAMPLES, rng)
+        so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
+        examples = gather(so_far, source, ROUND_SAMPLES, rng)
         rate = peak_rate * (0.02 + min(1, 1.5 * (1 - (done + 1) / rounds.stop)))
         report = {}
         for name, learner in learners.items():
-            report[name] = learner.learn(_batches(examples, name, tools.max_split, rng), rate)
+            report[name] = learner.learn(_batches(examples, name, so_far.max_split, rng), rate)
             arrays |= mlp.to_arrays(f"{part}.{name}", learner.layers)
         arrays[f"{part}.rates"] = (arrays[f"{part}.rates"] + trellis_rates(examples.counts)) / 2
         yield report

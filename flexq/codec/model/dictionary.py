@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from flexq.bitstream.range_coder import TOTAL
-from flexq.codec.model import Model
+from flexq.codec.model.file import Model
 from flexq.errors import ModelError
 from flexq.quantization import allocation, ggd, mixture, uniform
 
@@ -24,7 +24,7 @@ class Dictionary(mixture.ScaledMixture):
     @staticmethod
     def from_model(model: Model) -> "Dictionary":
         """The dictionary of `model`, read once."""
-        return model.part(_read)
+        return model.cached(_read)
 
     def arrays(self) -> dict[str, Any]:
         """What `Model.from_arrays` stores."""

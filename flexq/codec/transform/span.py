@@ -1,12 +1,12 @@
 """A span: the stretch of audio, about 30 s, that the encoder transforms and fits as one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from flexq.codec import mlt, splitting
+from flexq.codec.transform import mlt, splitting
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,20 @@ class Span:
         return self.spectra(np.zeros(self.frames, np.int8))
 
     def transform(
-        self, max_split: int = 0, steps: Callable[[np.ndarray], np.ndarray] | None = None
+        self, max_split: int = 0, steps: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The spectra and their splits: those foreseen, or else those that should code best.
 
-        `steps` guesses the quantizer's step (channels, frames) from the unsplit spectra.
+        `steps` is a guess at the quantizer's step, (channels, frames).
         """
         splits = np.zeros(self.frames, np.int8) if self.foreseen is None else self.foreseen[:-1]
         first_try = self.unsplit if self.foreseen is None else self.spectra(splits)
         if steps is None or not max_split:
             return first_try, splits
-        guessed = steps(first_try)
         bits = np.zeros((max_split + 1, self.frames))
         for split in range(max_split + 1):
             candidate = self.spectra(self._pinned(splits + split)) if split else first_try
-            for channel, channel_steps in zip(candidate, guessed, strict=True):
+            for channel, channel_steps in zip(candidate, steps, strict=True):
                 bits[split] += splitting.proxy_bits(channel, channel_steps)
         splits = self._pinned(splitting.choose(bits))
         return self.spectra(splits) if splits.any() else first_try, splits

@@ -7,26 +7,22 @@ from flexq.jit import kernel
 _SPLIT_STEP = 0.08  # the typical step, for choosing splits, at the span's loudness
 
 
-def loudness(spectra: np.ndarray) -> float:
-    """The typical frame amplitude of unsplit spectra (channels, frames, k).
+class Loudness:
+    """The loudness of unsplit spectra (channels, frames, k).
 
-    Pauses hardly lower it, and DC does not raise it.
+    `level` is their typical frame amplitude. Pauses hardly lower it, and DC does not raise it.
     """
-    return _typical(_frame_levels(spectra), spectra)
 
+    def __init__(self, spectra: np.ndarray) -> None:
+        self._frames = _frame_levels(spectra)
+        loudest = self._frames.max(axis=0)
+        inner = loudest[1:-2] if len(loudest) > 3 else loudest  # at the ends DC fills all bins
+        lowest = 1e-5 * max(float(np.abs(spectra[:, :, 0]).max()), loudest.max(), 1e-25)
+        self.level: float = max(float(inner @ inner / (inner.sum() + 1e-300)), lowest)
 
-def typical_steps(spectra: np.ndarray) -> np.ndarray:
-    """Roughly the step (channels, frames) that shaping will give each frame."""
-    levels = _frame_levels(spectra)
-    level = _typical(levels, spectra)
-    return _SPLIT_STEP * np.maximum(levels, 1e-4 * level) ** 0.6 * level**0.4
-
-
-def _typical(levels: np.ndarray, spectra: np.ndarray) -> float:
-    loudest = levels.max(axis=0)
-    inner = loudest[1:-2] if len(loudest) > 3 else loudest  # at a stream's ends DC fills all bins
-    lowest = 1e-5 * max(float(np.abs(spectra[:, :, 0]).max()), loudest.max(), 1e-25)
-    return max(float(inner @ inner / (inner.sum() + 1e-300)), lowest)
+    def typical_steps(self) -> np.ndarray:
+        """Roughly the step (channels, frames) that shaping will give each frame."""
+        return _SPLIT_STEP * np.maximum(self._frames, 1e-4 * self.level) ** 0.6 * self.level**0.4
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Mode `cbr`: the tools of `vbr` inside packets of one size that each parse alone.
+"""The scheme of `cbr`: that for the ear, inside packets of one size that each parse alone.
 
 A packet holds a gain, a step, a rotation, and each channel's envelope and indices. The encoder
 looks for the finest step that fits, and spends what is left by lowering the price of a bit.
@@ -11,15 +11,15 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec import splitting
-from flexq.codec.channels import Rotation, carry_signal
-from flexq.codec.coder import STEPS_PER_OCTAVE
-from flexq.codec.learned.shaped import BIT_WEIGHT, ShapedAnalysis, ShapedCoder
-from flexq.codec.learned.toolset import PACKET, Toolset
-from flexq.codec.model import Model
-from flexq.codec.settings import MAX_BITS_PER_SAMPLE
+from flexq.codec.learned import envelope
+from flexq.codec.learned.part import PACKET, Part
+from flexq.codec.model.file import Model
+from flexq.codec.modes.ear import Ear, EarAnalysis
+from flexq.codec.transform import splitting
+from flexq.codec.transform.channels import Rotation, carry_signal
 from flexq.errors import LimitError
 from flexq.jit import kernel
+from flexq.quantization.constants import MAX_BITS_PER_SAMPLE, STEPS_PER_OCTAVE
 
 _GAIN_BITS, _ESCAPE_BITS, _ANGLE_BITS = 5, 8, 5
 _SILENCE, _ESCAPE = 0, (1 << _GAIN_BITS) - 1
@@ -42,20 +42,22 @@ def gain_octave(spectra: np.ndarray) -> int:
     return max(round(math.log2(energy) / 2), -120) if energy else 0
 
 
-def rough_notch(blocks: Collection[ShapedAnalysis], bits: float, k: int) -> tuple[float, float]:
+def rough_notch(ear: Ear, analyses: Collection[EarAnalysis], bits: float) -> tuple[float, float]:
     """The notch that should take `bits`, and the bits that one notch saves there.
 
     It tries the trellis search without the context model, which is most of a real trial's time.
     """
-    notch = _within_range(_usual_notch(int(bits) // len(blocks), k))
+    k = ear.frame_length
+    notch = _within_range(_usual_notch(int(bits) // len(analyses), k))
     for _ in range(_ROUGH_TRIALS):
         encoder, expected, nonzero = rc.encoder(0), 0.0, 0
-        for block in blocks:
-            _, indices, _, index_bits = block.search(encoder, round(notch) * NOTCH)
-            expected += index_bits
-            nonzero += int(np.count_nonzero(indices))
+        for analysis in analyses:
+            quantized = ear.quantize(analysis, round(notch) * NOTCH)
+            envelope.write(encoder, quantized.symbols, ear.envelope.tables)
+            expected += quantized.expected_bits
+            nonzero += int(np.count_nonzero(quantized.indices))
         excess = _EXPECTED * expected + rc.bits_used(encoder) + _START_BITS - bits
-        slope = 4 + min(_SLOPE * nonzero, k * len(blocks) / 4)
+        slope = 4 + min(_SLOPE * nonzero, k * len(analyses) / 4)
         notch = _within_range(round(notch) + min(max(excess / slope, -8), 12))
         if abs(excess) < _NEAR * slope:
             break
@@ -71,15 +73,15 @@ def _within_range(notch: float) -> float:
     return min(max(notch, _FINEST), _COARSEST)
 
 
-class CbrCoder:
-    """See `coder.FixedRateCoder`."""
+class Cbr:
+    """A `FixedRateScheme`."""
 
     def __init__(self, model: Model, rate: int, channels: int, frame_bits: int) -> None:
-        self._coder = ShapedCoder(model.part(Toolset, PACKET, rate))
+        self._ear = Ear(model.cached(Part, PACKET, rate))
         self._channels, self.frame_bits = channels, frame_bits
-        self.frame_length = k = self._coder.frame_length
-        self.max_split = self._coder.max_split
-        least = _BITS_PER_PACKET + _BITS_PER_BAND * len(self._coder.widths) * channels
+        self.frame_length = k = self._ear.frame_length
+        self.max_split = self._ear.max_split
+        least = _BITS_PER_PACKET + _BITS_PER_BAND * len(self._ear.widths) * channels
         most = (MAX_BITS_PER_SAMPLE + 1) * k * channels
         if frame_bits % 8 or not least <= frame_bits <= most:
             low, high = (
@@ -109,33 +111,33 @@ class CbrCoder:
         scaled = spectra * np.float32(2.0**-octave)
         rotation = Rotation.find(scaled, _ANGLE_BITS)
         rotated = rotation.apply(scaled)
-        blocks = {
-            at: self._coder.analyse_frames(rotated[at], split)
+        analyses = {
+            at: self._ear.analyse_frames(rotated[at], split)
             for at, is_used in enumerate(carry_signal(rotated))
             if is_used
         }
-        while blocks:
-            if (packet := self._search(split, octave, rotation, blocks)) is not None:
+        while analyses:
+            if (packet := self._search(split, octave, rotation, analyses)) is not None:
                 return packet
-            blocks.popitem()  # not even the envelopes fit
+            analyses.popitem()  # not even the envelopes fit
         silence = rc.encoder(self.frame_bits)  # which still says how its neighbours overlap it
         splitting.code(silence, False, split, self.max_split)
         rc.put_bits(silence, _SILENCE, _GAIN_BITS)
         return rc.finish(silence)
 
     def _search(
-        self, split: np.ndarray, octave: int, rotation: Rotation, blocks: dict[int, ShapedAnalysis]
+        self, split: np.ndarray, octave: int, rotation: Rotation, analyses: dict[int, EarAnalysis]
     ) -> bytes | None:
         """The fullest packet that a few trials find, or None if nothing fits."""
         limit = self.frame_bits - 0.01
-        notch, slope = rough_notch(blocks.values(), limit, self.frame_length)
+        notch, slope = rough_notch(self._ear, analyses.values(), limit)
         best, best_notch, trials = None, math.inf, 0
         while best is None or trials < _TRIALS:
             encoder = rc.encoder(self.frame_bits)
             splitting.code(encoder, False, split, self.max_split)
             _put_start(encoder, octave, round(notch), self._notches)
             rotation.write(encoder)
-            self._write_channels(encoder, blocks, notch)
+            self._write_channels(encoder, analyses, notch)
             spare = limit - rc.bits_used(encoder)
             trials += 1
             if spare >= 0 and notch < best_notch:
@@ -147,16 +149,16 @@ class CbrCoder:
         return None if best is None else rc.finish(best)
 
     def _write_channels(
-        self, encoder: np.ndarray, blocks: dict[int, ShapedAnalysis], notch: float
+        self, encoder: np.ndarray, analyses: dict[int, EarAnalysis], notch: float
     ) -> None:
         """The fraction of `notch` that the step cannot follow goes into the price of a bit."""
-        weight = BIT_WEIGHT * 2 ** (_NOTCH_IN_WEIGHT * (notch - round(notch)))
+        dearer = 2 ** (_NOTCH_IN_WEIGHT * (notch - round(notch)))
         for at in range(self._channels):
             if self._channels > 1:
-                rc.put_bits(encoder, int(at in blocks), 1)
-            if at in blocks:
-                grid, indices, _, _ = blocks[at].search(encoder, round(notch) * NOTCH, weight)
-                self._coder.code_indices(encoder, False, indices, blocks[at].splits, grid)
+                rc.put_bits(encoder, int(at in analyses), 1)
+            if at in analyses:
+                quantized = self._ear.quantize(analyses[at], round(notch) * NOTCH, dearer)
+                self._ear.write_frames(encoder, quantized)
 
     def _unpack(self, packet: bytes, spectra: np.ndarray, split: np.ndarray) -> None:
         decoder = rc.decoder(packet)
@@ -167,7 +169,7 @@ class CbrCoder:
         rotation = Rotation.read(decoder, self._channels, _ANGLE_BITS)
         for channel in spectra:
             if self._channels == 1 or rc.get_bits(decoder, 1):
-                channel[:] = self._coder.read_frames(decoder, split, notch * NOTCH)
+                channel[:] = self._ear.read_frames(decoder, split, notch * NOTCH)
         np.multiply(rotation.apply(spectra, undo=True), gain, out=spectra)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from flexq.codec.learned.lanes import WIDTH, clip, load, multiply, splat, store
-from flexq.codec.model import Model
+from flexq.codec.learned.integer.lanes import WIDTH, clip, load, multiply, splat, store
+from flexq.codec.model.file import Model
 from flexq.jit import inline
 
 ONE = 128
@@ -21,6 +21,9 @@ MAX_WIDTH = 256
 MAX_LAYERS = 4
 SCRATCH = MAX_WIDTH * (MAX_LAYERS + 1)
 """The length of the int16 array that holds a network's inputs and activations."""
+
+NO_EXAMPLES = np.empty((0, 0), np.int16)
+"""A stage's `examples` in coding. Training gives it rows, which it fills with what it sees."""
 
 _GROUP = 2 * WIDTH  # outputs computed together; also the length of a packed network's header
 _HALF = 1 << (WEIGHT_BITS - 1)

@@ -1,20 +1,20 @@
-"""Mode `cr`, constrained resolution: pattern and gain, companding, fixed frames."""
+"""The scheme of `cr`, constrained resolution: pattern and gain, companding, fixed frames."""
 
 from itertools import pairwise
 
 import numpy as np
 
-from flexq.codec.dictionary import Dictionary
-from flexq.codec.model import Model
+from flexq.codec.model.dictionary import Dictionary
+from flexq.codec.model.file import Model
 from flexq.errors import AudioError, LimitError, StreamError
 from flexq.quantization.closed_loop import least_distortion
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.mixture import HIGHEST_GAIN
 from flexq.quantization.resolution import ResolutionCoder, bit_limits
-from flexq.quantization.uniform import OCTAVE
 
 DEFAULT_CRITERION = "closed-loop"
 _TRIES = 3  # within 0.05 dB of trying every pattern
-_LOUDEST = 2.0 ** (HIGHEST_GAIN / OCTAVE)
+_LOUDEST = 2.0 ** (HIGHEST_GAIN / STEPS_PER_OCTAVE)
 
 
 def frame_bit_limits(model: Model, channels: int) -> tuple[int, int]:
@@ -23,8 +23,8 @@ def frame_bit_limits(model: Model, channels: int) -> tuple[int, int]:
     return channels * fewest, channels * most
 
 
-class CrCoder:
-    """A `coder.FixedRateCoder` that shares a frame's bits equally between the channels."""
+class Cr:
+    """A `FixedRateScheme` that shares a frame's bits equally between the channels."""
 
     max_split = 0
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Rotation:
                 return rotation
             # A channel gets the noise of the rotated channels that it is made from. Where it falls
             # silent and they do not, that noise would be all there is to hear.
-            matrix = rotation._matrix()
+            matrix = rotation._matrix
             made_from = np.einsum("ra,fab,rb->fr", matrix, by_frame, matrix) @ matrix**2
             is_buried = (np.einsum("faa->fa", by_frame) < _BURIED * made_from).any(axis=0)
             if not (is_buried & ~apart).any():
@@ -78,9 +79,10 @@ class Rotation:
         """The rotated `spectra` (channels, frames, bins)."""
         if not self.turns:
             return spectra
-        matrix = self._matrix().astype(np.float32)
+        matrix = self._matrix.astype(np.float32)
         return np.einsum("ab,bfk->afk", matrix.T if undo else matrix, spectra)
 
+    @cached_property
     def _matrix(self) -> np.ndarray:
         matrix = np.eye(len(self.turns) + 1)
         for channel, turn in enumerate(self.turns, 1):
@@ -93,17 +95,24 @@ def carry_signal(spectra: np.ndarray) -> list[bool]:
     """For each rotated channel, whether it holds anything."""
     if len(spectra) == 1:
         return [bool(spectra.any())]
-    energies = _energies(spectra)
-    return (energies > _NEGLIGIBLE * energies.sum()).tolist()
+    return _hold_anything(_energies(spectra)).tolist()
 
 
-def residues(spectra: np.ndarray, rotated: np.ndarray) -> list[float]:
-    """The amplitude of each rotated channel that is only what is left of a copy, else infinity."""
+def amplitudes_left(spectra: np.ndarray, rotated: np.ndarray) -> list[float]:
+    """For each rotated channel, the amplitude by which to judge whether it is worth coding.
+
+    That is 0 if it holds nothing, its own if it is the residue of a copy, and otherwise infinity.
+    """
     if len(spectra) == 1:
-        return [math.inf]
+        return [math.inf if rotated.any() else 0.0]
     before, after = _energies(spectra), _energies(rotated)
     is_residue = after < _RESIDUE * before[before > 0].min(initial=np.inf)
-    return np.where(is_residue, np.sqrt(after / spectra[0].size), np.inf).tolist()
+    amplitudes = np.where(is_residue, np.sqrt(after / spectra[0].size), np.inf)
+    return np.where(_hold_anything(after), amplitudes, 0).tolist()
+
+
+def _hold_anything(energies: np.ndarray) -> np.ndarray:
+    return energies > _NEGLIGIBLE * energies.sum()
 
 
 def _energies(spectra: np.ndarray) -> np.ndarray:

@@ -3,21 +3,19 @@
 import hashlib
 import os
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
 
-from flexq.bitstream.header import MAX_RATE, MIN_RATE
-from flexq.codec.catalog import BUILT_IN, built_in_names, model_hash
+from flexq.bitstream.header import MAX_RATE, MIN_RATE, MODEL_HASH_BYTES
 from flexq.errors import ModelError, UsageError
 
 MODEL_VERSION = 1
 MAX_MODEL_BYTES = 64 << 20
 
-Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 class Model:
@@ -29,8 +27,8 @@ class Model:
     def __init__(self, data: bytes, name: str = "model") -> None:
         self.data = data
         self.name = name
-        self.hash = model_hash(data)
-        self._parts: dict[Any, Any] = {}
+        self.hash = hashlib.sha256(data).digest()[:MODEL_HASH_BYTES]
+        self._cache: dict[Any, Any] = {}
         try:
             self.arrays = safetensors.numpy.load(data)
         except (safetensors.SafetensorError, KeyError, ValueError) as error:
@@ -71,12 +69,12 @@ class Model:
         """Whether any array belongs to `part`."""
         return any(name.startswith(part + ".") for name in self.arrays)
 
-    def part(self, reader: Callable[..., Part], *arguments: Any) -> Part:
+    def cached(self, reader: Callable[..., Result], *arguments: Any) -> Result:
         """`reader(self, *arguments)`, computed once."""
         key = (reader, arguments)
-        if key not in self._parts:
-            self._parts[key] = reader(self, *arguments)
-        return self._parts[key]
+        if key not in self._cache:
+            self._cache[key] = reader(self, *arguments)
+        return self._cache[key]
 
     def array(
         self, name: str, dtype: type, shape: tuple[int | None, ...], low: float, high: float
@@ -108,18 +106,6 @@ ModelLike = Model | str | os.PathLike[str]
 def as_model(model: ModelLike) -> Model:
     """`model` itself, or the model in the file that it names."""
     return model if isinstance(model, Model) else Model.load(model)
-
-
-@cache
-def built_in(name: str) -> Model:
-    """The built-in model `name`, such as "speech16"."""
-    return Model((BUILT_IN / f"{name}.fxm").read_bytes(), name)
-
-
-def built_in_by_hash(wanted: bytes) -> Model | None:
-    """The built-in model with this hash, if there is one."""
-    name = built_in_names().get(wanted)
-    return None if name is None else built_in(name)
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> int:

@@ -1,4 +1,4 @@
-"""One part of a model, laid out for one sample rate: frame length, bands, tables and networks."""
+"""One part of a model, laid out for one sample rate: frame length, bands and stages."""
 
 from functools import cached_property
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from flexq.codec.learned import context, envelope, restoration, shaping, trellis
 from flexq.codec.learned.distribution import read_tables
-from flexq.codec.learned.network import read_network
-from flexq.codec.model import Model
+from flexq.codec.learned.integer.network import read_network
+from flexq.codec.model.file import Model
 from flexq.errors import ModelError
 
 EAR, WAVEFORM, PACKET = PARTS = ("ear", "waveform", "packet")
@@ -19,8 +19,6 @@ MAX_FRAME = 1 << 15
 MAX_BANDS = 256
 FRAMES_PER_SECOND = (10, 250)
 ULTRASOUND_HZ = 20_000
-NO_EXAMPLES = np.empty((0, 0), np.int16)
-"""What kernels take in place of an array for training examples."""
 
 
 def frame_length(nominal: int) -> int:
@@ -31,52 +29,55 @@ def frame_length(nominal: int) -> int:
     return count * FRAME_GRAIN
 
 
-class Toolset:
-    """What the learned coders need from `model`'s part `part`, for audio at `rate` Hz.
+class Part:
+    """What the learned schemes need from `model`'s part `name`, for audio at `rate` Hz.
 
     Frames keep about the model's duration, so a bin is about as many hertz wide at every rate and
     one set of networks serves them all.
     """
 
-    def __init__(self, model: Model, part: str, rate: int) -> None:
-        if not model.has(part):
+    def __init__(self, model: Model, name: str, rate: int) -> None:
+        if not model.has(name):
             raise ModelError(f"{model.name}: has no networks for this mode; train with --networks")
-        self.model, self.part = model, part
+        self.model, self.name = model, name
         shortest, longest = (model.rate // count for count in reversed(FRAMES_PER_SECOND))
-        nominal = model.integer(f"{part}.frame", shortest, longest)
+        nominal = model.integer(f"{name}.frame", shortest, longest)
         self.frame_length = frame_length(nominal * rate // model.rate)
-        self.max_split = model.integer(f"{part}.max_split", 0, MAX_SPLIT)
+        self.max_split = model.integer(f"{name}.max_split", 0, MAX_SPLIT)
         self.tables = read_tables(model)
-        self.rates = model.array(f"{part}.rates", np.float32, (trellis.LEVELS, 16), 0, 32)
-        self.context = read_network(model, f"{part}.context", context.INPUTS, self.max_split + 1)
-        self.context_inputs = model.arrays[f"{part}.context.weights0"].shape[2]
-        self.states = model.integer(f"{part}.states", 0, max(trellis.STATES))
-        model.require(self.states in trellis.STATES, f"'{part}.states' is not a size of trellis")
+        self.rates = model.array(f"{name}.rates", np.float32, (trellis.LEVELS, 16), 0, 32)
+        states = model.integer(f"{name}.states", 0, max(trellis.STATES))
+        model.require(states in trellis.STATES, f"'{name}.states' is not a size of trellis")
+        networks = read_network(model, f"{name}.context", context.INPUTS, self.max_split + 1)
+        self.context = context.Context(self.frame_length, states, networks, self.tables)
+        self.context_inputs = model.arrays[f"{name}.context.weights0"].shape[2]
         self.ultrasound_bin = 2 * ULTRASOUND_HZ * self.frame_length // rate
 
     @cached_property
     def edges(self) -> np.ndarray:
         """The bins at which bands start, then the frame length: int64 (bands + 1,)."""
-        starts = self.model.array(f"{self.part}.bands", np.int64, (None,), 0, MAX_FRAME)
+        starts = self.model.array(f"{self.name}.bands", np.int64, (None,), 0, MAX_FRAME)
         self.model.require(
             0 < len(starts) <= MAX_BANDS
             and starts[0] == 0
             and bool(np.all(np.diff(starts) > 0) and np.all(starts % (1 << self.max_split) == 0)),
-            f"'{self.part}.bands' is not a rising list of band edges",
+            f"'{self.name}.bands' is not a rising list of band edges",
         )
         return np.append(starts[starts < self.frame_length], self.frame_length)
 
     @cached_property
     def shaping(self) -> shaping.Shaping:
         """How steps follow the envelope."""
-        return shaping.read_shaping(self.model, self.part, len(self.edges) - 1)
+        return shaping.read_shaping(self.model, self.name, len(self.edges) - 1)
 
     @cached_property
-    def envelope(self) -> np.ndarray:
-        """The network that predicts band levels."""
-        return read_network(self.model, f"{self.part}.envelope", [envelope.INPUTS])[0]
+    def envelope(self) -> envelope.Envelope:
+        """What predicts band levels."""
+        (network,) = read_network(self.model, f"{self.name}.envelope", [envelope.INPUTS])
+        return envelope.Envelope(self.edges, network, self.tables)
 
     @cached_property
-    def restoration(self) -> np.ndarray:
-        """The network that restores decoded spectra."""
-        return read_network(self.model, f"{self.part}.restoration", [restoration.INPUTS])[0]
+    def restoration(self) -> restoration.Restoration:
+        """What restores decoded spectra."""
+        (network,) = read_network(self.model, f"{self.name}.restoration", [restoration.INPUTS])
+        return restoration.Restoration(network)

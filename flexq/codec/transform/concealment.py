@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flexq.codec import mlt
+from flexq.codec.transform import mlt
 
 HISTORY_SECONDS = 0.06
 _PERIODS = (0.0025, 0.02)  # seconds

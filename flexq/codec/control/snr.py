@@ -5,15 +5,17 @@ meets the SNR on its own energies therefore needs nothing from its neighbours.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from flexq.codec import mlt
-from flexq.codec.coder import MAX_STEP, MIN_STEP, STEPS_PER_OCTAVE, VariableRateCoder
-from flexq.codec.payload import Block, QuantizedBlock, cut_blocks, gain_codes
+from flexq.codec.control.target import Steps
+from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.samples import grid_step, to_grid
-from flexq.codec.span import Span
+from flexq.codec.transform import mlt
+from flexq.codec.transform.span import Span
 from flexq.errors import LimitError
+from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 _MARGIN = 0.001  # dB, for decoders whose floats round differently
 _CLOSE = 0.03  # dB of overshoot at which the search stops
@@ -79,39 +81,81 @@ class _Meter:
         return 8 * _energy(error[np.abs(error) >= 0.35 * step]) if step else _energy(error)
 
 
-def fit(
-    span: Span, coder: VariableRateCoder, block_frames: int, snr: float, sample_format: str
-) -> list[bytes]:
-    """The payloads of a span at the coarsest step that meets `snr` dB."""
-    meter = _Meter(span, snr, sample_format)
-    peaks = np.abs(span.samples).max(axis=1).astype(np.float64)
-    noise = np.maximum(np.sqrt(meter.allowed / span.length), _FINEST_NOISE * peaks)
-    noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
-    spectra, splits = span.transform(
-        coder.max_split, lambda _: np.repeat(2 * noise[:, None], span.frames, 1)
-    )
-    best: list[bytes] | None = None
-    for _ in range(_REVISIONS):
-        # Dividing each channel by its noise level lets one step, and a rotation, serve them all.
-        scale = max((peaks / noise).max(), 1)
-        blocks = cut_blocks(coder, spectra, splits, gain_codes(noise * scale), block_frames)
-        level, slope = _water_level(spectra, noise)
-        guess = round(STEPS_PER_OCTAVE * math.log2(level / scale))
-        try:
-            quantized, overshoot = _search(blocks, splits, meter, guess, slope, snr)
-        except LimitError:
-            if best is None:
-                raise
-            break  # the revised gains went too far
-        payloads = [block.payload() for block in quantized]
-        if best is None or sum(map(len, payloads)) < sum(map(len, best)):
-            best = payloads
-        spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
-        if spare.max() < _UNEVEN:
-            break
-        noise = noise * 10 ** (np.minimum(spare, 12) / 16)
-    assert best is not None
-    return best
+class Snr:
+    """A `Target` of `snr` dB, on samples of `sample_format`."""
+
+    def __init__(self, span: Span, snr: float, sample_format: str) -> None:
+        self._snr, self._frames = snr, span.frames
+        self._meter = _Meter(span, snr, sample_format)
+        self._peaks = peaks = np.abs(span.samples).max(axis=1).astype(np.float64)
+        noise = np.maximum(np.sqrt(self._meter.allowed / span.length), _FINEST_NOISE * peaks)
+        self._noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
+
+    def rough_steps(self) -> np.ndarray:
+        """Twice the noise that each channel is allowed."""
+        return np.repeat(2 * self._noise[:, None], self._frames, 1)
+
+    def fit(self, steps: Steps, spectra: np.ndarray, splits: np.ndarray) -> list[bytes]:
+        """The payloads at the coarsest step that meets the SNR."""
+        noise = self._noise
+        best: list[bytes] | None = None
+        for _ in range(_REVISIONS):
+            # Dividing each channel by its noise lets one step, and a rotation, serve them all.
+            scale = max((self._peaks / noise).max(), 1)
+            blocks = steps.analyse(spectra, splits, noise * scale)
+            level, slope = _water_level(spectra, noise)
+            guess = round(STEPS_PER_OCTAVE * math.log2(level / scale))
+            try:
+                quantized, overshoot = self._search(steps, blocks, splits, guess, slope)
+            except LimitError:
+                if best is None:
+                    raise
+                break  # the revised gains went too far
+            payloads = [steps.write(block) for block in quantized]
+            if best is None or sum(map(len, payloads)) < sum(map(len, best)):
+                best = payloads
+            spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
+            if spare.max() < _UNEVEN:
+                break
+            noise = noise * 10 ** (np.minimum(spare, 12) / 16)
+        assert best is not None
+        return best
+
+    def _search(
+        self, steps: Steps, blocks: list[Any], splits: np.ndarray, step: int, slope: float
+    ) -> tuple[list[Any], np.ndarray]:
+        """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
+        passing, failing = MIN_STEP - 1, MAX_STEP + 1
+        found, previous = None, None
+        tries = 0
+        while failing - passing > 1:
+            tries += 1
+            step = min(max(step, passing + 1), failing - 1)
+            quantized = [steps.quantize(block, step) for block in blocks]
+            decoded = np.concatenate([steps.reconstruct(block) for block in quantized], 1)
+            overshoot = self._meter.overshoot(decoded, splits)
+            least = float(overshoot.min())
+            if least >= 0:
+                passing, found = step, (quantized, overshoot)
+                if least <= _CLOSE:
+                    break
+            else:
+                failing = step
+            if previous is not None and not (abs(previous[1] - least) < 0.3 and tries < 5):
+                fall = previous[1] - least
+                slope = (step - previous[0]) / fall if fall and math.isfinite(fall) else math.inf
+            previous = step, least
+            if math.isfinite(least) and 0 < slope < 8 * _STEPS_PER_DB:
+                step += round((least - _CLOSE / 2) * slope)
+            else:
+                reach = 2 * STEPS_PER_OCTAVE
+                step = min(max((passing + failing) // 2, step - reach), step + reach)
+        if found is None:
+            limit = math.floor(10 * (self._snr + least)) / 10
+            raise LimitError(
+                f"an SNR of {self._snr:g} dB is out of reach; the limit here is {limit:g} dB"
+            )
+        return found
 
 
 def _water_level(spectra: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
@@ -127,40 +171,6 @@ def _water_level(spectra: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
         error, slope = water * shares.mean(), max(_energy(shares) / shares.sum(), 0.2)
         water *= min(max(error, 1e-4) ** (-1 / slope), 100)
     return _STEP_OVER_WATER * math.sqrt(water), _STEPS_PER_DB / slope
-
-
-def _search(
-    blocks: list[Block], splits: np.ndarray, meter: _Meter, step: int, slope: float, snr: float
-) -> tuple[list[QuantizedBlock], np.ndarray]:
-    """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
-    passing, failing = MIN_STEP - 1, MAX_STEP + 1
-    found, previous = None, None
-    tries = 0
-    while failing - passing > 1:
-        tries += 1
-        step = min(max(step, passing + 1), failing - 1)
-        quantized = [block.quantize(step) for block in blocks]
-        overshoot = meter.overshoot(np.concatenate([q.spectra() for q in quantized], 1), splits)
-        least = float(overshoot.min())
-        if least >= 0:
-            passing, found = step, (quantized, overshoot)
-            if least <= _CLOSE:
-                break
-        else:
-            failing = step
-        if previous is not None and not (abs(previous[1] - least) < 0.3 and tries < 5):
-            fall = previous[1] - least
-            slope = (step - previous[0]) / fall if fall and math.isfinite(fall) else math.inf
-        previous = step, least
-        if math.isfinite(least) and 0 < slope < 8 * _STEPS_PER_DB:
-            step += round((least - _CLOSE / 2) * slope)
-        else:
-            reach = 2 * STEPS_PER_OCTAVE
-            step = min(max((passing + failing) // 2, step - reach), step + reach)
-    if found is None:
-        limit = math.floor(10 * (snr + least)) / 10
-        raise LimitError(f"an SNR of {snr:g} dB is out of reach; the limit here is {limit:g} dB")
-    return found
 
 
 def _energy(signal: np.ndarray) -> float:

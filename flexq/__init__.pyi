@@ -1,0 +1,40 @@
+from .api import decode, encode, read, verify, write
+from .bitstream.metadata import Metadata
+from .codec.decoder import Decoder
+from .codec.encoder import Encoder
+from .codec.model.file import Model
+from .codec.packets import PacketDecoder, PacketEncoder
+from .errors import (
+    AudioError,
+    FileError,
+    FlexqError,
+    LimitError,
+    ModelError,
+    StreamError,
+    UsageError,
+)
+from .files.describe import info
+from .training.train import train
+
+__all__ = [
+    "AudioError",
+    "Decoder",
+    "Encoder",
+    "FileError",
+    "FlexqError",
+    "LimitError",
+    "Metadata",
+    "Model",
+    "ModelError",
+    "PacketDecoder",
+    "PacketEncoder",
+    "StreamError",
+    "UsageError",
+    "decode",
+    "encode",
+    "info",
+    "read",
+    "train",
+    "verify",
+    "write",
+]

@@ -1,0 +1,50 @@
+"""Sharing a bitrate out over the spans of a stream, with its framing and tags counted."""
+
+from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
+from flexq.codec.settings import FIXED_RATE_MODES, Settings
+from flexq.codec.transform.span import Span
+from flexq.errors import LimitError
+
+RATE_TOLERANCE = 0.02
+SHORTEST_HELD = 3  # seconds; a shorter file may take the bytes of one this long
+_MOST_SAVED = 3  # how many times its own budget a span may take from silence before it
+_SILENT_BLOCK = BLOCK_OVERHEAD + 11  # bytes
+
+
+class Budget:
+    """The bytes that `settings` allow the stream of `writer`."""
+
+    def __init__(self, settings: Settings, writer: StreamWriter) -> None:
+        header = self._header = writer.header
+        self._bitrate = settings.bitrate
+        self._bits_per_second = settings.bits_per_second(header.mode, header.rate, header.channels)
+        if header.mode in FIXED_RATE_MODES:
+            self._bits_per_second = None
+        self._unpaid = float(writer.fixed_bytes)
+
+    def take(self, span: Span) -> float | None:
+        """The bytes for the next span's payloads, or None if no bitrate must be searched for."""
+        if self._bits_per_second is None:
+            return None
+        # Header and end mark come out of the budget, but never starve a span. What a span of
+        # digital silence cannot spend is passed on.
+        nominal, block_length = self._nominal(span.length), self._header.block_length
+        deduction = min(max(self._unpaid, -_MOST_SAVED * nominal), nominal / 2)
+        if not span.samples.any():
+            deduction = nominal - _SILENT_BLOCK * span.frames / (block_length // span.k)
+        self._unpaid -= deduction
+        return nominal - deduction - BLOCK_OVERHEAD * -(-span.length // block_length)
+
+    def check(self, size: int, length: int) -> None:
+        """Refuse a bitrate that side information and framing alone exceed."""
+        if self._bitrate is None or self._bits_per_second is None:
+            return
+        length = max(length, SHORTEST_HELD * self._header.rate)
+        if size > (1 + RATE_TOLERANCE) * self._nominal(length):
+            raise LimitError(
+                f"{self._bitrate:g} kb/s is out of reach: with its side information, framing and "
+                f"tags this takes {size * self._header.rate / length / 125:.2f} kb/s"
+            )
+
+    def _nominal(self, length: int) -> float:
+        return (self._bits_per_second or 0) / 8 * length / self._header.rate

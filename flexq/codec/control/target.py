@@ -1,0 +1,29 @@
+"""What a target is, and the steps of the pipeline that it runs."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Steps(Protocol):
+    """See `pipeline.VariableRate`. Blocks are opaque to a target."""
+
+    def analyse(self, spectra: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> list[Any]: ...
+
+    def estimate(self, block: Any, step: int) -> float: ...
+
+    def quantize(self, block: Any, step: int) -> Any: ...
+
+    def reconstruct(self, block: Any) -> np.ndarray: ...
+
+    def write(self, block: Any) -> bytes: ...
+
+
+class Target(Protocol):
+    """What one span is coded to meet. It chooses each channel's level and each block's step."""
+
+    def rough_steps(self) -> np.ndarray:
+        """A guess at the quantizer's step (channels, frames), by which splits are chosen."""
+
+    def fit(self, steps: Steps, spectra: np.ndarray, splits: np.ndarray) -> list[bytes]:
+        """The payloads of the span's spectra (channels, frames, k)."""

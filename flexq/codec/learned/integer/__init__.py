@@ -1,0 +1,1 @@
+"""Exact integer arithmetic for the learned stages: vectors, logarithms and networks."""

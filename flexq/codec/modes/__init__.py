@@ -1,0 +1,1 @@
+"""The modes: what each must do, the table that sets one up, and their schemes."""

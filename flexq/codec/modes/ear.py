@@ -1,0 +1,178 @@
+"""The scheme for the ear: envelope, shaped steps, trellis search, context model, restoration."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numba import boolean
+
+from flexq.bitstream import range_coder as rc
+from flexq.codec.learned import context, envelope, restoration, shaping, trellis
+from flexq.codec.learned.envelope import Envelope
+from flexq.codec.learned.integer.fixed_point import OCTAVE
+from flexq.codec.learned.offset import NO_OFFSET, Offset
+from flexq.codec.learned.part import Part
+from flexq.codec.learned.selection import select
+from flexq.codec.learned.shaping import Grid, Shaping
+from flexq.jit import kernel
+from flexq.quantization.constants import STEPS_PER_OCTAVE
+
+BIT_WEIGHT = 0.22
+"""The squared error, in steps, that the trellis search gives for one bit."""
+
+_BITS_PER_BAND = 1.5  # of the envelope, in the estimate
+
+
+@dataclass
+class EarAnalysis:
+    """Spectra without their DC, and the `measured` level of each band, (frames, bands)."""
+
+    offset: Offset
+    spectra: np.ndarray
+    splits: np.ndarray
+    measured: np.ndarray
+    energies: np.ndarray | None = None  # each band's over its squared step at step 0, once needed
+
+
+class EarQuantized(NamedTuple):
+    """One channel of a block at one step."""
+
+    offset: Offset
+    splits: np.ndarray
+    symbols: np.ndarray  # of the envelope
+    grid: Grid
+    indices: np.ndarray
+    local_levels: np.ndarray
+    expected_bits: float  # of the indices, by the trellis search's table
+
+
+class Ear:
+    """A `VariableRateScheme` for spectra whose loudness is about 1.
+
+    With `keep_ultrasound`, bands above hearing get the steps of the most audible ones.
+    """
+
+    def __init__(self, part: Part, keep_ultrasound: bool = False) -> None:
+        self.frame_length, self.max_split = part.frame_length, part.max_split
+        self.edges, self.widths = part.edges, np.diff(part.edges)
+        self.envelope, self.shaping, self.rates = part.envelope, part.shaping, part.rates
+        self.context, self.restoration = part.context, part.restoration
+        if keep_ultrasound:
+            is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
+            self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
+
+    def analyse(self, spectra: np.ndarray, splits: np.ndarray) -> EarAnalysis:
+        """Take out DC and measure the envelope."""
+        offset = Offset.find(spectra, splits)
+        return self.analyse_frames(offset.added_to(spectra, splits, -1), splits, offset)
+
+    def analyse_frames(
+        self, spectra: np.ndarray, splits: np.ndarray, offset: Offset = NO_OFFSET
+    ) -> EarAnalysis:
+        """Measure the envelope of spectra from which `offset` has been taken."""
+        return EarAnalysis(offset, spectra, splits, envelope.measure(spectra, splits, self.edges))
+
+    def estimate(self, analysis: EarAnalysis, step: int) -> float:
+        """Roughly the bits at this step."""
+        measured = analysis.measured
+        if analysis.energies is None:
+            ratios = measured - shaping.rough_steps(measured, analysis.splits, self.shaping)
+            analysis.energies = np.exp2(ratios * (2 / OCTAVE))
+        bits = _index_bits(analysis.energies, self.widths, 4 ** (-step / STEPS_PER_OCTAVE))
+        return bits + _BITS_PER_BAND * measured.size
+
+    def quantize(self, analysis: EarAnalysis, step: int, dearer: float = 1.0) -> EarQuantized:
+        """Quantize the envelope, shape the steps, and search the trellis with `dearer` bits."""
+        choices = _quantize(
+            analysis.spectra, analysis.splits, analysis.measured, step,
+            self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT * dearer,
+        )  # fmt: skip
+        return EarQuantized(analysis.offset, analysis.splits, *choices)
+
+    def reconstruct(self, quantized: EarQuantized) -> np.ndarray:
+        """The spectra that the decoder will restore."""
+        values = self.write_frames(rc.encoder(0), quantized)
+        spectra = self.restore(values, quantized.splits, quantized.grid)
+        return quantized.offset.added_to(spectra, quantized.splits)
+
+    def write(self, encoder: np.ndarray, quantized: EarQuantized) -> None:
+        """Append offset, envelope and indices."""
+        quantized.offset.write(encoder)
+        self.write_frames(encoder, quantized)
+
+    def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
+        """Decode and restore spectra."""
+        offset = Offset.read(decoder)
+        return offset.added_to(self.read_frames(decoder, splits, step), splits)
+
+    def write_frames(self, encoder: np.ndarray, quantized: EarQuantized) -> np.ndarray:
+        """`write`, without an offset. Returns all values (frames, k) in steps."""
+        _, splits, symbols, grid, indices, *_ = quantized
+        envelope.write(encoder, symbols, self.envelope.tables)
+        return context.code(encoder, False, indices, splits, self.edges, grid, self.context)
+
+    def read_frames(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
+        """`read`, without an offset."""
+        grid, blank = self.read_grid(decoder, splits, step), np.empty(0, np.int32)
+        values = context.code(decoder, True, blank, splits, self.edges, grid, self.context)
+        return self.restore(values, splits, grid)
+
+    def read_grid(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> Grid:
+        """Decode the envelope and shape the steps."""
+        blank = np.empty((len(splits), len(self.widths)), np.float32)
+        return _grid(decoder, True, blank, splits, step, self.envelope, self.shaping)[1]
+
+    def restore(self, values: np.ndarray, splits: np.ndarray, grid: Grid) -> np.ndarray:
+        """Spectra from values in steps."""
+        return restoration.restore(values, splits, self.edges, grid, self.restoration)
+
+
+@kernel
+def _grid(
+    decoder: np.ndarray,
+    decoding: bool,
+    measured: np.ndarray,
+    splits: np.ndarray,
+    step: int,
+    stage: Envelope,
+    rule: Shaping,
+) -> tuple[np.ndarray, Grid]:
+    """Quantize the `measured` levels, or decode as many, and shape the steps from them."""
+    step //= STEPS_PER_OCTAVE // OCTAVE
+    floor, resolution = shaping.ladder(rule, step)
+    indices, symbols = envelope.find(decoder, decoding, measured, floor, resolution, stage)
+    return symbols, shaping.shape(indices, splits, floor, resolution, step, rule)
+
+
+@kernel
+def _quantize(
+    spectra: np.ndarray,
+    splits: np.ndarray,
+    measured: np.ndarray,
+    step: int,
+    stage: Envelope,
+    rule: Shaping,
+    states: int,
+    rates: np.ndarray,
+    bit_weight: float,
+) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, float]:
+    """One kernel for all of `Ear.quantize`, as a packet's many trials are short."""
+    symbols, grid = _grid(
+        np.empty(0, np.uint64), boolean(False), measured, splits, step, stage, rule
+    )
+    scaled, levels = select(spectra, splits, stage.edges, shaping.inverse(grid.steps, grid.ratios))
+    indices = trellis.search(states, scaled, levels, rates, bit_weight)
+    return symbols, grid, indices, levels, trellis.expected_bits(states, indices, levels, rates)
+
+
+@kernel
+def _index_bits(energies: np.ndarray, widths: np.ndarray, scale: float) -> float:
+    """A Gaussian's rate at each band's energy, fitted to what the trellis spends on speech."""
+    bits = 0.0
+    for frame in range(len(energies)):
+        for band, width in enumerate(widths):
+            ratio = 4 * scale * energies[frame, band]
+            if ratio > 0.05:
+                bits += width * math.log2(np.float32(1 + ratio * ratio / (ratio + 1.1))) / 2
+    return bits

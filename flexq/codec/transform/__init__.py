@@ -1,0 +1,1 @@
+"""Between samples and spectra: spans, the MLT, rotations of channels, and concealment."""
