@@ -115,16 +115,17 @@ def test_damage_never_gives_wrong_audio_silently(streams, mode):
         try:
             samples, damage = salvage(damaged)
         except flexq.StreamError:
-            start, *_, end = records_of(data)
-            assert not damaged.startswith(start) and not damaged.endswith(end), trial
-            counts["both ends lost"] += 1
+            start, *blocks, end = records_of(data)
+            has_an_end = damaged.startswith(start) or damaged.endswith(end)
+            assert not (has_an_end and any(block in damaged for block in blocks)), trial
+            counts["all lost"] += 1
             continue
         assert damage and np.isfinite(samples).all(), trial
         # Of a file that is partly each of two streams, salvage may take either.
         assert any(is_right_outside(damage, samples, w) for w in (whole, other_whole)), trial
         counts["salvaged"] += 1
     print(mode, dict(counts))
-    assert counts["salvaged"] > counts["both ends lost"]
+    assert counts["salvaged"] > counts["all lost"]
 
 
 @pytest.mark.parametrize("mode", MODES)

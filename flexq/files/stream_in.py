@@ -142,7 +142,8 @@ class DecodedStream:
         if survey is None:
             return []
         size, overlap = self.header.block_length, self._driver.overlap
-        lost = [(n * size, (n + 1) * size) for n in self._driver.concealed]
+        lost: list[tuple[float, float]] = []
+        lost += [(n * size, (n + 1) * size) for n in self._driver.concealed]
         lost += [] if survey.ends else [(survey.length, math.inf)]
         ranges: list[list[float]] = []
         for start, end in lost:

@@ -226,7 +226,8 @@ def test_the_most_extreme_valid_dictionary_still_codes(spectra, criterion, shape
     extremes[:2] = [[-4096], [4096]]
     model = altered(patterns=lambda a: extremes, shape=lambda a: shape, gain_step=lambda a: 4)
     frames, splits = spectra[100:110], np.zeros(10, np.int8)
-    decoded = Ce(model, criterion).analyse(frames, splits).quantize(MIN_STEP).spectra()
+    ce = Ce(model, criterion)
+    decoded = ce.reconstruct(ce.quantize(ce.analyse(frames, splits), MIN_STEP))
     assert snr(frames, decoded) > 60
     scheme = Cr(model, 1, frame_bit_limits(model, 1)[1], criterion)
     for payload in scheme.encode(frames[None] * 2**30), np.random.default_rng(0).bytes(5144):
