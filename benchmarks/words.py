@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from benchmarks.clips import FOLDER, cached, load
 from benchmarks.codecs import PeerError
-from benchmarks.codecs.catalogue import CODECS, choice, label
+from benchmarks.codecs.catalogue import CODECS, codec_option, label
 from benchmarks.markdown import line, number, table
 from flexq.errors import FlexqError
 
@@ -29,16 +29,7 @@ KBPS = 12
 
 @click.command()
 @click.argument("corpus", type=FOLDER)
-@click.option(
-    "-c",
-    "--codec",
-    "choices",
-    type=choice,
-    multiple=True,
-    metavar="NAME[=A,B...]",
-    default=["opus", "flexq"],
-    help=f"A codec, with its settings. Repeatable. Default: opus and flexq at {KBPS}.",
-)
+@codec_option(f"opus and flexq at {KBPS}", ("opus", "flexq"))
 def main(corpus: Path, choices: Sequence[tuple[str, tuple[float, ...]]]) -> None:
     """Count the words that Whisper hears differently once the English speech in CORPUS is coded.
 

@@ -27,8 +27,9 @@ MEMORY = 3 << 30
 CPU_SECONDS = 60  # a trial may have to compile
 HEADER_VALUES = {
     "mode": MODES,
-    "rate": [1000, 8000, 44100, 384_000],
-    "channels": [1, 2, 3, 8],
+    "rate": [1000, 8000, 44100, 768_000],
+    "channels": [1, 2, 3, 8, 64],
+    "trim": [1, 5000, 2**21],
     "block_length": [1, 128, 5120, 32001, 2**20],
     "variant": [0, 1, 2, 3, 8, 40, 333, 4096, 2**24 - 8, 2**24 - 1],
 }

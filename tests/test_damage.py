@@ -36,7 +36,7 @@ def streams(speech):
 
 
 def records_of(data):
-    """Header, each block, and end mark."""
+    """Header, each block, and the index with the end mark."""
     stream = StoredStream(io.BytesIO(data))
     blocks = [data[found.start : found.stop] for found in stream.scan(0, len(data))]
     return [data[: stream.blocks_start], *blocks, data[stream.blocks_stop :]]

@@ -70,20 +70,20 @@ CBR, CE, CR = {"mode": "cbr"}, {"mode": "ce"}, {"mode": "cr"}
 
 # Signal, rate, length, channels, options, and what the stream must contain to be of use.
 CASES = {
-    "shaped": (music, 16000, 3000, 1, {"bitrate": 24}, {"shaped"}),
-    "shaped low rate": (music, 8000, 4000, 1, {"bitrate": 6}, {"shaped"}),
-    "shaped clicks": (clicks, 44100, 9000, 1, {"bitrate": 48}, {"shaped", "splits"}),
-    "shaped three channels": (clicks, 8000, 1200, 3, {"bitrate": 64}, {"shaped", "splits"}),
-    "shaped offset": (offset, 16000, 2000, 1, {"bitrate": 32}, {"shaped", "splits"}),
-    "shaped gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"shaped"}),
-    "shaped silence": (silence, 16000, 1000, 1, {"bitrate": 32}, {"shaped"}),
-    "shaped blocks": (music, 1000, 6000, 1, {"bitrate": 4}, {"shaped", "blocks"}),
+    "ear": (music, 16000, 3000, 1, {"bitrate": 24}, {"ear"}),
+    "ear low rate": (music, 8000, 4000, 1, {"bitrate": 6}, {"ear"}),
+    "ear clicks": (clicks, 44100, 9000, 1, {"bitrate": 48}, {"ear", "splits"}),
+    "ear three channels": (clicks, 8000, 1200, 3, {"bitrate": 64}, {"ear", "splits"}),
+    "ear offset": (offset, 16000, 2000, 1, {"bitrate": 32}, {"ear", "splits"}),
+    "ear gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"ear"}),
+    "ear silence": (silence, 16000, 1000, 1, {"bitrate": 32}, {"ear"}),
+    "ear blocks": (music, 1000, 6000, 1, {"bitrate": 4}, {"ear", "blocks"}),
     "ultrasound": (ultrasound, 96000, 4000, 1, {}, {"ultrasound"}),
-    "flat": (music, 16000, 1500, 2, {"snr": 25}, {"flat"}),
-    "flat fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"flat", "splits"}),
-    "flat offset": (offset, 44100, 4000, 1, {"snr": 20}, {"flat", "splits"}),
-    "flat gap": (gap, 8000, 1000, 3, {"snr": 15}, {"flat"}),
-    "flat blocks": (clicks, 1000, 6000, 1, {"snr": 30}, {"flat", "blocks"}),
+    "waveform": (music, 16000, 1500, 2, {"snr": 25}, {"waveform"}),
+    "waveform fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"waveform", "splits"}),
+    "waveform offset": (offset, 44100, 4000, 1, {"snr": 20}, {"waveform", "splits"}),
+    "waveform gap": (gap, 8000, 1000, 3, {"snr": 15}, {"waveform"}),
+    "waveform blocks": (clicks, 1000, 6000, 1, {"snr": 30}, {"waveform", "blocks"}),
     "cbr": (clicks, 16000, 3000, 1, CBR, {"splits"}),
     "cbr stereo": (music, 44100, 2000, 2, CBR, set()),
     "cbr gap": (gap, 8000, 1200, 3, CBR, set()),
@@ -125,7 +125,8 @@ def test_same_audio(name, monkeypatch):
     header, blocks = read_stream(data)
     assert header["mode"] == options.get("mode", "vbr")
     found = {"splits": any(splits), "blocks": len(blocks) > 1}
-    found |= {v: header["variant"] == n for n, v in enumerate(["shaped", "flat", "ultrasound"])}
+    variants = {"ear": 0, "ultrasound": 2, "waveform": 7 + options.get("snr", 0)}
+    found |= {name: header["variant"] == variant for name, variant in variants.items()}
     assert all(found[feature] for feature in wanted), found
 
 

@@ -58,6 +58,20 @@ def choice(text: str) -> tuple[str, tuple[float, ...]]:
     return name, numbers(settings) if settings else ()
 
 
+def codec_option(usual: str, default: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """The `--codec` option of a command, whose default `usual` describes."""
+    return click.option(
+        "-c",
+        "--codec",
+        "choices",
+        type=choice,
+        multiple=True,
+        metavar="NAME[=A,B...]",
+        default=default,
+        help=f"A codec, with its settings. Repeatable. Default: {usual}.",
+    )
+
+
 def label(name: str, setting: float) -> str:
     """A setting with its unit."""
     return f"{setting:g} {CODECS[name].unit}" if CODECS[name].unit else "–"

@@ -51,9 +51,14 @@ def _round_trip(pcm: Pcm, rate: int, encode: str, decode: str) -> Trip:
     return Trip(size, np.pad(decoded, ((0, len(pcm) - len(decoded)), (0, 0))), *seconds)
 
 
+def children_seconds() -> float:
+    """The CPU time of all the processes that this one has waited for."""
+    return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+
+
 def _run(command: list[str], folder: Path) -> float:
     """CPU seconds of a program. FFmpeg reports its own, without its long start-up."""
-    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    start = children_seconds()
     try:
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     except FileNotFoundError as error:
@@ -62,4 +67,4 @@ def _run(command: list[str], folder: Path) -> float:
         raise PeerError(f"`{' '.join(command)}` failed: {result.stderr.strip()[-200:]!r}")
     if reported := re.search(r"bench: utime=([\d.]+)s stime=([\d.]+)s", result.stderr):
         return sum(map(float, reported.groups()))
-    return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start)
+    return children_seconds() - start

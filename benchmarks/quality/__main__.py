@@ -9,7 +9,7 @@ import click
 
 from benchmarks.clips import FOLDER, OUTPUT, load
 from benchmarks.codecs import opus
-from benchmarks.codecs.catalogue import CODECS, choice, label, numbers
+from benchmarks.codecs.catalogue import CODECS, codec_option, label, numbers
 from benchmarks.markdown import machine
 from benchmarks.quality import plots, tables
 from benchmarks.quality.measure import METRICS, measure
@@ -20,15 +20,7 @@ Choice = tuple[str, tuple[float, ...]]
 
 @click.command(epilog=f"Codecs: {', '.join(CODECS)}.")
 @click.argument("corpus", type=FOLDER)
-@click.option(
-    "-c",
-    "--codec",
-    "choices",
-    type=choice,
-    multiple=True,
-    metavar="NAME[=A,B...]",
-    help="A codec, with its settings. Repeatable. Default: all that suit the corpus.",
-)
+@codec_option("all that suit the corpus")
 @click.option(
     "--rates",
     type=numbers,

@@ -1,6 +1,5 @@
 """The installed `flexq` command as a whole process."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ import soundfile
 
 from benchmarks.clips import Pcm
 from benchmarks.codecs import Trip
+from benchmarks.codecs.programs import children_seconds
 from flexq.errors import FlexqError
 
 FLEXQ = Path(sys.executable).with_name("flexq")
@@ -52,4 +52,4 @@ def round_trip(pcm: Pcm, rate: int, *, mode: str, bitrate: float) -> Trip:
 
 
 def _now() -> Times:
-    return Times(time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+    return Times(time.perf_counter(), children_seconds())

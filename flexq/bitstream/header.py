@@ -1,52 +1,107 @@
 """The header of a stream: what a decoder must know before the first block."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from flexq.bitstream.fields import Cursor, varint
+from flexq.bitstream.fields import Cursor, CutShort, sized, varint
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import StreamError
 
+FORMAT_VERSION = 2
+
+# A stream stores a place in each of these, so they only ever grow at the end, to 16 at most.
 MODES = ("vbr", "cbr", "ce", "cr")
 SAMPLE_FORMATS = ("int16", "int24", "int32", "float32", "float64")
-MIN_RATE, MAX_RATE = 1000, 384_000
-MAX_CHANNELS = 8
+
+MIN_RATE, MAX_RATE = 1000, 768_000
+MAX_CHANNELS = 64
 MAX_BLOCK_LENGTH = 1 << 20
+MAX_BLOCK_SAMPLES = 1 << 23  # over all channels
 MAX_VARIANT = (1 << 24) - 1
+MAX_TRIM = 2 * MAX_BLOCK_LENGTH
 MODEL_HASH_BYTES = 6
+SNR_VARIANT = 7
+"""In `vbr` and `ce`, a variant above this says that the stream keeps an SNR of so many dB more."""
+
+_USUAL_RATES = (
+    *(8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000),
+    *(176_400, 192_000, 250_000, 256_000, 300_000, 352_800, 384_000, 500_000, 768_000),
+)
+_MAX_EXTRAS_BYTES = 127
+_TRIM = 1  # extras with odd numbers must be understood, and those with even ones may be skipped
 
 
 @dataclass(frozen=True)
 class Header:
-    """A stream's settings."""
+    """A stream's settings. Lengths count the samples of one channel."""
 
     mode: str
     rate: int
     channels: int
     sample_format: str
     model_hash: bytes
-    block_length: int  # samples per channel in every block but the last
-    variant: int  # for `cr` and `cbr` the bits in a frame; for `vbr` the tuning; else 0
+    block_length: int  # of every block but the last
+    variant: int  # a setting of the mode: for `cr` and `cbr`, the bits in a frame
     metadata: Metadata = field(default_factory=Metadata)
+    trim: int = 0  # what the first blocks hold before the audio starts
+    version: int = FORMAT_VERSION
+
+    @property
+    def snr(self) -> int | None:
+        """The SNR in dB that the stream was coded for, rounded up. Format 1 does not say."""
+        says = self.version > 1 and self.mode in ("vbr", "ce") and self.variant > SNR_VARIANT
+        return self.variant - SNR_VARIANT if says else None
 
 
 def pack_settings(header: Header) -> bytes:
-    """Every field but the metadata."""
-    kinds = MODES.index(header.mode) << 6 | SAMPLE_FORMATS.index(header.sample_format) << 3
-    numbers = varint(header.rate) + varint(header.block_length) + varint(header.variant)
-    return bytes([kinds | header.channels - 1]) + numbers + header.model_hash
+    """Every field but the metadata and the version, in the newest format."""
+    kinds = MODES.index(header.mode) << 4 | SAMPLE_FORMATS.index(header.sample_format)
+    extras = varint(_TRIM) + sized(varint(header.trim)) if header.trim else b""
+    rate = _USUAL_RATES.index(header.rate) if header.rate in _USUAL_RATES else header.rate
+    numbers = 2 * (header.channels - 1) + bool(extras), rate, header.block_length, header.variant
+    fixed = bytes([kinds]) + b"".join(map(varint, numbers)) + header.model_hash
+    return fixed + (sized(extras) if extras else b"")
 
 
-def unpack_settings(cursor: Cursor) -> Header:
-    """The inverse of `pack_settings`."""
+def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
+    """The inverse of `pack_settings`, and anything in it that needs a later reader.
+
+    Only a checksum can tell such news from damage, so the caller raises the error.
+    """
     (kinds,) = cursor.take(1)
-    if (kinds >> 3 & 7) >= len(SAMPLE_FORMATS):
-        raise StreamError("unknown sample format")
-    return Header(
-        mode=MODES[kinds >> 6],
-        sample_format=SAMPLE_FORMATS[kinds >> 3 & 7],
-        channels=(kinds & 7) + 1,
-        rate=cursor.varint(MIN_RATE, MAX_RATE),
-        block_length=cursor.varint(1, MAX_BLOCK_LENGTH),
+    if version == 1:
+        mode, sample_format, channels, has_extras = kinds >> 6, kinds >> 3 & 7, kinds & 7, 0
+        rate = cursor.varint(MIN_RATE, MAX_RATE)
+    else:
+        mode, sample_format = divmod(kinds, 16)
+        channels, has_extras = divmod(cursor.varint(0, 2 * MAX_CHANNELS - 1), 2)
+        rate = cursor.varint(0, MAX_RATE)
+        rate = _USUAL_RATES[rate] if rate < len(_USUAL_RATES) else rate
+    block_length = cursor.varint(1, min(MAX_BLOCK_LENGTH, MAX_BLOCK_SAMPLES // (channels + 1)))
+    if rate < MIN_RATE:
+        raise StreamError("a field is out of range")
+    news = None
+    if sample_format >= len(SAMPLE_FORMATS):
+        news, sample_format = f"sample format {sample_format}", 0
+    if mode >= len(MODES):
+        news, mode = f"mode {mode}", 0
+    header = Header(
+        mode=MODES[mode],
+        sample_format=SAMPLE_FORMATS[sample_format],
+        channels=channels + 1,
+        rate=rate,
+        block_length=block_length,
         variant=cursor.varint(0, MAX_VARIANT),
         model_hash=cursor.take(MODEL_HASH_BYTES),
+        version=version,
     )
+    extras = Cursor(cursor.sized(_MAX_EXTRAS_BYTES) if has_extras else b"")
+    try:
+        while extras.at < len(extras.data):
+            number, value = extras.varint(0, 1 << 32), extras.sized(_MAX_EXTRAS_BYTES)
+            if number == _TRIM:
+                header = replace(header, trim=Cursor(value).varint(0, MAX_TRIM))
+            elif number % 2:
+                news = f"header field {number}"
+    except CutShort as error:  # more bytes of the stream would not help
+        raise StreamError("a field is out of range") from error
+    return header, news

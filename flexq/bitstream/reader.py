@@ -1,7 +1,6 @@
 """Reads a stream in order as its bytes arrive, and stops at the first damage."""
 
 from dataclasses import replace
-from zlib import crc32
 
 from flexq.bitstream import records
 from flexq.bitstream.fields import Cursor, CutShort
@@ -16,7 +15,7 @@ class StreamReader:
     def __init__(self) -> None:
         self.header: Header | None = None
         self._pending = bytearray()
-        self._length = self._checksum = 0
+        self._tally = records.Tally()
         self._ended = False
 
     def push(self, data: bytes) -> list[Block]:
@@ -31,10 +30,10 @@ class StreamReader:
                     self._read_header(cursor)
                 elif self._ended:
                     raise records.damage("there are stray bytes after the end of the stream")
-                elif self._pending.startswith(records.END_SYNC, used):
-                    self._read_end_mark(cursor)
-                else:
+                elif self._pending.startswith(records.BLOCK_SYNC, used):
                     blocks.append(self._read_block(cursor))
+                else:
+                    self._read_end(cursor)
                 used = cursor.at
         except CutShort:
             pass
@@ -52,7 +51,7 @@ class StreamReader:
 
     def _read_header(self, cursor: Cursor) -> None:
         self._identity, metadata_size = records.unpack_opening(cursor)
-        header, seed = self._identity
+        header, _, seed = self._identity
         if metadata_size:
             metadata = records.unpack_metadata_record(cursor, metadata_size, seed)
             header = replace(header, metadata=metadata)
@@ -65,23 +64,32 @@ class StreamReader:
             raise
         except StreamError as error:
             raise self._damage("damaged") from error
-        if block.number * self._identity.header.block_length != self._length:
+        if block.number * self._identity.header.block_length != self._tally.length:
             raise self._damage("damaged (a block is missing or out of place)")
-        self._length += block.length
-        self._checksum = crc32(block.checksum, self._checksum)
+        self._tally.add(block.length, block.checksum)
         return block
 
-    def _read_end_mark(self, cursor: Cursor) -> None:
+    def _read_end(self, cursor: Cursor) -> None:
+        header = self._identity.header
+        size = records.index_size(header, self._tally.length)
         try:
-            end = records.unpack_end_mark(cursor)
+            sync = records.INDEX_SYNC if size else records.END_SYNCS[header.version]
+            if Cursor(cursor.data, cursor.at).take(len(sync)) != sync:
+                raise StreamError("no sync mark")
+            index = cursor.take(size)
+            cursor.start = cursor.at
+            end = records.unpack_end_mark(cursor, header.version)
         except CutShort:
             raise
         except StreamError as error:
             raise self._damage("damaged") from error
-        if end != (self._identity, self._length, self._checksum):
+        if end != self._tally.end_mark(self._identity, end.source_hash):
             raise self._damage("damaged (its end mark does not match its blocks)")
+        if size and index != self._tally.index():
+            raise self._damage("damaged (its index does not match its blocks)")
         self._ended = True
 
     def _damage(self, problem: str) -> StreamError:
-        seconds = self._length / self._identity.header.rate
+        header = self._identity.header
+        seconds = max(self._tally.length - header.trim, 0) / header.rate
         return records.damage(f"the stream is {problem} at {seconds:.2f} s")

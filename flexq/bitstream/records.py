@@ -1,24 +1,27 @@
-"""The four records of a stream, each beside its inverse: opening, metadata, block, end mark."""
+"""The records of a stream, each beside its inverse: opening, metadata, block, index, end mark."""
 
 from typing import NamedTuple
 from zlib import crc32
 
 from flexq.bitstream.fields import CRC_BYTES, Cursor, CutShort, sealed, sized, varint
-from flexq.bitstream.header import Header, unpack_settings
+from flexq.bitstream.header import FORMAT_VERSION, Header, unpack_settings
 from flexq.bitstream.metadata import MAX_PACKED_BYTES, Metadata, unpack_metadata
 from flexq.errors import StreamError
 
 MAGIC = b"FXQ"
-FORMAT_VERSION = 1
-BLOCK_SYNC, END_SYNC = b"\xf9\xb1", b"\xf9\xe1"
+BLOCK_SYNC, INDEX_SYNC = b"\xf9\xb1", b"\xf9\xd1"
+END_SYNCS = {version: bytes([0xF9, 0xE0 + version]) for version in range(1, FORMAT_VERSION + 1)}
 ID_BYTES = 3
+ENTRY_BYTES = 2
+SOURCE_HASH_BYTES = 8
 MAX_BLOCKS = 1 << 32
 MAX_LENGTH = 1 << 48
 SMALLEST_BLOCK = 8
-LONGEST_FIELDS = 64
-"""No record is longer than this, apart from its payload or metadata."""
+LONGEST_FIELDS = 256
+"""No record is longer than this, apart from its payload, metadata or entries."""
 
 _OPENING_CHECK_BYTES = 2  # enough, as every block's CRC-32 covers the same fields again
+_STREAM_CHECKSUM_BYTES = {1: 4, 2: 2}  # by version; the index has 16 more bits for each block
 
 
 class NewerFormat(StreamError):
@@ -26,10 +29,16 @@ class NewerFormat(StreamError):
 
 
 class Identity(NamedTuple):
-    """A stream's settings, and the CRC-32 of their bytes and its id, which seeds its checksums."""
+    """A stream's settings, their bytes with its id, and the seed of its checksums."""
 
     header: Header
+    packed: bytes
     seed: int
+
+    @classmethod
+    def of(cls, header: Header, packed: bytes) -> "Identity":
+        """The identity whose settings and id take these bytes."""
+        return cls(header, packed, crc32(packed))
 
 
 class Block(NamedTuple):
@@ -42,11 +51,44 @@ class Block(NamedTuple):
 
 
 class EndMark(NamedTuple):
-    """The stream's identity again, its samples per channel, and a CRC-32 of all block checksums."""
+    """The identity again, the blocks' total length and checksum, and the hash of the source."""
 
     identity: Identity
     length: int
-    checksum: int
+    checksum: bytes
+    source_hash: bytes | None
+
+
+class Tally:
+    """What the index and the end mark must say of the blocks so far."""
+
+    def __init__(self) -> None:
+        self.count = self.length = self._checksum = 0
+        self._entries = bytearray()
+
+    def add(self, length: int, checksum: bytes) -> None:
+        """Count in a block."""
+        if self.count:  # the stream id already vouches for the first block
+            self._entries += checksum[:ENTRY_BYTES]
+        self.count += 1
+        self.length += length
+        self._checksum = crc32(checksum, self._checksum)
+
+    def index(self) -> bytes:
+        """The record before the end mark, by which any block can be told from a foreign one."""
+        return INDEX_SYNC + self._entries if self._entries else b""
+
+    def end_mark(self, identity: Identity, source_hash: bytes | None) -> EndMark:
+        """The end mark of a stream of these blocks."""
+        size = _STREAM_CHECKSUM_BYTES[identity.header.version]
+        checksum = self._checksum.to_bytes(CRC_BYTES, "little")[:size]
+        return EndMark(identity, self.length, checksum, source_hash)
+
+
+def index_size(header: Header, length: int) -> int:
+    """The bytes of the index of a stream whose blocks have this total length."""
+    entries = -(-length // header.block_length) - 1 if header.version > 1 else 0
+    return len(INDEX_SYNC) + ENTRY_BYTES * entries if entries > 0 else 0
 
 
 def damage(problem: str) -> StreamError:
@@ -54,39 +96,39 @@ def damage(problem: str) -> StreamError:
     return StreamError(f"{problem}; --salvage decodes what is intact")
 
 
-def pack_opening(identity: bytes, metadata_size: int) -> bytes:
-    """The first record. `identity` is the packed settings followed by the stream id."""
-    fields = MAGIC + bytes([FORMAT_VERSION]) + identity + varint(metadata_size)
-    return sealed(fields, size=_OPENING_CHECK_BYTES)
+def pack_start(identity: Identity, metadata: bytes) -> bytes:
+    """The opening, and the record of the packed `metadata` if there is any.
+
+    Nothing else in a stream depends on the metadata, so this is all that a change of tags rewrites.
+    """
+    fields = MAGIC + bytes([identity.header.version]) + identity.packed + varint(len(metadata))
+    opening = sealed(fields, size=_OPENING_CHECK_BYTES)
+    return opening + (sealed(metadata, identity.seed) if metadata else b"")
 
 
 def unpack_opening(cursor: Cursor) -> tuple[Identity, int]:
-    """The inverse of `pack_opening`."""
+    """A stream's identity, and the size of its packed metadata."""
     if cursor.take(len(MAGIC)) != MAGIC:
         raise StreamError("not a flexq stream")
     (version,) = cursor.take(1)
     if version > FORMAT_VERSION:
         raise NewerFormat(f"stream format {version} is newer; upgrade flexq to read it")
     try:
-        identity = _unpack_identity(cursor)
+        identity, news = _unpack_identity(cursor, version)
         metadata_size = cursor.varint(0, MAX_PACKED_BYTES)
         cursor.seal(size=_OPENING_CHECK_BYTES)
-        if version != FORMAT_VERSION:
+        if not version:
             raise StreamError("there is no format 0")
     except CutShort:
         raise
     except StreamError as error:
         raise StreamError("the header is damaged") from error
+    _refuse_news(news)
     return identity, metadata_size
 
 
-def pack_metadata_record(packed: bytes, seed: int) -> bytes:
-    """The record that follows the opening, unless there is no metadata."""
-    return sealed(packed, seed) if packed else b""
-
-
 def unpack_metadata_record(cursor: Cursor, size: int, seed: int) -> Metadata:
-    """The inverse of `pack_metadata_record`, for `size` > 0 packed bytes."""
+    """The record after the opening, for `size` > 0 packed bytes."""
     record = cursor.take(size + CRC_BYTES)
     if record != sealed(record[:size], seed):
         raise StreamError("the metadata is damaged")
@@ -120,24 +162,37 @@ def unpack_block(cursor: Cursor, identity: Identity) -> Block:
     return Block(number, length, cursor.take(size), cursor.seal(identity.seed))
 
 
-def pack_end_mark(identity: bytes, length: int, checksum: int) -> bytes:
-    """The last record."""
-    return sealed(END_SYNC + identity + varint(length) + checksum.to_bytes(CRC_BYTES, "little"))
+def pack_end_mark(mark: EndMark) -> bytes:
+    """The last record, in the newest format."""
+    length = varint(2 * mark.length + (mark.source_hash is not None))
+    fields = mark.identity.packed + length + mark.checksum + (mark.source_hash or b"")
+    return sealed(END_SYNCS[FORMAT_VERSION] + fields)
 
 
-def unpack_end_mark(cursor: Cursor) -> EndMark:
+def unpack_end_mark(cursor: Cursor, version: int) -> EndMark:
     """The inverse of `pack_end_mark`."""
-    if cursor.take(len(END_SYNC)) != END_SYNC:
+    if cursor.take(len(END_SYNCS[version])) != END_SYNCS[version]:
         raise StreamError("no sync mark")
-    identity = _unpack_identity(cursor)
-    length = cursor.varint(0, MAX_LENGTH)
-    checksum = int.from_bytes(cursor.take(CRC_BYTES), "little")
+    identity, news = _unpack_identity(cursor, version)
+    trim = identity.header.trim
+    if version == 1:
+        length, has_hash = cursor.varint(0, MAX_LENGTH), 0
+    else:
+        length, has_hash = divmod(cursor.varint(2 * trim, 2 * MAX_LENGTH - 1), 2)
+    checksum = cursor.take(_STREAM_CHECKSUM_BYTES[version])
+    source_hash = cursor.take(SOURCE_HASH_BYTES) if has_hash else None
     cursor.seal()
-    return EndMark(identity, length, checksum)
+    _refuse_news(news)
+    return EndMark(identity, length, checksum, source_hash)
 
 
-def _unpack_identity(cursor: Cursor) -> Identity:
+def _unpack_identity(cursor: Cursor, version: int) -> tuple[Identity, str | None]:
     start = cursor.at
-    header = unpack_settings(cursor)
+    header, news = unpack_settings(cursor, version)
     cursor.take(ID_BYTES)
-    return Identity(header, crc32(cursor.data[start : cursor.at]))
+    return Identity.of(header, bytes(cursor.data[start : cursor.at])), news
+
+
+def _refuse_news(news: str | None) -> None:
+    if news is not None:
+        raise NewerFormat(f"the stream's {news} is newer; upgrade flexq to read it")

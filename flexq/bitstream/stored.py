@@ -27,57 +27,76 @@ class Found(NamedTuple):
 
 
 class StoredStream:
-    """The stream that fills `file` from its present position.
+    """The stream that fills `file` from its present position, or the first `size` bytes of it.
 
-    `faults` describes damage to the header and end mark. Either of them stands in for the other.
+    `faults` describes damage to the header, index and end mark. Header and end mark stand in for
+    each other.
     """
 
     header: Header
+    identity: Identity
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, size: int | None = None) -> None:
         self._file = file
         self._origin = file.tell()
-        self.size = file.seek(0, os.SEEK_END) - self._origin
+        self.size = file.seek(0, os.SEEK_END) - self._origin if size is None else size
         self._waste = 0
         self.faults: list[str] = []
         self.blocks_start = 0
+        self._index_start: int | None = None
+        self._ending = "the stream is cut short, or its end is damaged"
         self.end, self.blocks_stop = self._find_end_mark()
         self._read_header()
         if self.end is None:
-            self.faults.append("the stream is cut short, or its end is damaged")
+            self.faults.append(self._ending)
+        else:
+            self._find_index(self.end)
 
-    def require_intact_ends(self) -> int:
-        """The stream's samples per channel, if there is no fault."""
+    def require_intact_ends(self) -> EndMark:
+        """The end mark, if there is no fault."""
         if self.faults or self.end is None:
             raise records.damage(self.faults[0])
-        return self.end.length
+        return self.end
 
     def blocks(self, wanted: range) -> Iterator[Block]:
         """The blocks with these numbers, read without the rest of the stream."""
-        length, block_length = self.require_intact_ends(), self.header.block_length
+        length, block_length = self.require_intact_ends().length, self.header.block_length
         found = self._bisect(wanted.start)
         for number in range(wanted.start, min(wanted.stop, -(-length // block_length))):
             place = (number, min(block_length, length - number * block_length))
-            if found is None or (found.block.number, found.block.length) != place:
-                seconds = number * block_length / self.header.rate
+            if found is None or found.block[:2] != place or not self.index_allows(found.block):
+                seconds = max(number * block_length - self.header.trim, 0) / self.header.rate
                 raise records.damage(f"the stream is damaged at {seconds:.2f} s")
             yield found.block
             found = self.block_at(found.stop)
 
+    def index_allows(self, block: Block) -> bool:
+        """False if the index has another checksum for this block's number."""
+        if self._index_start is None or not block.number:
+            return True
+        at = self._index_start + records.ENTRY_BYTES * (block.number - 1)
+        return block.checksum.startswith(self._read(at, records.ENTRY_BYTES))
+
+    def second_opening(self) -> int | None:
+        """The byte at which another stream's intact opening lies, if there is one."""
+        for at in self._marks(records.MAGIC, max(self.blocks_start, 1), self.size):
+            with suppress(StreamError):
+                records.unpack_opening(Cursor(self._read(at, LONGEST_FIELDS)))
+                return at
+        return None
+
+    def before(self, stop: int) -> "StoredStream":
+        """The stream in the bytes before `stop`."""
+        self._file.seek(self._origin)
+        return StoredStream(self._file, stop)
+
     def scan(self, start: int, stop: int) -> Iterator[Found]:
         """Every intact block that starts in the bytes [start, stop)."""
-        window, window_start = b"", start
-        while start < stop:
-            if start + len(records.BLOCK_SYNC) > window_start + len(window):
-                window, window_start = self._read(start, _WINDOW), start
-            at = window.find(records.BLOCK_SYNC, start - window_start)
-            if at < 0:
-                start = max(start + 1, window_start + len(window) - 1)
-            elif window_start + at < stop and (found := self.block_at(window_start + at)):
+        reached = start
+        for at in self._marks(records.BLOCK_SYNC, start, stop):
+            if at >= reached and (found := self.block_at(at)):
                 yield found
-                start = found.stop
-            else:
-                start = window_start + at + 1
+                reached = found.stop
 
     def block_at(self, start: int) -> Found | None:
         """The block at this byte, if an intact one starts there."""
@@ -89,10 +108,17 @@ class StoredStream:
             size = fields.at + payload_size + CRC_BYTES
             if start + size <= self.size:
                 self._waste += size
-                block = records.unpack_block(Cursor(self._read(start, size)), self._identity)
+                block = records.unpack_block(Cursor(self._read(start, size)), self.identity)
                 self._waste -= size
                 return Found(start, start + size, block)
         return None
+
+    def _marks(self, mark: bytes, start: int, stop: int) -> Iterator[int]:
+        """Each byte in [start, stop) at which `mark` begins."""
+        for first in range(start, stop, _WINDOW):
+            window, at = self._read(first, min(_WINDOW, stop - first) + len(mark) - 1), -1
+            while (at := window.find(mark, at + 1)) >= 0:
+                yield first + at
 
     def _bisect(self, number: int) -> Found | None:
         low, high = self.blocks_start, self.blocks_stop
@@ -110,15 +136,24 @@ class StoredStream:
     def _find_end_mark(self) -> tuple[EndMark | None, int]:
         tail_start = max(0, self.size - LONGEST_FIELDS)
         tail = self._read(tail_start, LONGEST_FIELDS)
-        at = -1
-        while (at := tail.find(records.END_SYNC, at + 1)) >= 0:
-            with suppress(StreamError):
-                cursor = Cursor(tail, at)
-                end = records.unpack_end_mark(cursor)
-                if cursor.at < len(tail):
-                    self.faults.append("there are stray bytes after the end of the stream")
-                return end, tail_start + at
+        for version, sync in reversed(records.END_SYNCS.items()):
+            at = len(tail)
+            while (at := tail.rfind(sync, 0, at)) >= 0:
+                with suppress(StreamError):
+                    cursor = Cursor(tail, at)
+                    end = records.unpack_end_mark(cursor, version)
+                    if cursor.at < len(tail):
+                        self.faults.append("there are stray bytes after the end of the stream")
+                    return end, tail_start + at
         return None, self.size
+
+    def _find_index(self, end: EndMark) -> None:
+        size = records.index_size(self.header, end.length)
+        start, sync = self.blocks_stop - size, records.INDEX_SYNC
+        if size and start >= self.blocks_start and self._read(start, len(sync)) == sync:
+            self.blocks_stop, self._index_start = start, start + len(sync)
+        elif size:
+            self.faults.append("the index is damaged")
 
     def _read_header(self) -> None:
         cursor = Cursor(self._read(0, LONGEST_FIELDS))
@@ -136,7 +171,8 @@ class StoredStream:
             if next(self.scan(self.blocks_start, self.blocks_stop), None) is None:
                 self._fall_back_on_end_mark(self.end)
                 return
-            self.end, self.blocks_stop = None, self.size  # it is another stream's
+            self.end, self.blocks_stop = None, self.size
+            self._ending = "the stream lacks its end, or another stream is joined to it"
         if metadata_size:
             try:
                 record = Cursor(self._read(cursor.at, metadata_size + CRC_BYTES))
@@ -152,9 +188,9 @@ class StoredStream:
         self.blocks_start = 0
 
     def _adopt(self, identity: Identity) -> None:
-        self._identity = identity
+        self.identity = identity
         self.header = identity.header
 
     def _read(self, start: int, size: int) -> bytes:
         self._file.seek(self._origin + start)
-        return self._file.read(size)
+        return self._file.read(max(min(size, self.size - start), 0))

@@ -39,10 +39,10 @@ class Driver:
         self._mode, self._salvage = for_decoding(header, model), salvage
         self._joiner = self._mode.joiner()
         self.overlap = self._joiner.overlap
-        size = header.block_length
-        first, stop = max(start - self.overlap, 0) // size, start + length + self.overlap
-        self.wanted = range(first, -(-stop // size))
-        self._skip, self._left = start - first * size, length
+        size, begin = header.block_length, header.trim + start
+        first = max(begin - self.overlap, 0) // size if start else 0
+        self.wanted = range(first, -(-(begin + length + self.overlap) // size))
+        self._skip, self._left = begin - first * size, length
         self._jobs = min(jobs, _WORKING_SAMPLES // (size * header.channels) + 1)
         self.concealed: list[int] = []
 

@@ -17,6 +17,7 @@ from flexq.codec.modes.table import choose_mode, for_encoding
 from flexq.codec.pipeline import SPAN_SAMPLES
 from flexq.codec.samples import check_layout, shaped
 from flexq.codec.settings import Settings
+from flexq.codec.source_hash import SourceHash
 from flexq.codec.threads import OrderedWork, check_jobs, pool
 from flexq.codec.transform.span import Span
 from flexq.errors import UsageError
@@ -77,6 +78,7 @@ class Encoder:
         jobs = min(check_jobs(jobs), MAX_WORKING_SAMPLES // (self._cutter.delay * channels) or 1)
         self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(pool(jobs), jobs)
         self._length = self._size = 0
+        self._source_hash = SourceHash(sample_format)
         self._latch = Latch("encoder")
         self.delay: int = max(self._listening, *(m.cutter().delay for m in self._modes.values()))
         """The most samples that the encoder holds before it returns their bytes, with one job."""
@@ -91,6 +93,7 @@ class Encoder:
         with self._latch.held():
             source = shaped(samples, self.channels)
             chunk = self._mode.admit(source)
+            self._source_hash.update(source)
             if self._listening:
                 self._heard_length += len(chunk)
                 if self._heard_length < self._listening:
@@ -110,8 +113,8 @@ class Encoder:
             data += b"".join(self._wrap(*coded) for coded in self._work.drain())
             if not self._size:
                 data = self._writer.start([])
-            end = self._writer.end()
-            self._budget.check(self._size + len(end), self._length)
+            end = self._writer.end(self._source_hash.digest())
+            self._budget.check(self._size + len(end), self._length, is_whole=True)
             return data + end
 
     def _choose_model(self, chunk: np.ndarray) -> np.ndarray:
@@ -146,5 +149,5 @@ class Encoder:
         data = b"".join(pieces)
         self._length += length
         self._size += len(data)
-        self._budget.check(self._size - writer.fixed_bytes, self._length)
+        self._budget.check(self._size, self._length)
         return data

@@ -49,7 +49,9 @@ class _Lapped:
 
     def admit(self, samples: np.ndarray) -> np.ndarray:
         """float32 samples, rounded to the stream's format."""
-        return to_grid(as_float(samples), self.header.sample_format)
+        floats, sample_format = as_float(samples), self.header.sample_format
+        is_on_grid = samples.dtype.kind != "f" and samples.itemsize <= 2
+        return floats if is_on_grid else to_grid(floats, sample_format)
 
     def joiner(self) -> Stitcher:
         """What undoes the overlap of the blocks."""

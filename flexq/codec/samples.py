@@ -5,6 +5,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from flexq.bitstream.header import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from flexq.errors import AudioError
@@ -89,10 +90,10 @@ def to_grid(samples: np.ndarray, sample_format: str) -> np.ndarray:
     return result
 
 
-def to_integers(samples: np.ndarray, bits: int) -> np.ndarray:
-    """Floats rounded and saturated to `bits` bits, as int32."""
+def to_integers(samples: np.ndarray, bits: int, dtype: DTypeLike = "<i4") -> np.ndarray:
+    """Floats rounded and saturated to integers of `bits` bits."""
     floats = samples.astype(np.float32 if bits <= 24 else np.float64, order="C", copy=False)
-    return _rounded(floats, bits).astype("<i4")
+    return _rounded(floats, bits).astype(dtype)
 
 
 def _rounded(samples: np.ndarray, bits: int) -> np.ndarray:

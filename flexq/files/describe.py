@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from flexq.bitstream.records import FORMAT_VERSION
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.model.table import built_in_name
 from flexq.files.sources import Source, name_of, naming, seekable
@@ -27,6 +26,7 @@ class StreamInfo:
     built_in: str | None
     tags: dict[str, str]
     chunks: list[str]
+    source_hash: str | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class ModelInfo:
     size: int
     parts: dict[str, int]
     settings: dict[str, float]
+    generation: int
+    stages: dict[str, list[str]]
 
 
 def info(source: Source) -> StreamInfo | ModelInfo:
@@ -61,9 +63,10 @@ def info(source: Source) -> StreamInfo | ModelInfo:
 
 
 def _stream_info(stream: StoredStream) -> StreamInfo:
-    header, frames = stream.header, stream.require_intact_ends()
+    header, end = stream.header, stream.require_intact_ends()
+    frames = end.length - header.trim
     return StreamInfo(
-        format=FORMAT_VERSION,
+        format=header.version,
         mode=header.mode,
         rate=header.rate,
         channels=header.channels,
@@ -77,6 +80,7 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         built_in=built_in_name(header.model_hash),
         tags=header.metadata.tags,
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
+        source_hash=None if end.source_hash is None else end.source_hash.hex(),
     )
 
 
@@ -97,4 +101,6 @@ def _model_info(data: bytes, name: str) -> ModelInfo:
         size=len(data),
         parts=parts,
         settings={name: array.item() for name, array in arrays.items() if array.ndim == 0},
+        generation=model.generation,
+        stages={part: list(model.stages(part)) for part in parts if model.stages(part)},
     )

@@ -95,7 +95,8 @@ class DecodedStream:
                 stack.callback(file.seek, origin)
                 stream = StoredStream(file)
                 if is_whole:  # in order, which also checks the checksum over all blocks
-                    self.frames, self._size = stream.require_intact_ends(), stream.size
+                    self.frames = stream.require_intact_ends().length - stream.header.trim
+                    self._size = stream.size
                     file.seek(origin)
                     self._open_in_order(file)
                 else:
@@ -141,20 +142,29 @@ class DecodedStream:
         survey = self._survey
         if survey is None:
             return []
-        size, overlap = self.header.block_length, self._driver.overlap
-        lost: list[tuple[float, float]] = []
-        lost += [(n * size, (n + 1) * size) for n in self._driver.concealed]
+        size = self.header.block_length
+        lost: list[tuple[int, float]] = [(n * size, (n + 1) * size) for n in self._driver.concealed]
         lost += [] if survey.ends else [(survey.length, math.inf)]
+        doubtful = [(n * size, (n + 1) * size) for n in survey.doubtful]
+        return [
+            *map(Damage, survey.faults),
+            *self._placed("damaged", lost, survey.length),
+            *self._placed("perhaps another stream's audio", doubtful, survey.length),
+        ]
+
+    def _placed(
+        self, problem: str, spans: Iterable[tuple[int, float]], length: int
+    ) -> list[Damage]:
+        """Stretches of samples, in order, widened by what they overlap and merged."""
+        overlap, trim, rate = self._driver.overlap, self.header.trim, self.header.rate
         ranges: list[list[float]] = []
-        for start, end in lost:
-            end = end if math.isinf(end) else min(end + overlap, survey.length)
+        for start, end in spans:
+            end = end if math.isinf(end) else min(end + overlap, length)
             if ranges and start - overlap <= ranges[-1][1]:
                 ranges[-1][1] = end
             else:
-                ranges.append([max(start - overlap, 0), end])
-        rate = self.header.rate
-        placed = [Damage("damaged", start / rate, end / rate) for start, end in ranges]
-        return [*map(Damage, survey.faults), *placed]
+                ranges.append([start - overlap, end])
+        return [Damage(problem, *(max(at - trim, 0) / rate for at in edges)) for edges in ranges]
 
     def _open_in_order(self, file: BinaryIO) -> None:
         reader = StreamReader()
@@ -163,13 +173,12 @@ class DecodedStream:
             length = 0
             while data := read_some(file, _READ_BYTES):
                 blocks = reader.push(data)
-                if reader.header is not None:
-                    self.header = reader.header
-                    length += sum(block.length for block in blocks)
                 self._size += len(data) if self.frames is None else 0
                 if reader.header is not None:
-                    yield []  # lets the caller see the header, and choose the limit
-                    self._check_limit(length)
+                    self.header = reader.header
+                    yield []  # the caller first sees the header, and then chooses the limit
+                    length += sum(block.length for block in blocks)
+                    self._check_limit(length - self.header.trim)
                     yield blocks
             reader.finish()
 
@@ -183,8 +192,9 @@ class DecodedStream:
         self, stream: StoredStream, start: float, duration: float | None, salvage: bool
     ) -> None:
         self._survey = Survey(stream) if salvage else None
+        stream = self._survey.stream if self._survey else stream
         header = self.header = stream.header
-        length = self._survey.length if self._survey else stream.require_intact_ends()
+        length = max((self._survey or stream.require_intact_ends()).length - header.trim, 0)
         begin = round(min(float(start) * header.rate, MAX_LENGTH))
         if begin > length:
             raise UsageError(f"the start is past the end, which is at {length / header.rate:.3f} s")

@@ -10,7 +10,7 @@ from reference.container import read_stream
 
 from flexq import AudioError, LimitError, Metadata, StreamError
 from flexq.bitstream import records
-from flexq.bitstream.fields import sealed, varint
+from flexq.bitstream.fields import sealed, sized, varint
 from flexq.bitstream.header import MODES, SAMPLE_FORMATS, Header, pack_settings
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, unpack_metadata
 from flexq.bitstream.reader import StreamReader
@@ -20,15 +20,16 @@ from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
 
 PLAIN = Header("ce", 16000, 1, "int16", b"abcdef", 32000, 0)
 TAGGED = replace(PLAIN, metadata=Metadata({"title": "Été"}, 4, ((b"bext", bytes(602)),)))
+HASH = b"12345678"
 
 headers = st.builds(
     Header,
     st.sampled_from(MODES),
-    st.integers(1000, 384_000),
-    st.integers(1, 8),
+    st.integers(1000, 768_000) | st.sampled_from([8000, 44100, 768_000]),
+    st.integers(1, 64),
     st.sampled_from(SAMPLE_FORMATS),
     st.binary(min_size=6, max_size=6),
-    st.integers(1, 2**20),
+    st.integers(1, 2**17),
     st.integers(0, 2**24 - 1),
     st.builds(
         Metadata,
@@ -42,7 +43,7 @@ headers = st.builds(
 def parts_of(header, payloads, last=None):
     writer = StreamWriter(header)
     lengths = [header.block_length] * (len(payloads) - 1) + [last or header.block_length]
-    return [writer.start(payloads[:2]), *map(writer.block, payloads, lengths), writer.end()]
+    return [writer.start(payloads[:2]), *map(writer.block, payloads, lengths), writer.end(HASH)]
 
 
 def random_payloads(seed, count, size=40):
@@ -76,22 +77,34 @@ def test_both_readers_return_what_was_written(header, payloads, last, step):
     assert {name: fields[name] for name in expected} == expected
 
 
-def test_the_bytes_of_format_1_do_not_change():
-    assert [part.hex() for part in parts_of(PLAIN, [b"one", b"two"], 5)] == [
-        "4658510180807d80fa0100616263646566458111004c4c",
-        "f9b100036f6e6515241fe8",
-        "f9b103050374776f4bf15b73",
-        "f9e180807d80fa010061626364656645811185fa013ba3ffe8f1c81635",
-    ]
+def test_the_bytes_of_format_1_are_read():
+    data = bytes.fromhex(
+        "4658510180807d80fa0100616263646566458111004c4c"
+        "f9b100036f6e6515241fe8"
+        "f9b103050374776f4bf15b73"
+        "f9e180807d80fa010061626364656645811185fa013ba3ffe8f1c81635"
+    )
+    assert read_all(data) == (replace(PLAIN, version=1), [(b"one", 32000), (b"two", 5)])
+    assert salvaged(data) == ([b"one", b"two"], [])
+
+
+def test_tags_change_nothing_but_the_start():
+    payloads = random_payloads(0, 3)
+    plain, tagged = parts_of(PLAIN, payloads), parts_of(TAGGED, payloads)
+    assert plain[1:] == tagged[1:]
+    identity = StoredStream(io.BytesIO(b"".join(tagged))).identity
+    assert records.pack_start(identity, b"") == plain[0]
 
 
 @pytest.mark.parametrize("header", [PLAIN, TAGGED])
 def test_framing_is_what_rate_control_is_told(header):
     parts = parts_of(header, [bytes(3000), bytes(3000), bytes(1400)], 16000)
     framing = sum(map(len, parts)) - 7400
-    assert framing == StreamWriter(header).fixed_bytes + 3 * BLOCK_OVERHEAD
+    writer = StreamWriter(header)
+    assert framing == writer.fixed_bytes + writer.metadata_bytes + 3 * BLOCK_OVERHEAD
     if header is PLAIN:
-        assert (len(parts[0]), len(parts[-1])) == (23, 29)
+        assert (len(parts[0]), len(parts[-1])) == (23, 6 + 35)
+        assert framing == 81 + 12  # 81 in format 1
         assert framing < 0.015 * 7500  # 5 s at 12 kb/s
 
 
@@ -127,16 +140,34 @@ def test_a_block_of_another_stream_fails_on_its_own():
         payloads[3],
     ]
     assert salvaged(b"".join([theirs[0], *ours[1:]])) == (payloads, ["the header is damaged"])
-    assert salvaged(b"".join([*ours, *theirs]))[0] == payloads
 
 
-def test_a_block_of_a_stream_that_starts_the_same_fails_at_the_end():
+@pytest.mark.parametrize("second", ["other", "same", "same start"])
+@pytest.mark.parametrize("kept", [6, 5])
+def test_salvage_takes_the_first_of_joined_streams_and_names_the_rest(second, kept):
+    payloads = random_payloads(2, 4)
+    others = {"other": random_payloads(3, 9), "same": payloads, "same start": payloads * 2}
+    first, rest = b"".join(parts_of(PLAIN, payloads)[:kept]), parts_of(PLAIN, others[second])
+    found, faults = salvaged(first + b"".join(rest))
+    if kept == 6 or second == "other":
+        assert found == payloads
+        assert f"byte {len(first)}; the {sum(map(len, rest))} bytes" in faults[-1]
+    else:  # its blocks go on in the second copy, so nothing is left out
+        assert found == others[second] and faults
+
+
+def test_a_block_of_a_stream_that_starts_the_same_fails_by_the_index():
     payloads = random_payloads(2, 4)
     ours, theirs = parts_of(PLAIN, payloads), parts_of(PLAIN, [*payloads[:3], b"other"])
     data = b"".join([*ours[:4], theirs[4], ours[5]])
     with pytest.raises(StreamError, match="end mark does not match"):
         read_all(data)
     assert "another stream" in salvaged(data)[1][0]
+    stream = StoredStream(io.BytesIO(data))
+    assert Survey(stream).doubtful == [3]
+    assert len(list(stream.blocks(range(3)))) == 3
+    with pytest.raises(StreamError, match=r"damaged at 6\.00 s"):
+        list(stream.blocks(range(3, 4)))
 
 
 def test_blocks_out_of_order_are_refused_and_salvaged_in_order():
@@ -174,15 +205,54 @@ def test_seeking_finds_every_block_and_reads_little():
 
 def test_a_newer_format_asks_for_an_upgrade():
     data = bytearray(b"".join(parts_of(PLAIN, [b"x"])))
-    data[3] = 2
+    data[3] = 3
     with pytest.raises(StreamError, match="upgrade"):
         read_all(data)
     with pytest.raises(StreamError, match="upgrade"):
         StoredStream(io.BytesIO(data)).require_intact_ends()
 
 
+def stream_with(kinds=0x20, extras=b""):
+    """A stream of one block, as a later writer might make it."""
+    settings = pack_settings(PLAIN)
+    packed = bytes([kinds, 1]) + settings[2:] + sized(extras) + b"id!"
+    identity, tally = records.Identity.of(PLAIN, packed), records.Tally()
+    block = records.pack_block(identity, 0, 9, b"x")
+    tally.add(9, block[-4:])
+    end = records.pack_end_mark(tally.end_mark(identity, None))
+    return records.pack_start(identity, b"") + block + end
+
+
+def test_an_unknown_even_field_is_skipped():
+    data = stream_with(extras=b"\6" + sized(bytes(100)) + b"\1\1\5")
+    assert read_all(data) == (replace(PLAIN, trim=5), [(b"x", 9)])
+    assert salvaged(data) == ([b"x"], [])
+    assert read_stream(data)[0]["trim"] == 5
+
+
+@pytest.mark.parametrize("news", [{"kinds": 0xF0}, {"kinds": 0x2F}, {"extras": b"\x7f\0"}])
+def test_an_unknown_mode_format_or_odd_field_asks_for_an_upgrade(news):
+    for read in read_all, salvaged:
+        with pytest.raises(StreamError, match=r"^the stream's .* is newer; upgrade"):
+            read(stream_with(**news))
+
+
+@pytest.mark.parametrize("extras", [b"\1\1\x0a", b"\1\0", b"\2\x09"])
+def test_a_trim_past_the_end_and_broken_fields_are_damage(extras):
+    with pytest.raises(StreamError, match="damaged"):
+        read_all(stream_with(extras=extras))
+
+
 @pytest.mark.parametrize(
-    "change", [{"rate": 999}, {"rate": 384_001}, {"block_length": 2**20 + 1}, {"variant": 2**24}]
+    "change",
+    [
+        {"rate": 999},
+        {"rate": 768_001},
+        {"block_length": 2**20 + 1},
+        {"variant": 2**24},
+        {"channels": 65},
+        {"channels": 9, "block_length": 2**20},
+    ],
 )
 def test_settings_past_their_limits_are_refused_despite_a_right_checksum(change):
     with pytest.raises(StreamError, match="header is damaged"):
@@ -191,7 +261,9 @@ def test_settings_past_their_limits_are_refused_despite_a_right_checksum(change)
 
 def test_sizes_past_their_limits_are_refused_before_their_bytes_arrive():
     with pytest.raises(StreamError):
-        StreamReader().push(records.pack_opening(pack_settings(PLAIN) + b"id!", 2**25))
+        StreamReader().push(
+            sealed(b"FXQ\2" + pack_settings(PLAIN) + b"id!" + varint(2**25), size=2)
+        )
     size = varint(records.payload_limit(PLAIN) + 1)
     with pytest.raises(StreamError):
         StreamReader().push(parts_of(PLAIN, [])[0] + records.BLOCK_SYNC + b"\0" + size)
@@ -210,8 +282,9 @@ def test_metadata_past_its_limit_is_neither_written_nor_inflated():
 
 def test_salvage_refuses_to_invent_a_huge_timeline():
     opening = parts_of(PLAIN, [])[0]
+    mark = records.EndMark(records.Identity.of(PLAIN, opening[4:-3]), 2**47, b"00", None)
     with pytest.raises(StreamError, match="too little"):
-        salvaged(opening + records.pack_end_mark(opening[4:-3], 2**48, 0))
+        salvaged(opening + records.pack_end_mark(mark))
 
 
 def test_a_file_of_false_sync_marks_is_refused_in_linear_time():

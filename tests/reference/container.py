@@ -4,6 +4,8 @@ import zlib
 
 MODES = ["vbr", "cbr", "ce", "cr"]
 SAMPLE_FORMATS = ["int16", "int24", "int32", "float32", "float64"]
+RATES = [8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000]
+RATES += [176400, 192000, 250000, 256000, 300000, 352800, 384000, 500000, 768000]
 
 
 class Bytes:
@@ -40,21 +42,37 @@ def require(condition, problem):
         raise ValueError(problem)
 
 
-def read_identity(stream):
+def read_identity(stream, version):
     """The header's fields, and their bytes."""
     start = stream.at
     kinds = stream.integer(1)
-    require(kinds // 8 % 8 <= 4, "unknown sample format")
+    if version == 1:
+        mode, sample_format, channels, more = kinds // 64, kinds // 8 % 8, kinds % 8, 0
+    else:
+        mode, sample_format = divmod(kinds, 16)
+        channels, more = divmod(stream.varint(0, 127), 2)
+    require(mode < len(MODES) and sample_format < len(SAMPLE_FORMATS), "a later reader is needed")
+    rate = stream.varint(0, 768_000)
+    rate = RATES[rate] if version > 1 and rate < len(RATES) else rate
+    require(rate >= 1000, "field out of range")
     fields = {
-        "mode": MODES[kinds // 64],
-        "sample_format": SAMPLE_FORMATS[kinds // 8 % 8],
-        "channels": kinds % 8 + 1,
-        "rate": stream.varint(1000, 384_000),
-        "block_length": stream.varint(1, 2**20),
+        "version": version,
+        "mode": MODES[mode],
+        "sample_format": SAMPLE_FORMATS[sample_format],
+        "channels": channels + 1,
+        "rate": rate,
+        "block_length": stream.varint(1, min(2**20, 2**23 // (channels + 1))),
         "variant": stream.varint(0, 2**24 - 1),
         "model_hash": stream.take(6),
-        "stream_id": stream.take(3),
+        "trim": 0,
     }
+    extras = Bytes(stream.take(stream.varint(0, 127)) if more else b"")
+    while extras.at < len(extras.data):
+        number, value = extras.varint(0, 2**32), extras.string()
+        require(number == 1 or number % 2 == 0, "a later reader is needed")
+        if number == 1:
+            fields["trim"] = Bytes(value).varint(0, 2**21)
+    fields["stream_id"] = stream.take(3)
     return fields, stream.since(start)
 
 
@@ -71,8 +89,10 @@ def read_metadata(deflated):
 def read_stream(data):
     """A dict of the header's fields, and a list of (payload, length). ValueError if damaged."""
     stream = Bytes(data)
-    require(stream.take(4) == b"FXQ\x01", "not a stream of format 1")
-    header, identity = read_identity(stream)
+    require(stream.take(3) == b"FXQ", "not a stream")
+    version = stream.integer(1)
+    require(version in (1, 2), "not of format 1 or 2")
+    header, identity = read_identity(stream, version)
     seed = zlib.crc32(identity)
     metadata_size = stream.varint(0, 2**24 + 2**16)
     require(zlib.crc32(stream.since(0)) % 2**16 == stream.integer(2), "damaged opening")
@@ -99,10 +119,19 @@ def read_stream(data):
         crcs += stream.since(stream.at - 4)
         total += length
 
-    require(sync == b"\xf9\xe1", "no sync mark")
-    require(read_identity(stream)[1] == identity, "another stream's end mark")
-    require(stream.varint(0, 2**48) == total, "wrong total length")
-    require(stream.integer(4) == zlib.crc32(crcs), "wrong stream checksum")
+    if version > 1 and len(blocks) > 1:
+        require(sync == b"\xf9\xd1", "no index")
+        for number in range(1, len(blocks)):
+            require(stream.take(2) == crcs[4 * number :][:2], "wrong index entry")
+        start, sync = stream.at, stream.take(2)
+
+    require(sync == bytes([0xF9, 0xE0 + version]), "no sync mark")
+    require(read_identity(stream, version)[1] == identity, "another stream's end mark")
+    length, hashed = divmod(stream.varint(0, 2**49), 1 if version == 1 else 2)
+    require(length == total >= header["trim"], "wrong total length")
+    size = 4 if version == 1 else 2
+    require(stream.integer(size) == zlib.crc32(crcs) % 256**size, "wrong stream checksum")
+    header["source_hash"] = stream.take(8) if hashed else None
     require(zlib.crc32(stream.since(start)) == stream.integer(4), "damaged end mark")
     require(stream.at == len(data), "bytes after the end mark")
     return header, blocks

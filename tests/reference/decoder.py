@@ -23,4 +23,8 @@ def decode(data, model_files):
             rows += np.split(spectra[:, f].T, 2**split)
     samples = synthesize(rows) if rows else np.zeros((0, header["channels"]))
     total = sum(length for _, length in blocks)
-    return to_grid(samples[:total], header["sample_format"]), header["rate"], symbols
+    return (
+        to_grid(samples[header["trim"] : total], header["sample_format"]),
+        header["rate"],
+        symbols,
+    )

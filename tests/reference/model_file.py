@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from reference.container import require
 
-TYPES = {"I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+TYPES = {"U8": "u1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
 def find_model(model_hash, model_files):
@@ -28,6 +28,6 @@ def read_arrays(data):
         arrays[name] = np.frombuffer(content, TYPES[entry["dtype"]]).reshape(entry["shape"])
         if name != "checksum":
             digest.update(name.encode() + content)
-    require(arrays["version"] == 1, "not a model of format 1")
+    require(arrays["version"] <= 2 and arrays.get("generation", 1) == 1, "a later model")
     require(arrays["checksum"] == int.from_bytes(digest.digest()[:6], "big"), "damaged model")
     return arrays

@@ -13,6 +13,8 @@ from reference.side import read_splits, read_turns, undo_turns
 class PayloadReader:
     def __init__(self, header, arrays):
         self.mode, self.variant = header["mode"], header["variant"]
+        if self.mode == "vbr" and header["version"] > 1 and self.variant >= 8:
+            self.variant = 1
         self.channels, self.arrays = header["channels"], arrays
         if self.mode in ("ce", "cr"):
             self.k, self.max_split = arrays["dictionary.patterns"].shape[1], 0

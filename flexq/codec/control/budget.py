@@ -1,4 +1,4 @@
-"""Sharing a bitrate out over the spans of a stream, with its framing and tags counted."""
+"""Sharing a bitrate out over the spans of a stream, with its container and tags counted."""
 
 from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
@@ -7,6 +7,7 @@ from flexq.errors import LimitError
 
 RATE_TOLERANCE = 0.02
 SHORTEST_HELD = 3  # seconds; a shorter file may take the bytes of one this long
+MOST_PAID_METADATA = 4096  # bytes; more, such as a cover picture, comes on top of the bitrate
 _MOST_SAVED = 3  # how many times its own budget a span may take from silence before it
 _SILENT_BLOCK = BLOCK_OVERHEAD + 11  # bytes
 
@@ -20,7 +21,9 @@ class Budget:
         self._bits_per_second = settings.bits_per_second(header.mode, header.rate, header.channels)
         if header.mode in FIXED_RATE_MODES:
             self._bits_per_second = None
-        self._unpaid = float(writer.fixed_bytes)
+        self._on_top = writer.metadata_bytes if writer.metadata_bytes > MOST_PAID_METADATA else 0
+        self._fixed = writer.fixed_bytes + writer.metadata_bytes - self._on_top
+        self._unpaid = float(self._fixed)
 
     def take(self, span: Span) -> float | None:
         """The bytes for the next span's payloads, or None if no bitrate must be searched for."""
@@ -35,10 +38,11 @@ class Budget:
         self._unpaid -= deduction
         return nominal - deduction - BLOCK_OVERHEAD * -(-span.length // block_length)
 
-    def check(self, size: int, length: int) -> None:
-        """Refuse a bitrate that side information and framing alone exceed."""
+    def check(self, size: int, length: int, is_whole: bool = False) -> None:
+        """Refuse a bitrate that the `size` bytes so far, for `length` samples, exceed."""
         if self._bitrate is None or self._bits_per_second is None:
             return
+        size -= self._on_top + (0 if is_whole else self._fixed)
         length = max(length, SHORTEST_HELD * self._header.rate)
         if size > (1 + RATE_TOLERANCE) * self._nominal(length):
             raise LimitError(

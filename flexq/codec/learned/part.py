@@ -40,6 +40,7 @@ class Part:
         if not model.has(name):
             raise ModelError(f"{model.name}: has no networks for this mode; train with --networks")
         self.model, self.name = model, name
+        self.generation, self.stages = model.generation, model.stages(name)
         shortest, longest = (model.rate // count for count in reversed(FRAMES_PER_SECOND))
         nominal = model.integer(f"{name}.frame", shortest, longest)
         self.frame_length = frame_length(nominal * rate // model.rate)

@@ -12,8 +12,21 @@ import safetensors.numpy
 from flexq.bitstream.header import MAX_RATE, MIN_RATE, MODEL_HASH_BYTES
 from flexq.errors import ModelError, UsageError
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
+NEWEST_GENERATION = 1
+"""A model's generation says which form of each stage its arrays are meant for."""
+
 MAX_MODEL_BYTES = 64 << 20
+
+STAGES = {
+    "ear": ("envelope", "shaping", "trellis", "context", "restoration"),
+    "waveform": ("trellis", "context"),
+    "packet": ("envelope", "shaping", "trellis", "context", "restoration"),
+}
+"""The stages that each learned part needs, and has if its model names none."""
+
+OPTIONAL_STAGES: tuple[str, ...] = ()
+"""The stages that a part may name besides."""
 
 Result = TypeVar("Result")
 
@@ -39,11 +52,19 @@ class Model:
         if self.integer("checksum", 0, 1 << 62) != _checksum(self.arrays):
             raise ModelError(f"{name}: the model is damaged (wrong checksum)")
         self.rate = self.integer("rate", MIN_RATE, MAX_RATE)
+        self.generation = self.integer("generation", 1, 1 << 30) if version > 1 else 1
+        if self.generation > NEWEST_GENERATION:
+            raise ModelError(
+                f"{name}: model generation {self.generation} is newer; upgrade flexq to use it"
+            )
 
     @classmethod
     def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> "Model":
-        """A model of `arrays` (arrays or numbers), trained on audio at `rate` Hz."""
-        named = {**arrays, "version": MODEL_VERSION, "rate": rate}
+        """A model of `arrays` (arrays or numbers), trained on audio at `rate` Hz.
+
+        Unless the arrays say otherwise, the model is of generation 1.
+        """
+        named = {"generation": 1, **arrays, "version": MODEL_VERSION, "rate": rate}
         stored = {name: np.array(value, order="C") for name, value in named.items()}
         stored["checksum"] = np.array(_checksum(stored))
         return cls(safetensors.numpy.save(stored))
@@ -68,6 +89,19 @@ class Model:
     def has(self, part: str) -> bool:
         """Whether any array belongs to `part`."""
         return any(name.startswith(part + ".") for name in self.arrays)
+
+    def stages(self, part: str) -> tuple[str, ...]:
+        """The stages of a part, if this release has them all."""
+        needed = STAGES.get(part, ())
+        if f"{part}.stages" not in self.arrays:
+            return needed
+        text = self.array(f"{part}.stages", np.uint8, (None,), ord(" "), ord("~"))
+        stages = tuple(text.tobytes().decode().split())
+        for stage in stages:
+            if stage not in (*needed, *OPTIONAL_STAGES):
+                raise ModelError(f"{self.name}: stage {stage!r} is newer; upgrade flexq to use it")
+        self.require(set(needed) <= set(stages), f"{part!r} lacks a stage that it needs")
+        return stages
 
     def cached(self, reader: Callable[..., Result], *arguments: Any) -> Result:
         """`reader(self, *arguments)`, computed once."""

@@ -11,7 +11,6 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import envelope
 from flexq.codec.learned.part import PACKET, Part
 from flexq.codec.model.file import Model
 from flexq.codec.modes.ear import Ear, EarAnalysis
@@ -52,10 +51,9 @@ def rough_notch(ear: Ear, analyses: Collection[EarAnalysis], bits: float) -> tup
     for _ in range(_ROUGH_TRIALS):
         encoder, expected, nonzero = rc.encoder(0), 0.0, 0
         for analysis in analyses:
-            quantized = ear.quantize(analysis, round(notch) * NOTCH)
-            envelope.write(encoder, quantized.symbols, ear.envelope.tables)
-            expected += quantized.expected_bits
-            nonzero += int(np.count_nonzero(quantized.indices))
+            index_bits, count = ear.trial(encoder, analysis, round(notch) * NOTCH)
+            expected += index_bits
+            nonzero += count
         excess = _EXPECTED * expected + rc.bits_used(encoder) + _START_BITS - bits
         slope = 4 + min(_SLOPE * nonzero, k * len(analyses) / 4)
         notch = _within_range(round(notch) + min(max(excess / slope, -8), 12))

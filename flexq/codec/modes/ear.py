@@ -44,7 +44,6 @@ class EarQuantized(NamedTuple):
     grid: Grid
     indices: np.ndarray
     local_levels: np.ndarray
-    expected_bits: float  # of the indices, by the trellis search's table
 
 
 class Ear:
@@ -90,6 +89,16 @@ class Ear:
         )  # fmt: skip
         return EarQuantized(analysis.offset, analysis.splits, *choices)
 
+    def trial(self, counter: np.ndarray, analysis: EarAnalysis, step: int) -> tuple[float, int]:
+        """Quantize, and write only the envelope, to `counter`.
+
+        Returns the bits that the trellis search expects of the indices, and how many are not 0.
+        """
+        return _trial(
+            counter, analysis.spectra, analysis.splits, analysis.measured, step,
+            self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT,
+        )  # fmt: skip
+
     def reconstruct(self, quantized: EarQuantized) -> np.ndarray:
         """The spectra that the decoder will restore."""
         values = self.write_frames(rc.encoder(0), quantized)
@@ -108,7 +117,7 @@ class Ear:
 
     def write_frames(self, encoder: np.ndarray, quantized: EarQuantized) -> np.ndarray:
         """`write`, without an offset. Returns all values (frames, k) in steps."""
-        _, splits, symbols, grid, indices, *_ = quantized
+        _, splits, symbols, grid, indices, _ = quantized
         envelope.write(encoder, symbols, self.envelope.tables)
         return context.code(encoder, False, indices, splits, self.edges, grid, self.context)
 
@@ -156,14 +165,37 @@ def _quantize(
     states: int,
     rates: np.ndarray,
     bit_weight: float,
-) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, float]:
-    """One kernel for all of `Ear.quantize`, as a packet's many trials are short."""
+) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray]:
+    """One kernel for all of `Ear.quantize`, as a packet is too short to pay for several calls."""
     symbols, grid = _grid(
         np.empty(0, np.uint64), boolean(False), measured, splits, step, stage, rule
     )
     scaled, levels = select(spectra, splits, stage.edges, shaping.inverse(grid.steps, grid.ratios))
     indices = trellis.search(states, scaled, levels, rates, bit_weight)
-    return symbols, grid, indices, levels, trellis.expected_bits(states, indices, levels, rates)
+    return symbols, grid, indices, levels
+
+
+@kernel
+def _trial(
+    counter: np.ndarray,
+    spectra: np.ndarray,
+    splits: np.ndarray,
+    measured: np.ndarray,
+    step: int,
+    stage: Envelope,
+    rule: Shaping,
+    states: int,
+    rates: np.ndarray,
+    bit_weight: float,
+) -> tuple[float, int]:
+    symbols, _, indices, levels = _quantize(
+        spectra, splits, measured, step, stage, rule, states, rates, bit_weight
+    )
+    envelope.write(counter, symbols, stage.tables)
+    nonzero = 0
+    for index in indices:
+        nonzero += index != 0
+    return trellis.expected_bits(states, indices, levels, rates), nonzero
 
 
 @kernel

@@ -1,9 +1,10 @@
 """Sets up the mode of a stream. A scheme is imported on first use, as each has its own kernels."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 
-from flexq.bitstream.header import MAX_BLOCK_LENGTH, MAX_VARIANT, Header
+from flexq.bitstream.header import MAX_BLOCK_LENGTH, MAX_VARIANT, SNR_VARIANT, Header
 from flexq.bitstream.writer import BLOCK_OVERHEAD
 from flexq.codec.model.file import Model
 from flexq.codec.modes.interface import FixedRateScheme, Mode, VariableRateScheme
@@ -14,7 +15,7 @@ from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
 BLOCK_SECONDS = 2
 EAR_VARIANT, WAVEFORM_VARIANT, ULTRASOUND_VARIANT = range(3)
-"""The variants of `vbr`: for a bitrate, for an SNR, and for the default quality."""
+"""The variants of `vbr`: for a bitrate, for an SNR in format 1, and for the default quality."""
 
 
 def choose_mode(settings: Settings, model: Model | None) -> str:
@@ -45,10 +46,10 @@ def for_encoding(layout: Header, settings: Settings, model: Model) -> Mode:
             raise LimitError(f"mode {mode} takes at most {limit} kb/s for this audio")
         fixed = fixed_rate_scheme(mode, model, rate, channels, frame_bits, settings.criterion)
         return FixedRate(header(k, frame_bits), fixed)
-    variant = EAR_VARIANT
-    if mode == "vbr" and settings.bitrate is None:
-        variant = ULTRASOUND_VARIANT if settings.snr is None else WAVEFORM_VARIANT
-    scheme = _variable_rate_scheme(mode, model, rate, variant, settings.criterion)
+    variant = ULTRASOUND_VARIANT if mode == "vbr" and settings.bitrate is None else EAR_VARIANT
+    if settings.snr is not None:
+        variant = SNR_VARIANT + math.ceil(settings.snr)
+    scheme = _variable_rate_scheme(replace(layout, variant=variant), model, settings.criterion)
     return VariableRate(header(scheme.frame_length, variant), scheme, settings)
 
 
@@ -56,7 +57,7 @@ def for_decoding(header: Header, model: Model) -> Mode:
     """The mode that a stream's header asks for."""
     mode, rate, variant = header.mode, header.rate, header.variant
     if mode not in FIXED_RATE_MODES:
-        return VariableRate(header, _variable_rate_scheme(mode, model, rate, variant), Settings())
+        return VariableRate(header, _variable_rate_scheme(header, model), Settings())
     try:
         return FixedRate(header, fixed_rate_scheme(mode, model, rate, header.channels, variant))
     except LimitError as error:
@@ -89,9 +90,10 @@ def fixed_rate_scheme(
 
 
 def _variable_rate_scheme(
-    mode: str, model: Model, rate: int, variant: int, criterion: str | None = None
+    header: Header, model: Model, criterion: str | None = None
 ) -> VariableRateScheme:
-    if mode == "ce":
+    rate, variant = header.rate, header.variant
+    if header.mode == "ce":
         from flexq.codec.modes.ce import Ce
 
         return model.cached(Ce, criterion)
@@ -99,7 +101,7 @@ def _variable_rate_scheme(
     from flexq.codec.modes.ear import Ear
     from flexq.codec.modes.waveform import Waveform
 
-    if variant == WAVEFORM_VARIANT:
+    if variant == WAVEFORM_VARIANT or header.snr is not None:
         return Waveform(model.cached(Part, WAVEFORM, rate))
     if variant not in (EAR_VARIANT, ULTRASOUND_VARIANT):
         raise StreamError(f"variant {variant} of mode vbr is newer; upgrade flexq to read it")

@@ -12,6 +12,7 @@ from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.integer.network import OUTPUTS
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM, frame_length
 from flexq.codec.learned.shaping import Shaping
+from flexq.codec.model.file import STAGES
 from flexq.training.networks import mlp
 from flexq.training.networks.examples import trellis_rates
 
@@ -88,6 +89,7 @@ def initial_arrays(
         frame, max_split = round(design.seconds * rate), design.max_split
         while (frame_length(frame) >> max_split) % restoration.GROUP:
             max_split -= 1  # training takes rows in whole groups
+        arrays[f"{part}.stages"] = np.frombuffer(" ".join(STAGES[part]).encode(), np.uint8)
         arrays[f"{part}.frame"] = np.array(frame, np.int64)
         arrays[f"{part}.max_split"] = np.array(max_split, np.int64)
         arrays[f"{part}.states"] = np.array(STATES[part], np.int64)

@@ -1,0 +1,74 @@
+"""The kernel cache saves time, and no state of it stops a run or changes a result."""
+
+import errno
+from pathlib import Path
+
+import numba
+import pytest
+
+from flexq import jit
+
+
+def double(value):
+    return 2 * value
+
+
+def run():
+    """Whether a new process would find `double` in the cache. It must work either way."""
+    compiled = jit.kernel(double)
+    assert compiled(21) == 42
+    return bool(compiled.stats.cache_hits)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_FOLDER", tmp_path / "cache")
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:1024] + bytes(1024) + data[2048:],
+    ],
+    ids=["emptied", "cut", "zeroed"],
+)
+def test_a_damaged_file_is_compiled_again_and_mended(folder, spoil):
+    assert [run(), run()] == [False, True]
+    (path,) = folder.iterdir()
+    path.write_bytes(spoil(path.read_bytes()))
+    assert [run(), run()] == [False, True]
+
+
+def test_a_full_disk_costs_only_time(folder, monkeypatch):
+    def fill(path, data):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    assert [run(), run()] == [False, False]
+    assert not list(folder.iterdir())
+
+
+def test_a_folder_that_cannot_be_made_costs_only_time(folder):
+    folder.touch()
+    assert [run(), run()] == [False, False]
+
+
+def test_code_of_another_numba_is_not_loaded(monkeypatch):
+    run()
+    monkeypatch.setattr(numba, "__version__", "0.0.1")
+    assert not run()
+
+
+def test_an_edit_to_a_module_without_kernels_changes_the_fingerprint(tmp_path, monkeypatch):
+    constants = tmp_path / "quantization" / "constants.py"
+    constants.parent.mkdir()
+    monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    found = set()
+    for value in 1, 2:
+        constants.write_text(f"STEP = {value}")
+        found.add(jit._fingerprint())
+    assert len(found) == 2
