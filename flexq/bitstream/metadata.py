@@ -1,7 +1,8 @@
-"""Tags, channel layout and a recorder's chunks, as a stream stores them."""
+"""Tags, pictures, channel layout and a recorder's chunks, as a stream stores them."""
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from flexq.bitstream.fields import Cursor, sized, varint
 from flexq.errors import AudioError, StreamError
@@ -9,8 +10,43 @@ from flexq.errors import AudioError, StreamError
 MAX_METADATA_BYTES = 16 << 20
 MAX_PACKED_BYTES = MAX_METADATA_BYTES + (1 << 16)  # deflate can add a little
 MAX_ENTRIES = 4096
+SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
+"""The bits of a channel mask, from the lowest."""
+
 _MAX_MASK = 0xFFFFFFFF
 _RAW_DEFLATE = -15
+
+
+class ForeignText(str):
+    """Text whose file named no encoding. It reads as Windows-1252, and `data` has its bytes."""
+
+    data: bytes
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8, or else ForeignText."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        # The five bytes that Windows-1252 lacks stand for themselves, as they do on Windows.
+        gaps = {0xDC00 + byte: byte for byte in range(0x80, 0xA0)}
+        text = ForeignText(data.decode("cp1252", "surrogateescape").translate(gaps))
+        text.data = data
+        return text
+
+
+def encode_text(text: str) -> bytes:
+    """The inverse of `decode_text`."""
+    return text.data if isinstance(text, ForeignText) else text.encode(errors="replace")
+
+
+class Picture(NamedTuple):
+    """An image file. `kind` is as in ID3 and FLAC, where 3 is the front cover."""
+
+    kind: int
+    mime: str
+    description: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -24,43 +60,69 @@ class Metadata:
     tags: dict[str, str] = field(default_factory=dict)
     channel_mask: int = 0
     chunks: tuple[tuple[bytes, bytes], ...] = ()
+    pictures: tuple[Picture, ...] = ()
+
+    def __or__(self, other: "Metadata") -> "Metadata":
+        """Both together. Where they differ, `other` holds."""
+        return Metadata(
+            self.tags | other.tags,
+            other.channel_mask or self.channel_mask,
+            self.chunks + other.chunks,
+            tuple(dict.fromkeys(self.pictures + other.pictures)),
+        )
+
+
+def picture_bytes(metadata: Metadata) -> int:
+    """What the pictures add to a stream. They come on top of a bitrate."""
+    if not metadata.pictures:
+        return 0
+    return len(pack_metadata(metadata)) - len(pack_metadata(replace(metadata, pictures=())))
 
 
 def pack_metadata(metadata: Metadata) -> bytes:
     """No bytes for no metadata. It is deflated, as recorders pad their chunks with kilobytes."""
     tags, mask, chunks = metadata.tags, metadata.channel_mask, metadata.chunks
-    if not (tags or mask or chunks):
+    if not (tags or mask or chunks or metadata.pictures):
         return b""
     if not all(isinstance(text, str) for tag in tags.items() for text in tag):
         raise AudioError("the names and values of tags must be strings")
     if not 0 <= mask <= _MAX_MASK or any(len(name) != 4 for name, _ in chunks):
         raise AudioError("a channel mask has 32 bits, and a chunk's name has 4 bytes")
     parts = [varint(mask), varint(len(tags))]
-    parts += [sized(text.encode(errors="replace")) for tag in tags.items() for text in tag]
+    parts += [sized(encode_text(text)) for tag in tags.items() for text in tag]
     parts += [varint(len(chunks)), *(name + sized(content) for name, content in chunks)]
+    parts += [varint(len(metadata.pictures))] if metadata.pictures else []
+    for kind, mime, description, data in metadata.pictures:
+        parts += [bytes([kind]), *map(sized, (encode_text(mime), encode_text(description), data))]
     plain = b"".join(parts)
-    if len(plain) > MAX_METADATA_BYTES or max(len(tags), len(chunks)) > MAX_ENTRIES:
+    entries = max(len(tags), len(chunks), len(metadata.pictures))
+    if len(plain) > MAX_METADATA_BYTES or entries > MAX_ENTRIES:
         raise AudioError(
             f"too much metadata: the limits are {MAX_METADATA_BYTES >> 20} MiB, "
-            f"{MAX_ENTRIES} tags and {MAX_ENTRIES} chunks"
+            f"and {MAX_ENTRIES} each of tags, chunks and pictures"
         )
     return zlib.compress(plain, 9, _RAW_DEFLATE)
 
 
 def unpack_metadata(packed: bytes) -> Metadata:
     """The inverse of `pack_metadata`, for one byte or more."""
-    inflater = zlib.decompressobj(_RAW_DEFLATE)
+
+    def string() -> bytes:
+        return cursor.sized(MAX_METADATA_BYTES)
+
+    def entries() -> range:
+        return range(cursor.varint(0, MAX_ENTRIES))
+
     try:
-        cursor = Cursor(inflater.decompress(packed, MAX_METADATA_BYTES))
+        plain = zlib.decompressobj(_RAW_DEFLATE).decompress(packed, MAX_METADATA_BYTES)
+        cursor = Cursor(plain)
         mask = cursor.varint(0, _MAX_MASK)
-        texts = [
-            cursor.sized(MAX_METADATA_BYTES).decode()
-            for _ in range(2 * cursor.varint(0, MAX_ENTRIES))
-        ]
-        chunks = tuple(
-            (cursor.take(4), cursor.sized(MAX_METADATA_BYTES))
-            for _ in range(cursor.varint(0, MAX_ENTRIES))
+        tags = {decode_text(string()): decode_text(string()) for _ in entries()}
+        chunks = tuple((cursor.take(4), string()) for _ in entries())
+        pictures = tuple(
+            Picture(cursor.take(1)[0], decode_text(string()), decode_text(string()), string())
+            for _ in (entries() if cursor.at < len(plain) else ())
         )
-    except (zlib.error, UnicodeDecodeError, StreamError) as error:
+    except (zlib.error, StreamError) as error:
         raise StreamError("the metadata is damaged") from error
-    return Metadata(dict(zip(texts[::2], texts[1::2], strict=True)), mask, chunks)
+    return Metadata(tags, mask, chunks, pictures)

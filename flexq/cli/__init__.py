@@ -10,7 +10,7 @@ import click
 from flexq.cli.coding import decode, encode
 from flexq.cli.comparison import compare
 from flexq.cli.inspection import info, verify
-from flexq.cli.terminal import say
+from flexq.cli.terminal import prepare_streams, say
 from flexq.cli.training import train
 from flexq.errors import FlexqError, UsageError
 
@@ -38,6 +38,7 @@ for _command in (encode, decode, train, info, verify, compare):
 
 def main() -> None:
     """Run the command line. A request to terminate cleans up as Ctrl-C does."""
+    prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Collecting among numba's many lasting objects, as it loads and at exit, takes a third of a
     # short run.

@@ -29,11 +29,17 @@ _output = click.option(
 @click.option("--mode", type=click.Choice(MODES), help="Default: vbr.")
 @click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
 @options.model
+@click.option("--salvage", is_flag=True, help="Take all the audio that a damaged input has.")
 @options.jobs
 @options.force
 @options.scheduler
 def encode(
-    bitrate: float | None, snr: float | None, mode: str | None, criterion: str | None, **rest: Any
+    bitrate: float | None,
+    snr: float | None,
+    mode: str | None,
+    criterion: str | None,
+    salvage: bool,
+    **rest: Any,
 ) -> None:
     """Code audio as .fxq streams.
 
@@ -47,7 +53,7 @@ def encode(
         "criterion": criterion,
     }
     Settings(**settings)
-    _convert("encode", settings, **rest)
+    _convert("encode", {**settings, "salvage": salvage}, **rest)
 
 
 @click.command()
@@ -57,15 +63,23 @@ def encode(
 @click.option("--duration", type=click.FloatRange(0), metavar="S", help="Decode this many seconds.")
 @options.model
 @click.option("--salvage", is_flag=True, help="Conceal and report damage, and do not stop at it.")
+@options.max_samples
 @options.jobs
 @options.force
 @options.scheduler
-def decode(start: float | None, duration: float | None, salvage: bool, **rest: Any) -> None:
+def decode(
+    start: float | None,
+    duration: float | None,
+    salvage: bool,
+    max_samples: float | None,
+    **rest: Any,
+) -> None:
     """Turn .fxq streams back into audio.
 
     IN is a file, a folder or - for standard input. The output is WAV, or FLAC for -o NAME.flac.
     """
-    _convert("decode", {"start": start, "duration": duration, "salvage": salvage}, **rest)
+    part = {"start": start, "duration": duration}
+    _convert("decode", {**part, "salvage": salvage, "max_samples": max_samples}, **rest)
 
 
 def _convert(
@@ -97,4 +111,5 @@ def _convert(
 
 
 def _is_folder(argument: str) -> bool:
-    return argument != options.PIPE and (argument.endswith(os.sep) or os.path.isdir(argument))  # noqa: PTH112
+    is_folder = argument.endswith(("/", os.sep)) or os.path.isdir(argument)  # noqa: PTH112
+    return is_folder and argument != options.PIPE

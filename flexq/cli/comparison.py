@@ -12,7 +12,6 @@ from flexq.cli.inspection import show
 from flexq.cli.terminal import announce_compiling, say
 from flexq.errors import AudioError, FlexqError
 from flexq.files.atomic import file_errors, refuse_existing
-from flexq.files.jobs.folders import refuse_replacing
 
 _SCORE_NAMES = {"pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
 
@@ -31,6 +30,7 @@ def compare(
     Perceptual scores and --plot need the metrics extra.
     """
     from flexq import metrics
+    from flexq.files.jobs.folders import refuse_replacing
 
     if plot is not None:
         refuse_replacing(filter(None, [original, coded, model]), [plot])

@@ -3,17 +3,15 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 import flexq
+from flexq.bitstream.metadata import SPEAKERS
 from flexq.cli import options
 from flexq.cli.terminal import announce_compiling, printable, say
 from flexq.files import describe
-from flexq.files.endings import is_stream
-from flexq.files.jobs.folders import walk
-
-_SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR"
 
 
 @click.command()
@@ -39,18 +37,22 @@ def info(file: str, as_json: bool) -> None:
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.model
+@options.max_samples
 @options.jobs
-def verify(files: tuple[str, ...], model: Path | None, jobs: int) -> None:
+def verify(files: tuple[str, ...], **settings: Any) -> None:
     """Check streams, and name the damaged time ranges.
 
     FILE may be a folder. The exit status is 0 only if every stream is intact.
     """
+    from flexq.files.endings import is_stream
+    from flexq.files.jobs.folders import find
+
     announce_compiling()
     problems: list[str] = []
     names: list[str] = []
     for argument in files:
         if Path(argument).is_dir():
-            found = [str(path) for path in walk(Path(argument), problems) if is_stream(path)]
+            found = list(map(str, find(Path(argument), is_stream, problems)))
             problems += [] if found else [f"{argument}: no streams in this folder"]
             names += found
         else:
@@ -60,7 +62,7 @@ def verify(files: tuple[str, ...], model: Path | None, jobs: int) -> None:
     intact = not problems
     for name in names:
         try:
-            damage = flexq.verify(options.source(name), model=model, jobs=jobs)
+            damage = flexq.verify(options.source(name), **settings)
         except flexq.FlexqError as error:
             say(f"flexq: {error}")
             intact = False
@@ -80,7 +82,7 @@ def show(rows: list[tuple[str, object]]) -> None:
 
 
 def _stream_rows(about: describe.StreamInfo) -> list[tuple[str, object]]:
-    layout = [name for bit, name in enumerate(_SPEAKERS.split()) if about.channel_mask >> bit & 1]
+    layout = [name for bit, name in enumerate(SPEAKERS) if about.channel_mask >> bit & 1]
     rows: list[tuple[str, object]] = [
         ("mode", about.mode),
         ("channels", f"{about.channels} ({' '.join(layout)})" if layout else about.channels),
@@ -89,4 +91,5 @@ def _stream_rows(about: describe.StreamInfo) -> list[tuple[str, object]]:
     ]
     rows += [("bitrate", f"{about.bitrate:.2f} kb/s")] if about.bitrate else []
     rows += [("chunks", ", ".join(map(str.strip, about.chunks)))] if about.chunks else []
+    rows += [("picture", picture) for picture in about.pictures]
     return rows + [(f"tag {name}", value) for name, value in about.tags.items()]

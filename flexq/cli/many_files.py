@@ -28,24 +28,28 @@ def convert_many(
 ) -> None:
     """Name each file that fails, carry on, and exit with 1 if any did."""
     began = time.monotonic()
-    wanted = endings.is_audio if action == "encode" else endings.is_stream
+    wanted = endings.is_recording if action == "encode" else endings.is_stream
     work = plan(inputs, output, endings.OUTPUT[action], wanted)
     sources = [task.source for task in work.tasks]
     model = settings["model"]
     refuse_replacing([*sources, *filter(None, [model])], [task.target for task in work.tasks])
-    journal = Journal(output or Path(), (action, settings), model and flexq.Model.load(model).hash)
+    coding = {name: value for name, value in settings.items() if name != "salvage"}
+    journal = Journal(output or Path(), (action, coding), model and flexq.Model.load(model).hash)
     job = batch.Job(action, {**settings, "model": model and model.absolute()}, force, Path.cwd())
 
     counts = Counter(failed=len(work.errors))
+    omitted: dict[str, list[Path]] = {}
     for error in work.errors:
         say(f"flexq: {error}")
     outcomes = batch.run(
         job, work.tasks, journal, jobs=jobs, scheduler=scheduler, setup=announce_compiling
     )
     with closing(outcomes), progress_bar(total=len(sources), unit="file", delay=1) as bar:
-        for task, skipped, failure, damage in outcomes:
-            for fault in damage:
-                say(f"flexq: {task.source}: salvaged: {fault}")
+        for task, skipped, failure, repairs, omissions in outcomes:
+            for repair in repairs:
+                say(f"flexq: {task.source}: salvaged: {repair}")
+            for what in omissions:
+                omitted.setdefault(what, []).append(task.source)
             if failure is not None:
                 say(f"flexq: {failure}")
             elif not skipped:
@@ -53,11 +57,18 @@ def convert_many(
                     counts[side] += known_file.size if known_file else 0
             counts["failed" if failure else "skipped" if skipped else "done"] += 1
             bar.update()
+    for what, paths in omitted.items():
+        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        say(f"flexq: {min(paths)}{more}: not carried: {what}")
+    kinds = [
+        f"{count} {ending or 'without an ending'}" for ending, count in work.others.most_common()
+    ]
     say(
         f"{action}d {counts['done']} ({counts['in'] / 1e6:.2f} MB to {counts['out'] / 1e6:.2f} MB) "
         f"in {time.monotonic() - began:.1f} s; {counts['skipped']} already done, "
-        f"{counts['failed']} failed, {work.strays} not "
+        f"{counts['failed']} failed, {work.others.total()} not "
         f"{'audio' if action == 'encode' else 'streams'} and so not carried over"
+        + (f" ({', '.join(kinds)})" if kinds else "")
     )
     if not sources:
         say(f"flexq: there is nothing to {action}")

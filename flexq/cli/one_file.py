@@ -26,17 +26,21 @@ def convert_one(
     target = _target(action, source, output)
     inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
     refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
+    if action == "decode" and isinstance(target, Path) and endings.ending_of(target) == endings.STREAM:
+        raise UsageError(f"{target}: decode writes WAV or FLAC; `flexq cut` makes a stream of a part")
     announce_compiling()
     convert = encode_file if action == "encode" else decode_file
     try:
         with _progress() as progress:
-            damage = convert(source, target, {**settings, "jobs": jobs}, progress, force=force)
+            report = convert(source, target, {**settings, "jobs": jobs}, progress, force=force)
     except FileError:
         if not isinstance(target, Path):  # or Python would try the same bytes again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
         raise
-    for fault in damage:
-        say(f"flexq: {name_of(source)}: salvaged: {fault}")
+    for repair in report.repairs:
+        say(f"flexq: {name_of(source)}: salvaged: {repair}")
+    if report.omissions:
+        say(f"flexq: {name_of(source)}: not carried: {'; '.join(report.omissions)}")
     if action == "encode" and settings["model"] and not isinstance(target, Path):
         say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
 
@@ -47,6 +51,8 @@ def _target(action: str, source: Source, output: str | None) -> Source:
             raise UsageError("an input needs a name")
         return source.with_suffix(endings.OUTPUT[action])
     if output is None or output == options.PIPE:
+        if sys.stdout is None:
+            raise FileError("standard output is closed")
         if sys.stdout.isatty():
             raise UsageError("standard output is a terminal; name a file with -o")
         return sys.stdout.buffer

@@ -1,15 +1,22 @@
 """Options and arguments that several commands share."""
 
-import os
 import sys
 from pathlib import Path
 
 import click
 
+from flexq.errors import FileError
 from flexq.files.sources import Source
 
 PIPE = "-"
 FILE = click.Path(readable=False, path_type=Path)
+
+
+def _all_cores() -> int:
+    from flexq.codec.threads import cores  # `--help` and `info` do without its imports
+
+    return min(cores(), 1024)
+
 
 model = click.option(
     "--model", type=FILE, metavar="FILE", help="A model file, in place of the built-in models."
@@ -18,8 +25,14 @@ jobs = click.option(
     "--jobs",
     type=click.IntRange(1, 1024),
     metavar="N",
-    default=lambda: min(os.cpu_count() or 1, 1024),
+    default=_all_cores,
     help="Cores to use. Default: all. The output does not depend on it.",
+)
+max_samples = click.option(
+    "--max-samples",
+    type=click.FloatRange(0),
+    metavar="N",
+    help="Refuse a stream of more samples, over all channels. The default goes by its size.",
 )
 force = click.option("--force", is_flag=True, help="Replace existing outputs.")
 scheduler = click.option(
@@ -31,4 +44,8 @@ scheduler = click.option(
 
 def source(argument: str) -> Source:
     """A path, or standard input for "-"."""
-    return sys.stdin.buffer if argument == PIPE else Path(argument)
+    if argument != PIPE:
+        return Path(argument)
+    if sys.stdin is None:
+        raise FileError("standard input is closed")
+    return sys.stdin.buffer

@@ -1,9 +1,23 @@
 """What the commands show on standard error: messages, progress bars, the notice of compiling."""
 
+import io
+import os
 import sys
 from typing import Any
 
 _LOG_SECONDS = 5
+
+
+def prepare_streams() -> None:
+    """Escape what the output's encoding lacks, and give a closed standard error a sink.
+
+    Otherwise the next file to be opened would take its descriptor, and get libraries' messages.
+    """
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w", errors="replace")  # noqa: PTH123, SIM115
+        os.set_inheritable(sys.stderr.fileno(), True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def printable(text: str) -> str:

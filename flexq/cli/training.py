@@ -9,7 +9,6 @@ import flexq
 from flexq.cli import options
 from flexq.cli.terminal import announce_compiling, progress_bar, say
 from flexq.errors import UsageError
-from flexq.files.endings import is_audio
 from flexq.quantization.constants import TRAINING_CRITERIA
 
 
@@ -31,6 +30,8 @@ from flexq.quantization.constants import TRAINING_CRITERIA
 @options.scheduler
 def train(corpus: Path, output: Path, **settings: Any) -> None:
     """Train a model on the audio under the folder CORPUS."""
+    from flexq.files.endings import is_audio
+
     if is_audio(output):
         raise UsageError(f"{output}: train writes a model, which ends in .fxm")
     announce_compiling()

@@ -1,16 +1,23 @@
 """Writing a file so that its name never holds a part of it."""
 
 import filecmp
+import io
 import os
+import stat
+import sys
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from flexq.errors import FileError
 
-_unfinished: set[Path] = set()
+if sys.platform != "win32":
+    import fcntl
+
+_PARTIAL = ".flexq-*.part"
+_unfinished: dict[Path, io.BufferedRandom] = {}
 
 
 @contextmanager
@@ -30,12 +37,17 @@ def refuse_existing(path: Path) -> None:
 
 @contextmanager
 def atomic_write(
-    path: str | os.PathLike[str], *, force: bool = False, accept_same: bool = False
+    path: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    accept_same: bool = False,
+    like: os.stat_result | None = None,
 ) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` once it is complete and on disk.
 
     Without `force`, an existing file is an error, unless `accept_same` is set and it turns out to
-    hold the same bytes. A device or named pipe is written in place.
+    hold the same bytes. The file gets the permissions and times of `like`, or else the permissions
+    of the one that it replaces. A device or named pipe is written in place.
     """
     target = Path(path)
     with file_errors(path):
@@ -46,46 +58,103 @@ def atomic_write(
         if not force and not accept_same:
             refuse_existing(target)
         target = Path(os.path.realpath(target))
-        partial = target.with_name(f"{_partial_stem(target.name)}.{os.urandom(4).hex()}.part")
-        _unfinished.add(partial)
-        try:
-            with partial.open("x+b") as file:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
+        access = like or (target.stat() if target.exists() else None)
+        with _partial_file(target, private=access is not None) as (partial, file):
+            with file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            if accept_same and target.exists() and filecmp.cmp(partial, target, shallow=False):
-                partial.unlink()
-                return
-            if accept_same and target.exists():
+            if not force and os.path.lexists(target):
+                if not accept_same:
+                    refuse_existing(target)
+                if filecmp.cmp(partial, target, shallow=False):
+                    return
                 raise FileError(
                     f"{path}: already exists, but not from this input and these settings; "
                     "it is replaced only with --force"
                 )
-            if not force:
-                refuse_existing(target)
+            if like:
+                with suppress(OSError):  # some network disks keep their own times
+                    os.utime(partial, ns=(like.st_atime_ns, like.st_mtime_ns))
+            if access:
+                _grant(partial, access)
+            _make_removable(target)
             partial.replace(target)
-        except BaseException:
-            with suppress(OSError):
-                partial.unlink()
-            raise
-        finally:
-            _unfinished.discard(partial)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether a file is named as an output is while it is written."""
+    return path.match(_PARTIAL)
 
 
 def remove_unfinished() -> None:
     """Remove what this process is writing. For a process about to exit without unwinding."""
-    for partial in list(_unfinished):
-        partial.unlink(missing_ok=True)
+    for partial, file in list(_unfinished.items()):
+        with suppress(OSError):
+            file.raw.close()  # Windows removes no open file
+            partial.unlink()
 
 
 def remove_leftovers(folder: Path, names: Collection[str]) -> None:
-    """Remove what a killed process had written towards these files of `folder`."""
+    """Remove what a killed process had written towards these files of `folder`.
+
+    A living writer holds a lock on its file, or on Windows has it open, which is enough.
+    """
     stems = {_partial_stem(name) for name in names}
-    for partial in folder.glob(".flexq-*.part"):
+    for partial in folder.glob(_PARTIAL):
         if partial.name.rsplit(".", 2)[0] in stems:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError), ExitStack() as lock:
+                if sys.platform != "win32":
+                    file = lock.enter_context(partial.open("rb"))
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                partial.unlink()
+
+
+@contextmanager
+def _partial_file(target: Path, private: bool) -> Iterator[tuple[Path, BinaryIO]]:
+    """A new hidden file beside `target`, locked until the end, and removed unless renamed."""
+
+    def create(name: str, flags: int) -> int:
+        return os.open(name, flags, 0o600 if private else 0o666)
+
+    while True:
+        partial = target.with_name(f"{_partial_stem(target.name)}.{os.urandom(4).hex()}.part")
+        with ExitStack() as stack:
+            stack.callback(_discard, partial)
+            file = _unfinished[partial] = stack.enter_context(open(partial, "x+b", opener=create))
+            if sys.platform != "win32":
+                lock = os.dup(file.fileno())  # it outlasts the file's closing
+                stack.callback(os.close, lock)
+                with suppress(OSError):  # on a disk without locks, nobody removes leftovers
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+            if partial.exists():  # or another job took it for a leftover before it was locked
+                yield partial, file
+                return
+
+
+def _discard(partial: Path) -> None:
+    _unfinished.pop(partial, None)
+    with suppress(OSError):
+        _make_removable(partial)
+        partial.unlink()
+
+
+def _grant(path: Path, like: os.stat_result) -> None:
+    """Give `path` the group and permissions of `like`, as far as the user and the disk allow."""
+    mode = like.st_mode & 0o777
+    if path.stat().st_gid != like.st_gid:
+        try:
+            os.chown(path, -1, like.st_gid)
+        except OSError:  # another group gets no more than everybody has
+            mode &= 0o707 | mode << 3
+    with suppress(OSError):
+        path.chmod(mode)
+
+
+def _make_removable(path: Path) -> None:
+    """Windows neither removes nor replaces a read-only file."""
+    if sys.platform == "win32" and path.exists():
+        path.chmod(stat.S_IREAD | stat.S_IWRITE)
 
 
 def _partial_stem(name: str) -> str:

@@ -27,6 +27,7 @@ class StreamInfo:
     tags: dict[str, str]
     chunks: list[str]
     source_hash: str | None
+    pictures: list[str]
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         tags=header.metadata.tags,
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
         source_hash=None if end.source_hash is None else end.source_hash.hex(),
+        pictures=[f"{p.mime}, {len(p.data)} bytes" for p in header.metadata.pictures],
     )
 
 

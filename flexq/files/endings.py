@@ -1,28 +1,53 @@
-"""What a file is, going by its name. Folder jobs and corpora choose their files this way."""
+"""What a file is, going by its name, or by its first bytes where the name does not settle it."""
 
 import os
+import re
 from pathlib import Path
+
+from flexq.bitstream.records import MAGIC
+from flexq.files.audio import formats
+from flexq.files.audio.span import Span
 
 STREAM = ".fxq"
 OUTPUT = {"encode": STREAM, "decode": ".wav"}
 WRITABLE_AUDIO = (".wav", ".wave", ".bwf", ".rf64", ".flac")
-# libsndfile reads none of the last group, but a message serves better than calling them not audio.
-_AUDIO = {
-    *WRITABLE_AUDIO,
-    *(".w64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph", ".nist", ".voc"),
-    *(".ogg", ".oga", ".opus", ".mp2", ".mp3"),
-    *(".m4a", ".m4b", ".aac", ".wma", ".wv", ".ape", ".amr", ".ac3", ".mka", ".shn", ".wv1"),
-}
 
 
 def is_audio(path: str | os.PathLike[str]) -> bool:
     """Whether a file is named as audio is, in either case."""
-    return _ending(Path(path)) in _AUDIO
+    ending = ending_of(Path(path))
+    return ending in formats.BY_ENDING or ending in formats.HEADERLESS
+
+
+def is_recording(path: Path) -> bool:
+    """Whether a file is named as audio or starts as audio does. One that is unreadable may be."""
+    if is_audio(path):
+        return True
+    try:
+        with path.open("rb") as file:
+            return formats.identify(Span(file), "")[0] is not None
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)  # a link that leads nowhere
 
 
 def is_stream(path: Path) -> bool:
-    """Whether a file is named as a stream is."""
-    return _ending(path) == STREAM
+    """Whether a file is named as a stream, or starts as one does."""
+    if ending_of(path) == STREAM:
+        return True
+    try:
+        with path.open("rb") as file:
+            return re.match(MAGIC + rb"[\1-\x08]", file.read(len(MAGIC) + 1)) is not None
+    except OSError:
+        return False
+
+
+def ending_of(path: Path) -> str:
+    """In lower case. What follows the dot in "call.2024-05-17" or "take.01" is no ending.
+
+    A name that starts with "._" holds macOS's attributes of another file.
+    """
+    is_ending = re.fullmatch(r"\.\d?[a-z][a-z0-9]{0,5}", path.suffix.lower())
+    return path.suffix.lower() if is_ending and not path.name.startswith("._") else ""
 
 
 def model_copy_name(model_hash: bytes) -> str:
@@ -33,8 +58,3 @@ def model_copy_name(model_hash: bytes) -> str:
 def is_model_copy(path: Path) -> bool:
     """Whether a file has such a name."""
     return path.match("flexq-*.fxm")
-
-
-def _ending(path: Path) -> str:
-    """A name that starts with "._" holds macOS's attributes of another file."""
-    return "" if path.name.startswith("._") else path.suffix.lower()

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE
 from flexq.errors import AudioError, FileError, UsageError
-from flexq.files.audio.reader import AudioReader, is_audio
+from flexq.files.audio.formats import HEADERLESS
+from flexq.files.audio.pcm import resampled
+from flexq.files.audio.reader import AudioReader
+from flexq.files.endings import ending_of, is_recording
+from flexq.files.jobs.folders import find
 
 _RATE_VOTERS = 100
 
@@ -27,7 +30,11 @@ class Corpus:
         self.folder = Path(folder)
         if not self.folder.is_dir():
             raise FileError(f"{folder}: not a folder")
-        self.paths = sorted(_audio_files(self.folder))
+        errors: list[str] = []
+        found = find(self.folder, is_recording, errors)
+        self.paths = sorted(path for path in found if ending_of(path) not in HEADERLESS)
+        if errors:
+            raise FileError(errors[0])
         if not self.paths:
             raise FileError(f"{folder}: no audio files in this folder")
         self.rate = rate or self._common_rate()
@@ -65,17 +72,8 @@ def pieces(path: Path, rate: int, length: int) -> Iterator[np.ndarray]:
 
 def _resampled(path: Path, rate: int) -> Iterator[np.ndarray]:
     with AudioReader(path) as reader:
-        resampler = soxr.ResampleStream(reader.rate, rate, reader.channels)
-        for block in reader.blocks():
+        for block in resampled(reader.blocks(), reader.rate, rate, reader.channels):
             if not np.isfinite(block).all():
                 raise AudioError(f"{path}: it holds NaN or infinity")
-            yield block if reader.rate == rate else resampler.resample_chunk(block)
-        yield resampler.resample_chunk(np.zeros((0, reader.channels), np.float32), last=True)
-
-
-def _audio_files(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise FileError(f"{error.filename}: {error.strerror}") from error
-
-    for parent, _, names in os.walk(folder, onerror=refuse):
-        yield from (Path(parent, name) for name in names if is_audio(name))
+            yield block
+        yield np.zeros((0, reader.channels), np.float32)  # a file may have no other block

@@ -3,14 +3,17 @@ import shutil
 import signal
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
-from odd_files import sphere
+from odd_files import CHIRP, NOISE, muxed, sphere, wav, written
 
 import flexq
 from flexq.files import convert
+from flexq.files.jobs import batch, folders
+from flexq.training.corpus import Corpus
 
 ENCODE = ("encode", "--mode", "ce")
 
@@ -133,3 +136,85 @@ def test_an_interrupted_job_of_two_processes_resumes(run, start, wait_until, man
     assert tree("out").items() <= tree("expected").items()
     run(*ENCODE, "in", "-o", "out", "--jobs", 2)
     assert tree("out") == tree("expected")
+
+
+def test_every_recording_is_coded_or_named_and_the_rest_counted_by_ending(run):
+    files = {
+        "browser.webm": muxed("webm", "libopus", NOISE[:4000]),
+        "film.mp4": muxed("mp4", "aac", NOISE[:4000], video=True),
+        "film 2.3gp": muxed("3gp", "aac", NOISE[:4000], video=True),
+        "call.gsm": written("RAW", "GSM610", CHIRP, 8000),
+        "mail.wav49": written("WAV", "GSM610", CHIRP, 8000),
+        "no ending": wav(),
+        "take.01": wav(),
+        "take.02": written("MP3"),
+        "blob.dat": written("FLAC"),
+        "bare.ul": bytes(range(256)),
+        "a.txt": "text".encode("utf-16"),
+        "b.TXT": b"",
+        "photo.heic": b"\0\0\0\x18ftypheic" + bytes(99),
+    }
+    Path("in").mkdir()
+    for name, data in files.items():
+        Path("in", name).write_bytes(data)
+    *_, omission, summary = lines = run(*ENCODE, "in", "-o", "out", status=1).stderr.splitlines()
+    assert any(line.startswith("flexq: in/bare.ul: it has no header") for line in lines)
+    assert omission == "flexq: in/film 2.3gp and 1 more: not carried: its video track"
+    assert summary.endswith("1 failed, 3 not audio and so not carried over (2 .txt, 1 .heic)")
+    coded = ["browser", "film", "film 2", "call", "mail", "no ending", "take.01", "take.02", "blob"]
+    assert set(tree("out")) == {f"{name}.fxq" for name in coded}
+    assert len(Corpus("in").paths) == len(coded)
+    Path("out/blob.fxq").rename("out/blob")
+    assert "decoded 9 " in run("decode", "out", "-o", "back").stderr
+
+
+def test_names_that_differ_in_case_clash_only_on_a_disk_that_ignores_it(run, monkeypatch):
+    Path("in").mkdir()
+    Path("in/Take.wav").write_bytes(wav())
+    Path("in/take.flac").write_bytes(written("FLAC"))
+
+    def exists(path):
+        beside = path.parent.iterdir() if path.parent.is_dir() else []
+        return path.name.lower() in (other.name.lower() for other in beside)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "exists", exists)
+        assert "would both become" in run(*ENCODE, "in", "-o", "in", "--force", status=2).stderr
+    assert set(tree("in")) == {"Take.wav", "take.flac"}
+    assert "encoded 2 " in run(*ENCODE, "in", "-o", "out").stderr
+
+
+def test_a_disk_without_inode_numbers_resumes_and_protects_inputs(run, corpus, monkeypatch):
+    def stat(path, real=os.stat, **options):
+        status = real(path, **options)
+        times = {name: getattr(status, name) for name in dir(status) if name.endswith("time_ns")}
+        return os.stat_result((status[0], 0, *status[2:]), times)
+
+    monkeypatch.setattr(os, "stat", stat)
+    run(*ENCODE, "in", "-o", "out")
+    assert "2 already done" in run(*ENCODE, "in", "-o", "out").stderr
+    with pytest.raises(flexq.FileError, match="is an input"):
+        folders.refuse_replacing([Path("a.wav")], [Path("in/../a.wav")])
+
+
+@pytest.mark.parametrize(
+    ("cores", "platform", "processes"),
+    [(1, "linux", []), (100, "linux", [100]), (100, "win32", [61])],
+)
+def test_jobs_follow_the_cores_allowed_and_the_systems_limit(
+    run, monkeypatch, cores, platform, processes
+):
+    def workers(jobs, *_, **__):
+        started.append(jobs)
+        raise flexq.FlexqError
+
+    started = []
+    Path("in").mkdir()
+    for number in range(100):
+        Path(f"in/{number}.wav").touch()
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr(batch, "_BATCH_FILES", 1)
+    monkeypatch.setattr(batch, "workers", workers)
+    monkeypatch.setattr("flexq.files.jobs.workers.sys", SimpleNamespace(platform=platform))
+    run(*ENCODE, "in", "-o", "out", status=1)
+    assert started == processes

@@ -15,14 +15,18 @@ import flexq
 ENCODE = ("encode", "--mode", "ce")
 
 
-@pytest.mark.parametrize("target", ["b.fxq", "b.wav", "b.flac"])
-def test_a_full_disk_harms_nothing(run, start, target):
+@pytest.mark.parametrize(
+    ("target", "share"), [("b.fxq", 0.5), ("b.wav", 0.1), ("b.flac", 0.1), ("b.flac", 0.9999)]
+)
+def test_a_full_disk_harms_nothing(run, start, target, share):
     run(*ENCODE, "a.wav")
+    command = (*ENCODE, "a.wav") if target == "b.fxq" else ("decode", "a.fxq")
+    run(*command, "-o", target)
+    room = int(share * Path(target).stat().st_size)
     run("verify", "a.fxq")  # every kernel is now cached, so only the output meets the limit
     Path(target).write_bytes(b"old")
     before = sorted(Path().iterdir())
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5000, 5000))
-    command = (*ENCODE, "a.wav") if target == "b.fxq" else ("decode", "a.fxq")
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
     process = start(*command, "-o", target, "--force", preexec_fn=limit, text=True)
     last_line = process.communicate()[1].splitlines()[-1]
     assert process.returncode == 1 and last_line.startswith(f"flexq: {target}: ")

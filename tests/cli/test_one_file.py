@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from odd_files import CHIRP, chunk, wav, written
+from odd_files import CHIRP, IMAGE, chunk, id3, wav, written
 
 import flexq
 from flexq import metrics
@@ -87,6 +87,7 @@ def test_nothing_is_replaced_without_force_and_never_an_input(run):
         "encode . -o a.wav",
         "decode a.fxq -o a.mp3",
         "decode a.fxq --start -1",
+        "decode a.fxq --start 1 -o cut.fxq",
         "train . -o a.wav --force",
     ],
 )
@@ -162,3 +163,85 @@ def test_pipes_carry_a_stream_of_unknown_length(start):
     audio, _ = decoder.communicate(data)
     assert encoder.returncode == decoder.returncode == 0
     assert metrics.snr(CHIRP, soundfile.read(io.BytesIO(audio))[0]) >= 40
+
+
+def test_uncounted_audio_is_refused_and_then_salvaged(run):
+    Path("b.wav").write_bytes(wav(size=1000, riff_size=1036))
+    assert "--salvage" in run(*ENCODE, "b.wav", status=1).stderr
+    assert names() == ["a.wav", "b.wav"]
+    assert "salvaged: its header counts 1000" in run(*ENCODE, "b.wav", "--salvage").stderr
+    assert flexq.info("b.fxq").frames == len(CHIRP)
+
+
+def test_a_file_that_is_still_being_recorded_is_refused(run, monkeypatch):
+    def push(encoder, samples, push=flexq.Encoder.push):
+        with Path("a.wav").open("ab") as file:
+            file.write(b"more")
+        return push(encoder, samples)
+
+    monkeypatch.setattr(flexq.Encoder, "push", push)
+    assert "changed while it was read" in run(*ENCODE, "a.wav", status=1).stderr
+    assert names() == ["a.wav"]
+
+
+def test_salvage_says_what_it_leaves_out_and_fails_with_nothing(run):
+    run(*ENCODE, "a.wav")
+    data = Path("a.fxq").read_bytes()
+    Path("none.fxq").write_bytes(data[:60])
+    assert "nothing" in run("decode", "none.fxq", "--salvage", status=1).stderr
+    assert not Path("none.wav").exists()
+    Path("two.fxq").write_bytes(data + flexq.encode(CHIRP, 16000, mode="ce"))
+    assert "two.fxq: salvaged: " in run("decode", "two.fxq", "--salvage").stderr
+
+
+def test_the_limit_on_samples_can_be_set(run):
+    run(*ENCODE, "a.wav")
+    for command in (("decode", "-o", "b.wav"), ("verify",)):
+        assert "over the limit" in run(*command, "a.fxq", "--max-samples", 999, status=1).stderr
+        run(*command, "a.fxq", "--max-samples", "inf")
+
+
+def test_flac_that_would_clip_is_refused(run):
+    Path("b.wav").write_bytes(written("WAV", "FLOAT", CHIRP / 1024))
+    run(*ENCODE, "b.wav", "--snr", 40)
+    assert "b.flac: FLAC would clip" in run("decode", "b.fxq", "-o", "b.flac", status=1).stderr
+    assert names() == ["a.wav", "b.fxq", "b.wav"]
+
+
+@pytest.mark.parametrize("output", ["out/", "out/a.fxq"])
+def test_outputs_keep_permissions_and_date(run, output):
+    Path("out").mkdir()
+    Path("a.wav").chmod(0o600)
+    os.utime("a.wav", (1_580_000_000, 1_580_000_000))
+    run(*ENCODE, "a.wav", "-o", output)
+    run("decode", "out/a.fxq", "-o", "b.flac")
+    for status in (Path("out/a.fxq").stat(), Path("b.flac").stat()):
+        assert (status.st_mode & 0o777, status.st_mtime) == (0o600, 1_580_000_000)
+
+
+def test_a_cover_is_carried_and_what_is_not_is_said(run):
+    tag = id3(APIC=b"\0image/png\0\3\0" + IMAGE)
+    Path("b.wav").write_bytes(tag + wav() + b"Some text")
+    assert run(*ENCODE, "b.wav").stderr == "flexq: b.wav: not carried: the text after its audio\n"
+    assert "image/png, 3008 bytes" in run("info", "b.fxq").stdout
+    run("decode", "b.fxq", "-o", "b.flac")
+    assert IMAGE in Path("b.flac").read_bytes()
+
+
+def test_a_slash_makes_a_folder_where_the_separator_is_another(monkeypatch):
+    from flexq.cli.coding import _is_folder
+
+    monkeypatch.setattr(os, "sep", "\\")
+    assert _is_folder("new/") and _is_folder("new\\") and not _is_folder("new")
+
+
+def test_text_that_the_output_cannot_encode_is_escaped(start):
+    flexq.write("会.fxq", CHIRP, 16000, mode="ce", metadata=flexq.Metadata({"title": "会议"}))
+    process = start("info", "会.fxq", env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert rb"\u4f1a\u8bae" in process.communicate()[0] and process.returncode == 0
+
+
+def test_decoding_works_with_standard_error_closed(run, start):
+    run(*ENCODE, "a.wav")
+    assert start("decode", "a.fxq", "-o", "b.wav", preexec_fn=lambda: os.close(2)).wait() == 0
+    assert soundfile.info("b.wav").frames == 84800

@@ -1,9 +1,11 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 from flexq import FileError
-from flexq.files.atomic import atomic_write
+from flexq.files.atomic import atomic_write, remove_leftovers, remove_unfinished
 
 
 def write(path, data, **options):
@@ -58,3 +60,55 @@ def test_a_named_pipe_is_written_and_not_replaced(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileError, match="gone/a: No such file"):
         write(tmp_path / "gone" / "a", b"")
+
+
+def test_a_private_output_is_private_while_it_is_written(tmp_path):
+    (tmp_path / "in").touch(0o600)
+    with atomic_write(tmp_path / "a", like=(tmp_path / "in").stat()):
+        (partial,) = tmp_path.glob(".*")
+        assert partial.stat().st_mode & 0o777 == 0o600
+
+
+def test_another_group_gets_no_more_than_everybody(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "chown", refuse)
+    times = dict.fromkeys(["st_atime_ns", "st_mtime_ns"], 0)
+    like = os.stat_result((0o664, 0, 0, 0, 0, os.getgid() + 1, 0, 0, 0, 0), times)
+    write(tmp_path / "a", b"", like=like)
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o644
+
+
+def test_only_a_dead_writers_file_is_a_leftover(tmp_path):
+    with atomic_write(tmp_path / "a") as file:
+        (live,) = tmp_path.iterdir()
+        shutil.copy(live, live.with_name(live.name[:-6] + "x.part"))
+        remove_leftovers(tmp_path, ["a"])
+        assert list(tmp_path.iterdir()) == [live]
+        file.write(b"whole")
+    assert (tmp_path / "a").read_bytes() == b"whole"
+
+
+def test_an_error_at_the_very_end_leaves_nothing(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(122, "Disk quota exceeded")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(FileError, match="a: Disk quota"):
+        write(tmp_path / "a", b"data")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stopping_worker_closes_its_file_first_as_windows_demands(tmp_path, monkeypatch):
+    def unlink(path):
+        if not file.closed:
+            raise PermissionError
+        os.remove(path)  # noqa: PTH107
+
+    monkeypatch.setattr(Path, "unlink", unlink)
+    with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a") as file:
+        remove_unfinished()
+        left = list(tmp_path.iterdir())
+        raise KeyboardInterrupt
+    assert not left

@@ -1,88 +1,118 @@
-"""The metadata blocks of a FLAC file, of which libsndfile knows only ten tags."""
+"""The metadata blocks of a FLAC file."""
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import BinaryIO
 
-from flexq.bitstream.metadata import MAX_ENTRIES, MAX_METADATA_BYTES, Metadata
+from flexq.bitstream.metadata import (
+    MAX_ENTRIES,
+    MAX_METADATA_BYTES,
+    Metadata,
+    Picture,
+    decode_text,
+)
 from flexq.errors import AudioError
-from flexq.files.audio.wav_metadata import chunk, from_chunks
+from flexq.files.audio import id3
+from flexq.files.audio.recording import Reading
+from flexq.files.audio.span import Span
+from flexq.files.audio.wav_metadata import from_chunks
 
 DEFAULT_MASKS = {3: 0x7, 4: 0x33, 5: 0x37, 6: 0x3F, 7: 0x70F, 8: 0x63F}
-"""The layout that FLAC and Ogg assume for a number of channels."""
+"""The layout that FLAC assumes for a number of channels."""
 
-_STREAM_INFO, _APPLICATION, _COMMENTS, _LAST = 0, 2, 4, 0x80
+_STREAM_INFO, _PADDING, _APPLICATION, _SEEK_TABLE, _COMMENTS, _CUE_SHEET, _PICTURE = range(7)
+_LAST = 0x80
 _MASK_TAG = "waveformatextensible_channel_mask"
-_WAV_CHUNK = b"riff"  # the application id that the flac tool keeps WAV chunks under
+_WAV_PART = b"riff"  # the application id that the flac tool keeps a WAV file's chunks under
 
 
-def read(file: BinaryIO) -> Metadata:
-    """From a file that stands at its signature. A repeated tag's values are joined by "; "."""
+def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
+    """The metadata of a file, and where its first frame starts."""
     values: dict[str, list[str]] = {}
-    chunks = []
-    for kind, content in blocks(file):
-        if kind == _COMMENTS:
-            for comment in _comments(content):
-                name, _, value = comment.partition("=")
-                values.setdefault(name.lower(), []).append(value)
-        elif content.startswith(_WAV_CHUNK) and content[4:8] not in (b"RIFF", b"RF64"):
-            size = int.from_bytes(content[8:12], "little")
-            chunks.append((content[4:8].ljust(4), content[12 : 12 + size]))
-    tags = {name: "; ".join(texts) for name, texts in values.items()}
-    mask = re.fullmatch("0[xX]([0-9a-fA-F]{1,8})", tags.pop(_MASK_TAG, ""))
-    metadata = from_chunks(chunks, int(mask[1], 16) if mask else 0)
-    return replace(metadata, tags=metadata.tags | tags)
+    chunks, pictures = [], []
+    channels, held, blocks = 0, 0, _blocks(span)
+    for kind, block in blocks:
+        if kind in (_PADDING, _SEEK_TABLE):
+            continue
+        held += len(block)
+        content = block.read(0, len(block)) if held <= 2 * MAX_METADATA_BYTES else b""
+        if kind == _STREAM_INFO:
+            channels = (int.from_bytes(content[12:13]) >> 1 & 7) + 1
+        elif kind == _COMMENTS and content:
+            for name, _, value in (comment.partition(b"=") for comment in _comments(content)):
+                values.setdefault(decode_text(name).lower(), []).append(decode_text(value))
+        elif kind == _PICTURE and (picture := _picture(content)):
+            pictures.append(picture)
+        elif kind == _APPLICATION and content.startswith(_WAV_PART):
+            if content[4:8] not in (b"RIFF", b"RF64"):
+                size = int.from_bytes(content[8:12], "little")
+                chunks.append((content[4:8].ljust(4), content[12 : 12 + size]))
+        else:
+            reading.omit("its cue sheet" if kind == _CUE_SHEET else f"a FLAC block of type {kind}")
+    of_wav = from_chunks(chunks, reading.omit)
+    tags = {name: id3.joined(texts) for name, texts in values.items()}
+    # A comment must be UTF-8, so only the WAV chunks have the bytes of text in a code page.
+    tags = {name: value for name, value in tags.items() if of_wav.tags.get(name) != value}
+    stated = re.fullmatch("0[xX]([0-9a-fA-F]{1,8})", tags.pop(_MASK_TAG, ""))
+    mask = int(stated[1], 16) if stated else DEFAULT_MASKS.get(channels, 0)
+    return of_wav | Metadata(tags, mask, pictures=tuple(pictures)), blocks[-1][1].stop - span.start
 
 
-def pack(stream_info: bytes, metadata: Metadata) -> bytes:
-    """The inverse of `read`: everything before the first audio frame."""
-    tags = dict(metadata.tags)
-    if metadata.channel_mask:
-        tags[_MASK_TAG] = f"0x{metadata.channel_mask:04X}"
-    comments = [_sized(f"{name.upper()}={value}".encode()) for name, value in tags.items()]
-    parts = [
-        (_STREAM_INFO, stream_info),
-        *((_APPLICATION, _WAV_CHUNK + chunk(*entry)) for entry in metadata.chunks),
-        (_COMMENTS | _LAST, _sized(b"flexq") + struct.pack("<I", len(tags)) + b"".join(comments)),
-    ]
+def pack(stream_info: bytes, channels: int, metadata: Metadata, wav: Iterable[bytes]) -> bytes:
+    """The inverse of `read`. `wav` is the header of the same audio as WAV, chunk by chunk."""
+    tags = {re.sub("[^ -<>-}]", "_", name.upper()): value for name, value in metadata.tags.items()}
+    if metadata.channel_mask or channels in DEFAULT_MASKS:
+        tags[_MASK_TAG.upper()] = f"0x{metadata.channel_mask:04X}"
+    comments = [_sized(f"{name}={value}".encode(), "<") for name, value in tags.items()]
+    parts = [(_STREAM_INFO, stream_info), *((_APPLICATION, _WAV_PART + part) for part in wav)]
+    for kind, mime, description, data in metadata.pictures:
+        labels = _sized(mime.encode(), ">") + _sized(description.encode(), ">")
+        parts.append((_PICTURE, kind.to_bytes(4) + labels + bytes(16) + _sized(data, ">")))
+    count = struct.pack("<I", len(comments))
+    parts.append((_COMMENTS | _LAST, _sized(b"flexq", "<") + count + b"".join(comments)))
     if any(len(content) >= 1 << 24 for _, content in parts):
         raise AudioError("the metadata is too large for FLAC; decode to WAV")
     return b"fLaC" + b"".join(bytes([kind]) + len(part).to_bytes(3) + part for kind, part in parts)
 
 
-def blocks(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """The kind and content of the blocks that flexq uses. The file is left at the first frame."""
-    file.read(4)
-    held = 0
-    for _ in range(MAX_ENTRIES):
-        fields = file.read(4)
-        if len(fields) < 4:
-            raise AudioError("the FLAC header is cut short")
-        kind, content = fields[0] & ~_LAST, file.read(int.from_bytes(fields[1:]))
-        if kind in (_STREAM_INFO, _APPLICATION, _COMMENTS):
-            held += len(content)
-            if held > MAX_METADATA_BYTES:
-                break
-            yield kind, content
+def _blocks(span: Span) -> list[tuple[int, Span]]:
+    blocks, at = [], 4
+    for _ in range(2 * MAX_ENTRIES):
+        fields = span.read(at, 4)
+        start, at = at + 4, at + 4 + int.from_bytes(fields[1:])
+        if at > len(span):
+            break
+        blocks.append((fields[0] & ~_LAST, span[start:at]))
         if fields[0] & _LAST:
-            return
-    raise AudioError(f"over {MAX_METADATA_BYTES >> 20} MiB or {MAX_ENTRIES} blocks of metadata")
+            return blocks
+    raise AudioError("the FLAC header is damaged or cut short")
 
 
-def _sized(data: bytes) -> bytes:
-    return struct.pack("<I", len(data)) + data
+def _sized(data: bytes, order: str) -> bytes:
+    return struct.pack(order + "I", len(data)) + data
 
 
-def _comments(content: bytes) -> Iterator[str]:
-    """After the vendor's name and a count, each comment stands behind its size."""
+def _take(content: bytes, at: int, order: str) -> tuple[bytes, int]:
+    """The inverse of `_sized`, and where it ends."""
+    end = at + 4 + struct.unpack_from(order + "I", content, at)[0]
+    return content[at + 4 : end], end
+
+
+def _comments(content: bytes) -> Iterator[bytes]:
     with suppress(struct.error):
-        at = 4 + struct.unpack_from("<I", content)[0]
+        _, at = _take(content, 0, "<")  # the vendor's name
         (count,) = struct.unpack_from("<I", content, at)
         at += 4
         for _ in range(min(count, MAX_ENTRIES + 1)):
-            (size,) = struct.unpack_from("<I", content, at)
-            yield content[at + 4 : at + 4 + size].decode(errors="replace")
-            at += 4 + size
+            comment, at = _take(content, at, "<")
+            yield comment
+
+
+def _picture(content: bytes) -> Picture | None:
+    with suppress(struct.error):
+        mime, at = _take(content, 4, ">")
+        description, at = _take(content, at, ">")
+        data, _ = _take(content, at + 16, ">")  # past sizes that the image itself also states
+        return Picture(content[3], decode_text(mime), decode_text(description), data)
+    return None

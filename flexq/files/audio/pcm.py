@@ -1,32 +1,111 @@
-"""Samples as the bytes of a WAV file, and back. Full scale is 1."""
+"""Uncompressed samples: their bytes, their exact values, and floats at full scale 1."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from flexq.codec.samples import to_integers
+from flexq.errors import AudioError
+from flexq.files.audio.recording import Block, Shape
 
-WIDTHS = {"int16": 2, "int24": 3, "int32": 4, "float32": 4, "float64": 8}
-"""Bytes per sample."""
+
+class Coding(NamedTuple):
+    """A sample takes `width` bytes in a file, is held as `dtype`, and fits `sample_format`."""
+
+    width: int
+    dtype: str
+    sample_format: str
 
 
-def from_pcm(data: bytes, sample_format: str) -> np.ndarray:
-    """Little-endian samples as float32 (n,)."""
-    width = WIDTHS[sample_format]
-    if sample_format.startswith("float"):
-        with np.errstate(over="ignore", invalid="ignore"):  # the encoder refuses what is not finite
-            return np.frombuffer(data, f"<f{width}").astype(np.float32)
+CODINGS = {
+    "uint8": Coding(1, "u1", "int16"),
+    "int8": Coding(1, "i1", "int16"),
+    "ulaw": Coding(1, "u1", "int16"),  # held as codes, since µ-law has two zeros
+    "alaw": Coding(1, "u1", "int16"),
+    "int16": Coding(2, "i2", "int16"),
+    "int24": Coding(3, "i4", "int24"),
+    "int32": Coding(4, "i4", "int32"),
+    "float32": Coding(4, "f4", "float32"),
+    "float64": Coding(8, "f8", "float64"),
+}
+
+
+def coding_of(kind: str, bits: int) -> str:
+    """The coding of "int" or "float" samples that are padded from `bits` to whole bytes."""
+    coding = f"{kind}{8 * -(-bits // 8)}"
+    if coding not in CODINGS:
+        raise AudioError(f"its samples are of type {kind}{bits}, which flexq does not read")
+    return coding
+
+
+def from_pcm(data: bytes, coding: str, order: str = "<") -> np.ndarray:
+    """The exact samples (n,) in `data`, whose byte order is "<" or ">"."""
+    width, dtype, _ = CODINGS[coding]
     if width == 3:  # read each sample as the top of four bytes
-        integers = np.ndarray(len(data) // 3, "<i4", b"\0" + data, strides=(3,)) >> 8
+        padded = b"\0" + data if order == "<" else data + b"\0"
+        return np.ndarray(len(data) // 3, order + dtype, padded, strides=(3,)) >> 8
+    return np.frombuffer(data, order + dtype).astype(dtype, copy=False)
+
+
+def blocks(pieces: Iterable[bytes], shape: Shape, order: str) -> Iterator[Block]:
+    """The whole frames in bytes that come in pieces of any size."""
+    frame = shape.channels * CODINGS[shape.coding].width
+    pending = b""
+    for data in pieces:
+        pending += data
+        whole = len(pending) - len(pending) % frame
+        if whole:
+            yield shape, from_pcm(pending[:whole], shape.coding, order).reshape(-1, shape.channels)
+        pending = pending[whole:]
+
+
+def to_float(samples: np.ndarray, coding: str, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Exact samples as floats. Every reader's samples are scaled here."""
+    if coding.startswith("float"):
+        with np.errstate(over="ignore", invalid="ignore"):  # the encoder refuses what is not finite
+            return samples.astype(dtype, copy=False)
+    if coding in ("uint8", "ulaw", "alaw"):
+        samples, coding = levels(coding)[samples], "int16"
+    return np.multiply(samples, 2.0 ** (1 - 8 * CODINGS[coding].width), dtype=dtype)
+
+
+@cache
+def levels(coding: str) -> np.ndarray:
+    """The 16-bit value of each unsigned byte. ITU-T G.711 defines those of µ-law and A-law."""
+    if coding == "uint8":
+        return (np.arange(-128, 128) << 8).astype(np.int16)
+    codes = np.arange(256) ^ (0xFF if coding == "ulaw" else 0xD5)
+    segment, step = codes >> 4 & 7, codes & 15
+    if coding == "ulaw":
+        size = ((8 * step + 132) << segment) - 132
     else:
-        integers = np.frombuffer(data, f"<i{width}")
-    return np.multiply(integers, np.float32(2.0 ** (1 - 8 * width)), dtype=np.float32)
+        size = np.where(segment, (8 * step + 132) << segment, 16 * step + 8)
+    return np.where(codes & 0x80, -size, size).astype(np.int16)
 
 
 def to_pcm(samples: np.ndarray, sample_format: str) -> bytes:
-    """The inverse of `from_pcm`, for samples (frames, channels)."""
-    width = WIDTHS[sample_format]
+    """Floats (frames, channels) as the bytes of a WAV file."""
+    width = CODINGS[sample_format].width
     if sample_format.startswith("float"):
         return samples.astype(f"<f{width}", copy=False).tobytes()
     integers = to_integers(samples, 8 * width)
     if width == 3:
         return integers.reshape(-1, 1).view(np.uint8)[:, :3].tobytes()
     return integers.astype(f"<i{width}", copy=False).tobytes()
+
+
+def resampled(
+    pieces: Iterable[np.ndarray], rate: int, new_rate: int, channels: int
+) -> Iterator[np.ndarray]:
+    """float32 pieces (n, channels) at another rate."""
+    if rate == new_rate:
+        yield from pieces
+        return
+    import soxr
+
+    resampler = soxr.ResampleStream(rate, new_rate, channels)
+    yield from map(resampler.resample_chunk, pieces)
+    yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)

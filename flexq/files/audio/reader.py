@@ -1,44 +1,60 @@
-"""Audio from a file or a pipe, block by block: the right samples, or an error naming the cause."""
+"""Audio from a file or a pipe, block by block: all of it, or an error that names the cause."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import BinaryIO, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from flexq.bitstream.metadata import Metadata
+from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
 from flexq.bitstream.records import MAGIC
 from flexq.errors import AudioError
-from flexq.files.atomic import file_errors
-from flexq.files.audio.pcm import WIDTHS
-from flexq.files.audio.wav_in import REPAIR, SIGNATURE, WavReader, pieces
-from flexq.files.endings import is_audio
-from flexq.files.sources import Source, name_of, opened, spooled
+from flexq.files.audio import formats, pcm, sndfile_in
+from flexq.files.audio.containers import apple, framed, plain, wav
+from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
+from flexq.files.audio.recording import Block, Reading, Recording, Shape
+from flexq.files.audio.span import Span
+from flexq.files.sources import Source, can_seek, name_of, naming, opened, path_of, spooled
 
-__all__ = ["AudioReader", "is_audio"]
-
-_ADVICE = "convert it with: ffmpeg -i IN -c:a pcm_s24le OUT.wav"
+_OWN_READERS = {
+    "wav": wav.read,
+    "w64": wav.read,
+    "aiff": apple.read_aiff,
+    "caf": apple.read_caf,
+    "sphere": plain.read_sphere,
+    "au": plain.read_au,
+}
+_ROOM_FOR_TAGS = 1 << 20
 
 
 class AudioReader:
     """A context manager that reads a path, or a binary file from where it stands.
 
-    `sample_format` is the format that the audio decodes to. `frames` is the length if it is known.
+    `coding` is how the file holds its samples, or the decoder of a compressed one gives them: a
+    key of `pcm.CODINGS`. `sample_format` is the format that they decode to. `frames` is the length
+    if it is known. Recordings that were joined into one file are read one after another.
+
+    Where audio may be missing or uncounted, only `salvage` reads on. After the last block,
+    `repairs` says what it did, and `omissions` names what else the file holds that is not read.
+
     Plain WAV streams from a pipe; other formats are first copied to a temporary file.
     """
 
-    rate: int
-    channels: int
-    sample_format: str
-    metadata: Metadata
-    frames: int | None
-
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, salvage: bool = False) -> None:
         self.name = name_of(source)
-        with self._errors(), ExitStack() as self._stack:
-            file = self._stack.enter_context(opened(source))
-            self._open(file, on_disk=file is not source and file.seekable())
+        self._reading = Reading(salvage)
+        self.repairs, self.omissions = self._reading.repairs, self._reading.omissions
+        with naming(self.name), ExitStack() as self._stack:
+            self._first = self._open(source, self._stack.enter_context(opened(source)))
             self._stack = self._stack.pop_all()
+        self.rate, self.channels, self.coding = self._first.shape
+        self.sample_format = pcm.CODINGS[self.coding].sample_format
+        self.frames = None if self._first.rest else self._first.frames
+        self.metadata = _within_limit(self._first.metadata, self._reading)
 
     def __enter__(self) -> Self:
         return self
@@ -46,57 +62,102 @@ class AudioReader:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """The samples, once: float32 (n, channels) at full scale 1."""
-        with self._errors():
-            yield from self._blocks
+    def blocks(self, dtype: DTypeLike = np.float32) -> Iterator[np.ndarray]:
+        """The samples, once: floats (n, channels) at full scale 1."""
+        with naming(self.name):
+            for shape, run in groupby(self._all_blocks(), itemgetter(0)):
+                if shape == self._first.shape:
+                    yield from (pcm.to_float(samples, self.coding, dtype) for _, samples in run)
+                else:
+                    self._reading.doubt(self._change(shape), "it was converted to how it starts")
+                    yield from (block.astype(dtype) for block in self._converted(shape, run))
 
-    def _open(self, file: BinaryIO, on_disk: bool) -> None:
-        consumed = bytearray()
+    def exact_blocks(self) -> Iterator[np.ndarray]:
+        """In place of `blocks`: the samples (n, channels) as `coding` has them, unconverted."""
+        with naming(self.name):
+            for shape, samples in self._all_blocks():
+                if shape != self._first.shape:
+                    raise AudioError(self._change(shape))
+                yield samples
 
-        def read(size: int) -> bytes:
-            data = b"".join(pieces(file, size))
-            consumed.extend(data)
-            return data
+    def _open(self, source: Source, file: BinaryIO) -> Recording:
+        if file is source or not can_seek(file):
+            pipe = wav.Pipe(file)
+            if recording := pipe.stream(self._reading):
+                return recording
+            file = self._stack.enter_context(spooled(file, bytes(pipe.held)))
+        self._stack.callback(self._reading.resources.close)
+        path = path_of(source)
+        return _read(Span(file), path.suffix.lower() if path else "", self._reading)
 
-        head = read(12)
-        if not head:
-            raise AudioError("it is empty")
-        if head.startswith(MAGIC):
-            raise AudioError("it is a flexq stream; to code it again, decode it first")
-        wav = WavReader(head, read) if SIGNATURE.match(head) else None
-        if not on_disk and not (wav and wav.streams()):
-            file, on_disk = self._stack.enter_context(spooled(file, bytes(consumed))), True
-        if wav and on_disk:
-            wav.survey(file)
-        if wav and wav.sample_format:
-            self.rate, self.channels, self.sample_format = wav.rate, wav.channels, wav.sample_format
-            self.metadata = wav.metadata
-            self.frames = wav.size and wav.size // (wav.channels * WIDTHS[wav.sample_format])
-            self._blocks = wav.blocks(file)
-        else:
-            self._open_other(file, wav)
+    def _all_blocks(self) -> Iterator[Block]:
+        recording, frames = self._first, 0
+        while True:
+            for block in recording.blocks:
+                frames += len(block[1])
+                yield block
+            self._reading.resources.close()
+            if not recording.rest:
+                break
+            recording = _read(recording.rest, "", self._reading)
+            if not recording.metadata.tags.items() <= self.metadata.tags.items():
+                self._reading.omit("the tags of the recordings that are joined on behind the first")
+        if self.repairs and not frames:
+            raise AudioError("none of its audio can be recovered")
 
-    def _open_other(self, file: BinaryIO, wav: WavReader | None) -> None:
-        from flexq.files.audio.sndfile_in import (
-            SndfileReader,  # plain WAV does without its import time
+    def _change(self, shape: Shape) -> str:
+        names = ("sample rate", "number of channels", "sample format")
+        changes = zip(names, self._first.shape, shape, strict=True)
+        name, old, new = next(change for change in changes if change[1] != change[2])
+        return f"its {name} changes part-way, from {old} to {new}"
+
+    def _converted(self, shape: Shape, run: Iterator[Block]) -> Iterator[np.ndarray]:
+        """Channels beyond the first recording's are mixed in, and missing ones are repeated."""
+        own, other = np.ogrid[: self.channels, : shape.channels]
+        fewer = min(self.channels, shape.channels)
+        feeds = (own % fewer == other % fewer).astype(np.float32)
+        mix = (feeds / feeds.sum(axis=1, keepdims=True)).T
+        floats = (pcm.to_float(samples, shape.coding) @ mix for _, samples in run)
+        return pcm.resampled(floats, shape.rate, self.rate, self.channels)
+
+
+def _read(span: Span, ending: str, reading: Reading) -> Recording:
+    """The first recording in `span`, by the reader that the table of formats names."""
+    if not span:
+        raise AudioError("it is empty")
+    if span.read(0, len(MAGIC)) == MAGIC:
+        raise AudioError("it is a flexq stream; to code it again, decode it first")
+    format, start = formats.identify(span, ending)
+    if format is None and ending in formats.HEADERLESS:
+        coding = formats.HEADERLESS[ending]
+        raise AudioError(
+            "it has no header, so its sample rate and number of channels are unknown; state them "
+            f"with: ffmpeg -f {coding} -ar RATE -ac CHANNELS -i IN -c copy OUT.wav"
         )
+    reader = format.reader if format else formats.SNDFILE
+    _, first_tags = without_first_tags(span[:start], reading)
+    if reader in _OWN_READERS:
+        recording = _OWN_READERS[reader](span[start:], reading)
+    elif reader == formats.SNDFILE:
+        recording = sndfile_in.read(span[start:], reading, {})
+    elif reader:
+        recording = framed.read(span[start:], reader, reading)
+    else:
+        raise AudioError("flexq has no decoder for its format")
+    own = recording.metadata  # of bare frames, that is only a short tag at the end
+    return recording._replace(
+        metadata=own | first_tags if format and format.weak else first_tags | own
+    )
 
-        if wav and wav.size and wav.size > wav.stated_size:
-            raise AudioError(f"its header understates its length; {REPAIR}")
-        sound = SndfileReader(file)
-        self._stack.callback(sound.close)
-        self.rate, self.channels, self.frames = sound.rate, sound.channels, sound.frames
-        self.sample_format = sound.sample_format
-        self.metadata = wav.metadata if wav else sound.metadata
-        self._blocks = sound.blocks()
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        """Name the file, and a way out unless the message has its own after a semicolon."""
-        try:
-            with file_errors(self.name):
-                yield
-        except AudioError as error:
-            advice = "" if ";" in str(error) or "is empty" in str(error) else f"; {_ADVICE}"
-            raise AudioError(f"{self.name}: {error}{advice}") from error
+def _within_limit(metadata: Metadata, reading: Reading) -> Metadata:
+    """Without the pictures that a stream has no room for."""
+    room = MAX_METADATA_BYTES - _ROOM_FOR_TAGS - sum(len(content) for _, content in metadata.chunks)
+    kept = []
+    for picture in metadata.pictures:
+        if len(picture.data) <= room:
+            kept.append(picture)
+            room -= len(picture.data)
+        else:
+            reading.omit(TOO_LARGE)
+    return replace(metadata, pictures=tuple(kept))

@@ -1,16 +1,17 @@
-"""Tags and a recorder's chunks as the chunks of a WAV file, and back."""
+"""Tags, pictures and a recorder's chunks as the chunks of a WAV file, and back."""
 
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from flexq.bitstream.metadata import Metadata
+from flexq.bitstream.metadata import Metadata, decode_text, encode_text
+from flexq.files.audio import id3
 
 Chunk = tuple[bytes, bytes]
 
 NOT_CARRIED = {b"fmt ", b"data", b"ds64", b"fact", b"PEAK", b"MD5 ", b"levl"}
-NOT_CARRIED |= {b"JUNK", b"junk", b"PAD ", b"FLLR"}
+NOT_CARRIED |= {b"JUNK", b"junk", b"PAD ", b"FLLR", b"filr"}
 """Chunks that describe the old samples, and padding."""
 
 _INFO_IDS = {
@@ -22,6 +23,7 @@ _INFO_IDS = {
     "date": b"ICRD",
     "genre": b"IGNR",
     "software": b"ISFT",
+    "source": b"ISRC",
     "tracknumber": b"ITRK",
 }
 _TAG_NAMES = {info_id: name for name, info_id in _INFO_IDS.items()} | {b"IPRT": "tracknumber"}
@@ -33,29 +35,49 @@ def chunk(name: bytes, content: bytes) -> bytes:
     return name + struct.pack("<I", len(content)) + content + b"\0" * (len(content) % 2)
 
 
-def from_chunks(chunks: Iterable[Chunk], channel_mask: int) -> Metadata:
-    """INFO lists become tags. Other chunks are kept as they are."""
-    tags: dict[str, str] = {}
+def from_chunks(chunks: Iterable[Chunk], omit: Callable[[str], None], order: str = "<") -> Metadata:
+    """INFO lists and ID3 chunks become tags and pictures. Other chunks are kept as they are."""
+    info: dict[str, str] = {}
+    tagged = Metadata()
     kept = []
     for name, content in chunks:
         if name == b"LIST" and content.startswith(b"INFO"):
-            tags |= _read_info(content)
-        elif name not in NOT_CARRIED:
+            info |= _read_info(content, order)
+        elif name.lower() == id3.CHUNK:
+            tagged |= id3.read(content, omit)
+        elif name in NOT_CARRIED or (name == b"LIST" and not re.match(b"[ -~]{8}", content)):
+            continue  # a list that does not start with its type and a chunk's name is filler
+        elif order == "<":
             kept.append((name, content))
-    return Metadata(tags, channel_mask, tuple(kept))
+        else:
+            omit(f"its big-endian chunk {name.decode().strip()}")
+    for tag in [tag for tag in _INFO_IDS if tag in info and tag in tagged.tags]:
+        if info[tag] != tagged.tags[tag] and tag != "source":  # keep both, INFO's under its id
+            info[_INFO_IDS[tag].decode().lower()] = info[tag]
+    return Metadata(info, chunks=tuple(kept)) | tagged
 
 
 def to_chunks(metadata: Metadata) -> list[Chunk]:
-    """The inverse of `from_chunks`. Tags that INFO has no name for go in an ID3 chunk."""
-    info, others = [], {}
-    for name, value in metadata.tags.items():
-        if name in _INFO_IDS or re.fullmatch("i[a-z0-9]{3}", name):
-            info.append(chunk(_INFO_IDS.get(name, name.upper().encode()), value.encode() + b"\0"))
-        else:
-            others[name] = value
-    chunks = [(name, content) for name, content in metadata.chunks if name not in NOT_CARRIED]
-    chunks += [(b"LIST", b"INFO" + b"".join(info))] if info else []
-    return chunks + ([(b"id3 ", _id3(others))] if others else [])
+    """The inverse of `from_chunks`. Tags go in both INFO and ID3, as programs read only one."""
+    tags = metadata.tags
+    info_only = [name for name in tags if re.fullmatch("i[a-z0-9]{3}", name) and name != "isrc"]
+    info = {_INFO_IDS[name]: value for name, value in tags.items() if name in _INFO_IDS}
+    info |= {name.upper().encode(): tags[name] for name in info_only}
+    texts = {name: value for name, value in tags.items() if name not in info_only}
+    chunks, others = [], b""
+    for name, content in metadata.chunks:
+        if name == id3.CHUNK and not others and _has_only_other_frames(content):
+            others = content
+        elif name not in NOT_CARRIED:
+            chunks.append((name, content))
+    if any(name.lower() == id3.CHUNK for name, _ in chunks):  # format 1 stored such chunks whole
+        texts = {name: value for name, value in texts.items() if name not in _INFO_IDS}
+    if info:
+        entries = (chunk(info_id, encode_text(value) + b"\0") for info_id, value in info.items())
+        chunks.append((b"LIST", b"INFO" + b"".join(entries)))
+    if texts.keys() - {"software"} or metadata.pictures or others:
+        chunks.append((id3.CHUNK, id3.pack(texts, metadata.pictures, others)))
+    return chunks
 
 
 def excerpt(metadata: Metadata, start: int) -> Metadata:
@@ -71,33 +93,16 @@ def excerpt(metadata: Metadata, start: int) -> Metadata:
     return replace(metadata, chunks=tuple(chunks))
 
 
-def _read_info(content: bytes) -> dict[str, str]:
-    tags = {}
+def _has_only_other_frames(tag: bytes) -> bool:
+    return id3.read(tag, lambda _: None) == Metadata(chunks=((id3.CHUNK, tag),))
+
+
+def _read_info(content: bytes, order: str) -> Iterator[tuple[str, str]]:
     at = 4
-    while at + 8 <= len(content):
-        info_id, size = struct.unpack_from("<4sI", content, at)
+    while at + 8 <= len(content) and re.match(b"[ -~]{4}", content[at : at + 4]):
+        info_id, size = struct.unpack_from(order + "4sI", content, at)
         text = content[at + 8 : at + 8 + size].split(b"\0")[0]
         at += 8 + size
         at += size % 2 and content[at : at + 1] == b"\0"  # some writers leave the padding out
         if text:
-            tags[_TAG_NAMES.get(info_id) or info_id.decode("latin-1").lower()] = _text(text)
-    return tags
-
-
-def _text(data: bytes) -> str:
-    """INFO names no encoding: new files use UTF-8, and old ones Latin-1."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
-
-
-def _id3(tags: dict[str, str]) -> bytes:
-    """An ID3v2.4 tag of user-defined text frames in UTF-8."""
-
-    def size(data: bytes) -> bytes:
-        return bytes(len(data) >> shift & 0x7F for shift in (21, 14, 7, 0))
-
-    texts = [f"\3{name}\0{value}".encode() for name, value in tags.items()]
-    frames = b"".join(b"TXXX" + size(text) + b"\0\0" + text for text in texts)
-    return b"ID3\4\0\0" + size(frames) + frames
+            yield _TAG_NAMES.get(info_id) or info_id.decode().lower(), decode_text(text)

@@ -6,30 +6,35 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from flexq.errors import FlexqError
 from flexq.files.atomic import file_errors, remove_leftovers
 from flexq.files.jobs.folders import Task
 from flexq.files.jobs.journal import Journal
-from flexq.files.jobs.workers import workers
+from flexq.files.jobs.workers import most_processes, workers
 from flexq.files.sources import stamp
 
 # A worker process takes about as long to start as this much work takes.
 _FEW_FILES, _FEW_BYTES = 64, {"encode": 16 << 20, "decode": 2 << 20}
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 20
 _BATCHES_IN_FLIGHT = 4096
+_INTERRUPT_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
 _STOPPED = "a worker or the scheduler has stopped; run the command again to resume"
 
 
 class Outcome(NamedTuple):
-    """How a task ended. `skipped` means that the right output was already there."""
+    """How a task ended. `skipped` means that the right output was already there.
+
+    `repairs` and `omissions` are those of `convert.Report`.
+    """
 
     task: Task
     skipped: bool = False
     error: str | None = None
-    damage: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+    omissions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,12 +60,12 @@ class Job:
             with file_errors(target.parent):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 existed = target.exists() and not self.force
-            damage = function(source, target, options, force=self.force, accept_same=not self.force)
+            report = function(source, target, options, force=self.force, accept_same=not self.force)
         except FlexqError as error:
             return Outcome(task, error=str(error))
         except Exception as error:  # one file must not end a job of thousands
             return Outcome(task, error=f"{source}: {type(error).__name__}: {error}")
-        return Outcome(task, skipped=existed, damage=tuple(map(str, damage)))
+        return Outcome(task, existed, None, report.repairs, report.omissions)
 
 
 def run(
@@ -82,7 +87,7 @@ def run(
     _tidy(list(stamps))
     sizes = {task: known.size if known else 0 for task, known in stamps.items()}
     for outcome in _convert(job, sizes, jobs, scheduler, setup) if sizes else ():
-        if outcome.error is None and not outcome.damage:
+        if outcome.error is None and not outcome.repairs:
             journal.record(outcome.task, stamps[outcome.task])
         yield outcome
     _tidy(list(stamps))  # a cluster's worker may have been killed meanwhile
@@ -102,7 +107,7 @@ def _convert(
 ) -> Iterator[Outcome]:
     little = len(sizes) <= _FEW_FILES and sum(sizes.values()) <= _FEW_BYTES[job.action]
     batches = list(_batches(sizes))
-    processes = 1 if little else min(jobs, len(batches))
+    processes = 1 if little else min(most_processes(jobs), len(batches))
     if scheduler is None:
         job = replace(job, threads=jobs // processes)
     if scheduler is None and processes == 1:
@@ -140,7 +145,10 @@ def _finished(executor: Executor, job: Job, batches: Iterator[list[Task]]) -> It
             future.add_done_callback(done.put)
         if not running:
             return
-        future = done.get()
+        try:
+            future = done.get(timeout=_INTERRUPT_SECONDS)
+        except Empty:
+            continue
         batch = running.pop(future)
         try:
             outcomes = future.result()

@@ -1,13 +1,17 @@
 """Which output each input goes to. Clashes are refused here, before any work starts."""
 
 import os
+import tempfile
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from flexq.errors import FileError, UsageError
-from flexq.files.endings import is_model_copy
+from flexq.files.atomic import file_errors, is_partial
+from flexq.files.endings import ending_of, is_model_copy
 
 
 class Task(NamedTuple):
@@ -19,10 +23,10 @@ class Task(NamedTuple):
 
 @dataclass
 class Plan:
-    """`strays` counts the files in folders that are no input. `errors` name unreadable folders."""
+    """`others` counts the files that are no input, by ending. `errors` name unreadable folders."""
 
     tasks: list[Task] = field(default_factory=list)
-    strays: int = 0
+    others: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
 
 
@@ -40,12 +44,9 @@ def plan(
         elif output is None:
             raise UsageError(f"{source}: a folder needs -o")
         else:
-            for path in walk(source, result.errors):
-                if wanted(path) and (path.is_file() or not path.exists()):
-                    target = output / path.relative_to(source).with_suffix(ending)
-                    result.tasks.append(Task(path, target))
-                elif not is_model_copy(path):
-                    result.strays += 1
+            for path in find(source, wanted, result.errors, result.others):
+                name = (path.stem if ending_of(path) else path.name) + ending
+                result.tasks.append(Task(path, output / path.relative_to(source).with_name(name)))
     _refuse_shared_targets(result.tasks)
     return result
 
@@ -59,27 +60,60 @@ def refuse_replacing(inputs: Iterable[Path | int], targets: Iterable[Path | int]
             raise FileError(f"{name}: is an input, and inputs are never replaced")
 
 
-def _file_id(file: Path | int) -> tuple[int, int] | None:
+def _file_id(file: Path | int) -> tuple[int, int] | str | None:
     if not os.path.isfile(file):  # noqa: PTH113
         return None
     status = os.stat(file)  # noqa: PTH116
-    return status.st_dev, status.st_ino
+    if status.st_ino:
+        return status.st_dev, status.st_ino
+    # Some network and cloud disks number no files.
+    return None if isinstance(file, int) else os.path.normcase(os.path.realpath(file))
 
 
 def _refuse_shared_targets(tasks: Sequence[Task]) -> None:
-    sources: dict[str, Path] = {}
+    alike: dict[str, list[tuple[Path, str]]] = {}
     for source, target in tasks:
         place = os.path.realpath(target)
-        if place in sources:
-            raise UsageError(f"{sources[place]} and {source} would both become {target}")
-        sources[place] = source
+        earlier = alike.setdefault(unicodedata.normalize("NFD", place).casefold(), [])
+        for other_source, other_place in earlier:
+            if place == other_place or _are_one_name(Path(place), Path(other_place)):
+                raise UsageError(f"{other_source} and {source} would both become {target}")
+        earlier.append((source, place))
 
 
-def walk(root: Path, errors: list[str]) -> Iterator[Path]:
-    """Every file under `root` in sorted order, through links but not round a loop of them.
+def _are_one_name(first: Path, second: Path) -> bool:
+    """Try out whether their disk ignores how these paths differ, in case or in accents' coding."""
+    folder = next(parent for parent in first.parents if parent.is_dir())
+    depth = len(folder.parts)
+    twin = Path(*second.parts[:depth])
+    if not twin.is_dir() or not twin.samefile(folder):
+        return False
+    with file_errors(folder), tempfile.TemporaryDirectory(prefix=".flexq-", dir=folder) as trial:
+        Path(trial, *first.parts[depth:]).mkdir(parents=True)
+        return Path(trial, *second.parts[depth:]).exists()
 
-    Folders that cannot be read are named in `errors`.
+
+def find(
+    root: Path,
+    wanted: Callable[[Path], bool],
+    errors: list[str],
+    others: Counter[str] | None = None,
+) -> Iterator[Path]:
+    """The wanted files under `root`. Folders that cannot be read are named in `errors`.
+
+    `others` counts the remaining files by ending, but for those that flexq itself leaves.
     """
+    for path in _walk(root, errors):
+        if is_partial(path) or is_model_copy(path):
+            continue
+        if (path.is_file() or not path.exists()) and wanted(path):
+            yield path
+        elif others is not None:
+            others[ending_of(path)] += 1
+
+
+def _walk(root: Path, errors: list[str]) -> Iterator[Path]:
+    """Every file under `root` in sorted order, through links but not round a loop of them."""
 
     def note(error: OSError) -> None:
         errors.append(f"{error.filename}: {error.strerror}")

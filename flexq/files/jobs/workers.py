@@ -3,16 +3,19 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from multiprocessing.connection import Connection
 
+from flexq.codec.threads import cores
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import remove_unfinished
 
 _CONNECT_SECONDS = 10
+_WINDOWS_PROCESSES = 61  # the most that it can wait for
 
 
 def workers(
@@ -28,8 +31,13 @@ def workers(
     """
     if scheduler is not None:
         return _cluster(scheduler)
-    jobs = jobs or os.cpu_count() or 1
+    jobs = jobs or cores()
     return _threads(jobs) if process_setup is None else _processes(jobs, process_setup)
+
+
+def most_processes(jobs: int) -> int:
+    """`jobs`, or as many processes as this system can run in one pool."""
+    return min(jobs, _WINDOWS_PROCESSES) if sys.platform == "win32" else jobs
 
 
 @contextmanager
@@ -45,7 +53,7 @@ def _threads(jobs: int) -> Iterator[Executor]:
 def _processes(jobs: int, setup: Callable[[], None]) -> Iterator[Executor]:
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    executor = ProcessPoolExecutor(jobs, context, _start_process, (lifeline, setup))
+    executor = ProcessPoolExecutor(most_processes(jobs), context, _start_process, (lifeline, setup))
     with lifeline, executor, held:
         yield executor
 
@@ -54,13 +62,15 @@ def _start_process(lifeline: Connection, setup: Callable[[], None]) -> None:
     """A worker ends, leaving no partial file, as soon as its parent lets go or dies."""
 
     def follow() -> None:
-        with suppress(EOFError):
+        with suppress(EOFError, OSError):
             lifeline.recv()
         leave()
 
     def leave(*_: object) -> None:
-        remove_unfinished()
-        os._exit(1)
+        try:
+            remove_unfinished()
+        finally:
+            os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, leave)

@@ -1,0 +1,220 @@
+"""Decodes one track of a PyAV container, and accounts for every packet and second of it."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from flexq.errors import AudioError
+from flexq.files.audio.containers.trailers import TRIVIAL_BYTES
+from flexq.files.audio.recording import Block, Reading, Shape
+from flexq.files.audio.span import Span
+
+LARGEST_FRAME = 4096
+"""Bytes. A recording of lossy frames may begin or end inside one, and then lacks only that one."""
+
+_BLOCK_SAMPLES = 1 << 17
+_CODINGS = {"u8": "uint8", "s16": "int16", "s32": "int32", "flt": "float32", "dbl": "float64"}
+_CHECKSUMMED = ("flac", "wavpack", "tta", "ape", "tak")
+_BARE_FRAMES = (
+    "mp3",
+    "aac",
+    "gsm",
+    "flac",
+    "voc",
+)  # demuxers that search for the next frame without a word
+_PACKETS_SIZED = ("mov", "avi", "asf", "flv", "mpegts")  # those that know a packet to be incomplete
+_WITH_PAUSES = ("matroska", "mov")  # where recorders of calls send nothing during a silence
+_UNBROKEN = ("asf", "flv", "mpegts", "mpeg")  # where a gap in time is the only sign of damage
+_AMR_PAUSE_BYTES = 6
+_MOST_RETRIES = 100
+_JITTER, _SHORTEST_LOSS, _SHORTEST_PAUSE, _MOST_SILENCE = 0.015, 0.1, 0.3, 6 * 3600  # seconds
+_LOSSLESS_SLACK, _LOSSY_SLACK = 64, 4096  # samples; a lossy count may include delay and padding
+
+
+class Track:
+    """`stated` is the length that the file's header gives, or 0.
+
+    Once a block is out, `speakers` names its channels, and `images` has the container's pictures
+    by the number of their stream.
+    """
+
+    def __init__(
+        self, stream: Any, demuxer: str, span: Span, stated: int, reading: Reading
+    ) -> None:
+        self._stream, self._demuxer, self._span, self._reading = stream, demuxer, span, reading
+        self._context, self._stated = stream.codec_context, stated
+        self._lossless = not self._context.codec.lossy or self._context.name in _CHECKSUMMED
+        if self._context.name in _CHECKSUMMED:
+            self._context.options = {"err_detect": "crccheck+explode"}
+        if (demuxer, self._context.name) == ("caf", "alac"):  # its padding would come off twice
+            self._context.options = {"flags2": "+skip_manual"}
+        self._is_24_bit = _is_24_bit(self._context, span)
+        self._seconds = self._silence = self._packets_end = 0.0
+        self.speakers: list[str] = []
+        self.images: dict[int, bytes] = {}
+
+    def blocks(self) -> Iterator[Block]:
+        """The first frame of each shape at once, and the others gathered into longer blocks."""
+        for shape, run in groupby(self._timed(), itemgetter(0)):
+            held, size = [], _BLOCK_SAMPLES
+            for _, samples in run:
+                held.append(samples)
+                size += samples.size
+                if size >= _BLOCK_SAMPLES:
+                    yield shape, np.concatenate(held)
+                    held, size = [], 0
+            if held:
+                yield shape, np.concatenate(held)
+        self._check_length()
+
+    def _timed(self) -> Iterator[Block]:
+        """Each frame, behind any silence that keeps it at its time."""
+        due, tick = None, float(self._stream.time_base)
+        # FFmpeg leaves the padding on Vorbis that is short enough for one page.
+        is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
+        end = self._stream.duration if is_vorbis and self._stream.start_time == 0 else None
+        for frame in self._frames():
+            shape, samples = self._exact(frame)
+            if end is not None and (left := end - round(self._seconds * shape.rate)) > 0:
+                samples = samples[:left]
+            block = shape, samples
+            start = None if frame.pts is None else frame.pts * tick
+            if start is not None and due is not None:
+                if self._demuxer in _UNBROKEN and start - due > _SHORTEST_LOSS:
+                    self._lose([], at_an_end=False)
+                is_loss = self._reading.repairs and start - due > _JITTER
+                if is_loss or (self._demuxer in _WITH_PAUSES and start - due > _SHORTEST_PAUSE):
+                    yield from self._pause(start - due, block)
+            seconds = len(samples) / shape.rate
+            due = None if start is None else start + seconds
+            self._seconds += seconds
+            yield block
+
+    def _pause(self, seconds: float, like: Block) -> Iterator[Block]:
+        shape, samples = like
+        if self._silence + seconds > _MOST_SILENCE:
+            cause = f"its timestamps leave over {_MOST_SILENCE // 3600} hours empty"
+            self._reading.doubt(cause, "such gaps were closed")
+            return
+        self._silence += seconds
+        self._seconds += seconds
+        frames, level = round(seconds * shape.rate), 128 if shape.coding == "uint8" else 0
+        for at in range(0, frames, _BLOCK_SAMPLES):
+            size = min(frames - at, _BLOCK_SAMPLES)
+            yield shape, np.full((size, shape.channels), level, samples.dtype)
+
+    def _frames(self) -> Iterator[Any]:
+        import av
+
+        lost: list[int] = []  # the sizes of the packets that have failed since the last good one
+        is_first = True
+        for packet in self._packets():
+            try:
+                frames = self._context.decode(packet)
+            except av.FFmpegError:
+                if packet is None:
+                    break
+                if not (self._context.name.startswith("amr") and packet.size <= _AMR_PAUSE_BYTES):
+                    lost.append(packet.size)
+                    continue
+                # FFmpeg refuses the frames that a telephone sends while nobody speaks.
+                silence = np.zeros((1, self._context.sample_rate // 50), np.float32)
+                frames = [av.AudioFrame.from_ndarray(silence, "fltp", "mono")]
+                frames[0].sample_rate = self._context.sample_rate
+            if frames and lost:
+                self._lose(lost, at_an_end=is_first)
+                lost = []
+            is_first &= not frames
+            yield from frames
+        if lost and not is_first:
+            self._lose(lost, at_an_end=True)
+
+    def _lose(self, sizes: list[int], at_an_end: bool) -> None:
+        """A stated length tells whether the last bytes of a lossless file were audio."""
+        is_one_frame = len(sizes) <= 2 and sum(sizes) <= LARGEST_FRAME
+        if at_an_end and is_one_frame and (self._stated or not self._lossless):
+            return
+        self._reading.doubt(f"cut short or damaged at {self._seconds:.2f} s", "the rest was taken")
+
+    def _packets(self) -> Iterator[Any]:
+        """The track's packets, and then None, which flushes the decoder."""
+        is_bare, is_flac = self._demuxer in _BARE_FRAMES, self._demuxer == "flac"
+        read_to = last = 0
+        for packet in self._demuxed(is_bare):
+            if packet.stream_index != self._stream.index:
+                self.images[packet.stream_index] = bytes(packet)
+                continue
+            if packet.is_corrupt and self._demuxer in _PACKETS_SIZED:
+                self._lose([], at_an_end=False)
+            if self._demuxer == "mov" and packet.pts is not None:
+                self._packets_end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+            yield packet  # first, as a change of rate costs a frame and is the better cause to name
+            if is_bare and packet.pos is not None:
+                if read_to or not is_flac:  # whose metadata comes first
+                    self._check_skipped(read_to, packet.pos)
+                last, read_to = packet.pos, packet.pos + packet.size
+        if is_flac and (largest := int.from_bytes(self._context.extradata[7:10])):
+            read_to = min(read_to, last + largest)  # the last packet has whatever follows it too
+        if is_bare:
+            self._check_skipped(read_to, len(self._span))
+        yield None
+
+    def _demuxed(self, is_bare: bool) -> Iterator[Any]:
+        """The packets of the track and of pictures. After an error, a demuxer may find its way."""
+        import av
+
+        container = self._stream.container
+        covers = [s for s in container.streams if s.disposition & s.disposition.attached_pic]
+        for _ in range(_MOST_RETRIES):
+            try:
+                yield from (p for p in container.demux([self._stream, *covers]) if p.size)
+                return
+            except (av.FFmpegError, ValueError, IndexError):  # a wild seek, a stray new stream
+                if not is_bare:
+                    self._lose([], at_an_end=False)
+
+    def _check_skipped(self, start: int, stop: int) -> None:
+        """Account for bytes that the demuxer gave to no packet."""
+        allowed = TRIVIAL_BYTES if start and stop < len(self._span) else LARGEST_FRAME
+        if stop - start > allowed and self._span.read(start, 3) != b"ID3":
+            skipped = self._span[start:stop]
+            if skipped.find(rb"[^\0]") < len(skipped) or stop < len(self._span):
+                cause = f"damaged at {self._seconds:.2f} s, where {len(skipped)} bytes are no frame"
+                self._reading.doubt(cause, "they were left out")
+
+    def _check_length(self) -> None:
+        rate = self._stream.rate
+        frames = round(max(self._seconds, self._packets_end) * rate)
+        if frames < self._stated - (_LOSSLESS_SLACK if self._lossless else _LOSSY_SLACK):
+            cause = f"cut short: it has {frames} of its {self._stated} samples"
+            self._reading.doubt(cause, "those were taken")
+
+    def _exact(self, frame: Any) -> Block:
+        kind, layout = frame.format.name, frame.layout
+        coding, channels = _CODINGS.get(kind.removesuffix("p")), layout.nb_channels
+        if coding is None or not frame.sample_rate:
+            raise AudioError(f"its samples are of type {kind}, which flexq does not read")
+        self.speakers = self.speakers or [channel.name for channel in layout.channels]
+        if kind.endswith("p") and channels > 1:
+            samples = frame.to_ndarray().T
+        else:
+            values = np.frombuffer(frame.planes[0], coding, frame.samples * channels)
+            samples = values.reshape(-1, channels)
+        if coding == "int32" and self._is_24_bit:
+            samples, coding = samples >> 8, "int24"
+        return Shape(frame.sample_rate, channels, coding), samples
+
+
+def _is_24_bit(context: Any, span: Span) -> bool:
+    """Whether 32-bit frames have their lowest byte empty, which PyAV does not tell."""
+    setup = context.extradata or b""
+    if context.name == "flac":
+        return (int.from_bytes(setup[12:14]) >> 4 & 31) < 24
+    if context.name == "alac":
+        return int.from_bytes(setup[17:18]) <= 24
+    if context.name == "wavpack":
+        return span.read(0, 4) == b"wvpk" and int.from_bytes(span.read(24, 1)) & 3 == 2
+    return "24" in context.name or context.name in ("ape", "tta", "tak", "dca", "mlp", "truehd")

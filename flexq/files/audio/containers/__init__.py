@@ -1,0 +1,1 @@
+"""Where the audio lies in each kind of file, and whether all of it is there."""

@@ -1,0 +1,87 @@
+"""What stands behind a recording in its file: tags, filler, another recording, or the unknown."""
+
+import re
+from typing import NamedTuple
+
+from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
+from flexq.files.audio import id3
+from flexq.files.audio.formats import by_content, id3_size, seven_bit_number
+from flexq.files.audio.recording import Reading
+from flexq.files.audio.span import Span
+
+TRIVIAL_BYTES = 128
+"""A size that is wrong by no more than a header's worth of bytes is a slip, and not a loss."""
+
+TOO_LARGE = f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB"
+_LONGEST_TEXT = 1 << 16
+_SECTOR_BYTES = 4096
+
+
+class Trailer(NamedTuple):
+    """`unknown` counts the bytes that may be audio, and `rest` is a recording with a header."""
+
+    metadata: Metadata
+    unknown: int = 0
+    rest: Span | None = None
+
+
+def read_trailer(span: Span, reading: Reading) -> Trailer:
+    """Account for the bytes after a recording."""
+    if not span:
+        return Trailer(Metadata())
+    behind, metadata = without_first_tags(span, reading)
+    is_tagged = len(behind) < len(span)
+    for audio in (behind, behind[behind[:TRIVIAL_BYTES].find(rb"[^\0]") :]):
+        if by_content(audio, weak=is_tagged):
+            return Trailer(Metadata(), rest=span if is_tagged else audio)
+    behind, last = without_last_tags(behind, reading)
+    if behind.find(rb"[^\0]") == len(behind):
+        if len(behind) > _SECTOR_BYTES:
+            reading.omit("the zeros that fill its end")
+    elif len(behind) <= _LONGEST_TEXT and _is_text(behind.read(0, len(behind))):
+        reading.omit("the text after its audio")
+    else:
+        return Trailer(last | metadata, len(behind))
+    return Trailer(last | metadata)
+
+
+def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
+    """`span` from behind the ID3 tags at its start, and what they hold."""
+    metadata, at = Metadata(), 0
+    while size := id3_size(span.read(at, 10)):
+        if at + size <= 2 * MAX_METADATA_BYTES:
+            metadata = id3.read(span.read(at, size), reading.omit) | metadata
+        else:
+            reading.omit(TOO_LARGE)
+        at += size
+    return span[at:], metadata
+
+
+def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
+    """`span` up to the ID3, APE and Lyrics3 tags at its end, and what the first of these hold."""
+    metadata = Metadata()
+    while True:
+        end = span[-id3.V1_BYTES :].read(0, id3.V1_BYTES)
+        if end[-32:].startswith(b"APETAGEX"):
+            size = int.from_bytes(end[-20:-16], "little") + (32 if end[-9] & 0x80 else 0)
+            reading.omit("its APE tag")
+        elif lyrics := re.fullmatch(rb"(\d{6})LYRICS200", end[-15:]):
+            size = int(lyrics[1]) + 15
+            reading.omit("its Lyrics3 tag")
+        elif end[-10:].startswith(b"3DI\4"):
+            size = seven_bit_number(end[-4:]) + 20
+            metadata |= without_first_tags(span[-size:], reading)[1]
+        elif len(end) == id3.V1_BYTES and end.startswith(b"TAG"):
+            size = len(end)
+            metadata |= id3.read_v1(end)
+        else:
+            size = 0
+        if not 0 < size <= len(span):
+            return span, metadata
+        span = span[:-size]
+
+
+def _is_text(data: bytes) -> bool:
+    """Quiet 8-bit audio can be all letters, so text must also have a separator."""
+    text = data.strip(b"\0").decode(errors="surrogateescape")
+    return "".join(text.split()).isprintable() and re.search("[ \n=<:]", text) is not None

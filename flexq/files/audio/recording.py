@@ -1,0 +1,63 @@
+"""What the reader of every format gives, and how it reports what is wrong with a file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from flexq.bitstream.metadata import Metadata
+from flexq.errors import AudioError
+from flexq.files.audio.span import Span
+
+_MOST_REPAIRS = 20
+
+
+class Shape(NamedTuple):
+    """The form of some samples. `coding` is a key of `pcm.CODINGS`."""
+
+    rate: int
+    channels: int
+    coding: str
+
+
+Block = tuple[Shape, np.ndarray]
+"""Samples (n, channels) exactly as their coding has them."""
+
+
+class Recording(NamedTuple):
+    """One recording in a file. `rest` is another that was joined on behind it."""
+
+    shape: Shape
+    blocks: Iterator[Block]
+    frames: int | None
+    metadata: Metadata
+    rest: Span | None = None
+
+
+class Reading:
+    """One pass over a file.
+
+    `repairs` say what salvage did, and `omissions` name what is in the file but is not carried.
+    `resources` stay open until the current recording has been read.
+    """
+
+    def __init__(self, salvage: bool = False) -> None:
+        self.salvage = salvage
+        self.repairs: list[str] = []
+        self.omissions: list[str] = []
+        self.resources = ExitStack()
+
+    def doubt(self, cause: str, remedy: str) -> None:
+        """Audio may be missing or uncounted. Only salvage goes on, and the caller does `remedy`."""
+        if not self.salvage:
+            raise AudioError(f"{cause}; encode --salvage takes all that is there")
+        many = len(self.repairs) >= _MOST_REPAIRS
+        repair = "there are more faults than these" if many else f"{cause}; {remedy}"
+        if repair not in self.repairs:
+            self.repairs.append(repair)
+
+    def omit(self, what: str) -> None:
+        """Note something other than audio that the stream will lack."""
+        if what not in self.omissions:
+            self.omissions.append(what)
