@@ -54,7 +54,7 @@ class Metadata:
     """What an audio file holds besides its samples.
 
     `tags` have lower-case names such as "title". `channel_mask` is WAV's set of speaker positions,
-    or 0. `chunks` are WAV chunks as (four-byte name, content).
+    or 0. `chunks` are WAV chunks as (four-byte name, content). `pictures` are covers and the like.
     """
 
     tags: dict[str, str] = field(default_factory=dict)
@@ -88,12 +88,17 @@ def pack_metadata(metadata: Metadata) -> bytes:
         raise AudioError("the names and values of tags must be strings")
     if not 0 <= mask <= _MAX_MASK or any(len(name) != 4 for name, _ in chunks):
         raise AudioError("a channel mask has 32 bits, and a chunk's name has 4 bytes")
+    try:
+        pictures = [
+            bytes([kind]) + b"".join(map(sized, (encode_text(mime), encode_text(label), data)))
+            for kind, mime, label, data in metadata.pictures
+        ]
+    except (TypeError, ValueError, AttributeError) as error:
+        raise AudioError("a picture is (a number up to 255, two strings, bytes)") from error
     parts = [varint(mask), varint(len(tags))]
     parts += [sized(encode_text(text)) for tag in tags.items() for text in tag]
     parts += [varint(len(chunks)), *(name + sized(content) for name, content in chunks)]
-    parts += [varint(len(metadata.pictures))] if metadata.pictures else []
-    for kind, mime, description, data in metadata.pictures:
-        parts += [bytes([kind]), *map(sized, (encode_text(mime), encode_text(description), data))]
+    parts += [varint(len(pictures)), *pictures] if pictures else []
     plain = b"".join(parts)
     entries = max(len(tags), len(chunks), len(metadata.pictures))
     if len(plain) > MAX_METADATA_BYTES or entries > MAX_ENTRIES:

@@ -26,8 +26,14 @@ def convert_one(
     target = _target(action, source, output)
     inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
     refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
-    if action == "decode" and isinstance(target, Path) and endings.ending_of(target) == endings.STREAM:
-        raise UsageError(f"{target}: decode writes WAV or FLAC; `flexq cut` makes a stream of a part")
+    if (
+        action == "decode"
+        and isinstance(target, Path)
+        and endings.ending_of(target) == endings.STREAM
+    ):
+        raise UsageError(
+            f"{target}: decode writes WAV or FLAC; `flexq cut` makes a stream of a part"
+        )
     announce_compiling()
     convert = encode_file if action == "encode" else decode_file
     try:
