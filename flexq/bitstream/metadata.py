@@ -1,7 +1,7 @@
 """Tags, pictures, channel layout and a recorder's chunks, as a stream stores them."""
 
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from flexq.bitstream.fields import Cursor, sized, varint
@@ -70,13 +70,6 @@ class Metadata:
             self.chunks + other.chunks,
             tuple(dict.fromkeys(self.pictures + other.pictures)),
         )
-
-
-def picture_bytes(metadata: Metadata) -> int:
-    """What the pictures add to a stream. They come on top of a bitrate."""
-    if not metadata.pictures:
-        return 0
-    return len(pack_metadata(metadata)) - len(pack_metadata(replace(metadata, pictures=())))
 
 
 def pack_metadata(metadata: Metadata) -> bytes:

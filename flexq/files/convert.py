@@ -25,7 +25,7 @@ from flexq.files.stream_in import DecodedStream
 Progress = Callable[[float, float | None], None]
 """Told the seconds of audio done, and their total if it is known."""
 
-_ASSUMED_SNR = 70  # dB, for a stream that may have a guarantee but does not state it
+_ASSUMED_SNR = 70  # dB, for a stream of format 1, which may have a guarantee but does not state it
 
 
 class Report(NamedTuple):
@@ -109,6 +109,8 @@ def decode_file(
 
 def _guarantee(header: Header) -> float | None:
     """The SNR that an output must keep."""
+    if header.version > 1:
+        return header.snr
     is_waveform = header.mode == "ce" or (header.mode, header.variant) == ("vbr", WAVEFORM_VARIANT)
     return _ASSUMED_SNR if is_waveform else None
 

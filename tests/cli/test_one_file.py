@@ -191,7 +191,7 @@ def test_salvage_says_what_it_leaves_out_and_fails_with_nothing(run):
     assert "nothing" in run("decode", "none.fxq", "--salvage", status=1).stderr
     assert not Path("none.wav").exists()
     Path("two.fxq").write_bytes(data + flexq.encode(CHIRP, 16000, mode="ce"))
-    assert "two.fxq: salvaged: " in run("decode", "two.fxq", "--salvage").stderr
+    assert "salvaged: another stream starts" in run("decode", "two.fxq", "--salvage").stderr
 
 
 def test_the_limit_on_samples_can_be_set(run):
@@ -199,6 +199,15 @@ def test_the_limit_on_samples_can_be_set(run):
     for command in (("decode", "-o", "b.wav"), ("verify",)):
         assert "over the limit" in run(*command, "a.fxq", "--max-samples", 999, status=1).stderr
         run(*command, "a.fxq", "--max-samples", "inf")
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(500_000, 1), (48000, 10)])
+def test_bat_detectors_and_multitrack_recorders_go_through(run, rate, channels):
+    Path("b.wav").write_bytes(wav(CHIRP[:4000].tobytes(), rate=rate, channels=channels))
+    run(*ENCODE, "b.wav", "--snr", 30)
+    run("decode", "b.fxq", "-o", "c.wav")
+    assert soundfile.info("c.wav").samplerate == rate
+    assert metrics.snr(soundfile.read("b.wav")[0], soundfile.read("c.wav")[0]) >= 30
 
 
 def test_flac_that_would_clip_is_refused(run):
