@@ -36,6 +36,9 @@ headers = st.builds(
         st.dictionaries(st.text(max_size=5), st.text(max_size=9), max_size=2),
         st.sampled_from([0, 3, 2**32 - 1]),
         st.lists(st.tuples(st.binary(min_size=4, max_size=4), st.binary()), max_size=2).map(tuple),
+        st.lists(st.tuples(st.integers(0, 255), st.text(), st.text(), st.binary()), max_size=2).map(
+            tuple
+        ),
     ),
 )
 

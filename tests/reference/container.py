@@ -79,11 +79,15 @@ def read_identity(stream, version):
 def read_metadata(deflated):
     plain = Bytes(zlib.decompress(deflated, wbits=-15))
     mask = plain.varint(0, 2**32 - 1)
-    tags = [
-        (plain.string().decode(), plain.string().decode()) for _ in range(plain.varint(0, 4096))
-    ]
+
+    def text():
+        return plain.string().decode(errors="surrogateescape")
+
+    tags = [(text(), text()) for _ in range(plain.varint(0, 4096))]
     chunks = [(plain.take(4), plain.string()) for _ in range(plain.varint(0, 4096))]
-    return {"channel_mask": mask, "tags": dict(tags), "chunks": chunks}
+    count = plain.varint(0, 4096) if plain.at < len(plain.data) else 0
+    pictures = tuple((plain.integer(1), text(), text(), plain.string()) for _ in range(count))
+    return {"channel_mask": mask, "tags": dict(tags), "chunks": chunks, "pictures": pictures}
 
 
 def read_stream(data):
@@ -97,7 +101,7 @@ def read_stream(data):
     metadata_size = stream.varint(0, 2**24 + 2**16)
     require(zlib.crc32(stream.since(0)) % 2**16 == stream.integer(2), "damaged opening")
 
-    header.update(channel_mask=0, tags={}, chunks=[])
+    header.update(channel_mask=0, tags={}, chunks=[], pictures=())
     if metadata_size:
         deflated = stream.take(metadata_size)
         require(zlib.crc32(deflated, seed) == stream.integer(4), "damaged metadata")
