@@ -21,6 +21,7 @@ def encode(samples: ArrayLike, rate: int, **options: Any) -> bytes:
     Floats have full scale 1, and integers that of their type. The options are those of `Encoder`.
     `bitrate` is in kb/s of the whole stream; `snr` is a floor in dB; with neither, the mode's
     default holds. `sample_format` is by default that of integer samples, and otherwise "float32".
+    `lossless` and `band_snr` are for archives; they keep float64 samples as "float64".
     """
     return _encode(samples, rate, **options)[1]
 
@@ -42,7 +43,8 @@ def decode(
 ) -> tuple[np.ndarray, int]:
     """A stream's samples, float32 (frames,) or (frames, channels), and their rate in Hz.
 
-    The options are those of `Decoder`.
+    The options are those of `Decoder`. Lossless and band SNR streams of int32 or float64 samples
+    give float64.
     """
     decoder = Decoder(model=None if model is None else model_copies.load(model), **options)
     samples = decoder.finish(data)
@@ -73,7 +75,8 @@ def _encode(
     **options: Any,
 ) -> tuple[Encoder, bytes]:
     array = shaped(samples)
-    options["sample_format"] = format_of(array) if sample_format is None else sample_format
+    is_kept = bool(options.get("lossless")) or options.get("band_snr") is not None
+    options["sample_format"] = format_of(array, is_kept) if sample_format is None else sample_format
     options["model"] = None if model is None else model_copies.load(model)
     encoder = Encoder(rate, array.shape[1], **options)
     return encoder, encoder.push(array) + encoder.finish()

@@ -1,7 +1,7 @@
 """Objective measures of coded audio against its original.
 
 Each takes two arrays of one shape, (frames,) or (frames, channels), that are aligned in time.
-SNR needs nothing more. The perceptual scores need the `metrics` extra; they predict listening
+The SNRs need nothing more. The perceptual scores need the `metrics` extra; they predict listening
 tests and do not replace them.
 """
 
@@ -15,19 +15,31 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from flexq.codec.samples import as_samples
+from flexq.codec.banded.tiles import Tiles
+from flexq.codec.samples import as_float, shaped
 from flexq.errors import AudioError, FlexqError
 
 SPEECH_RATE = 16000
 AUDIO_RATE = 48000
 PESQ_MAX_SECONDS = 20
 """The pesq package writes past its table of 50 utterances, each of which takes at least 0.4 s."""
+
+
+class Worst(NamedTuple):
+    """The lowest SNR in dB, and where it is: a channel from 0, seconds, and hertz."""
+
+    snr: float
+    channel: int
+    start: float
+    end: float
+    low: float
+    high: float
 
 
 def channel_snrs(original: ArrayLike, coded: ArrayLike) -> NDArray[np.float64]:
@@ -43,6 +55,43 @@ def snr(original: ArrayLike, coded: ArrayLike) -> float:
     """Signal-to-noise ratio in dB, with the energies of `channel_snrs` summed over channels."""
     signal, noise = _energies(original, coded)
     return float(_decibels(signal.sum(), noise.sum()))
+
+
+def worst_band(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | None:
+    """The lowest SNR in the tiles that `band_snr` guarantees: half seconds by thirds of an octave.
+
+    Tiles whose error is about that of rounding do not count. With no others, the result is None.
+    """
+    pair, tiles = _pair(original, coded), Tiles(rate)
+    length, step, found = pair.shape[1], _grid(pair), []
+    hertz = np.clip((tiles.edges - 0.5) * rate / tiles.length, 0, rate / 2).tolist()
+    for channel, (clean, other) in enumerate(pair.transpose(2, 0, 1)):
+        margins = tiles.margin, tiles.reach(length) - tiles.margin - length
+        signal, error = np.pad(clean, margins), np.pad(other - clean, margins)
+        noise = tiles.powers(error)
+        noise[noise <= tiles.floors(tiles.rounding(signal, step))] = 0
+        snrs = _decibels(tiles.powers(signal), noise)
+        tile, band = map(int, np.unravel_index(snrs.argmin(), snrs.shape))
+        end = (tile + 1) * tiles.hop
+        seconds = max(end - tiles.length, 0) / rate, min(end, length) / rate
+        found.append(Worst(float(snrs[tile, band]), channel, *seconds, *hertz[band : band + 2]))
+    return min(found) if min(found).snr < math.inf else None
+
+
+def worst_second(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | None:
+    """The lowest SNR of any channel in any whole second. A last part joins the second before.
+
+    As in `worst_band`, an error about that of rounding does not count.
+    """
+    pair = _pair(original, coded)
+    length, floor, found = pair.shape[1], _grid(pair) ** 2 / 6, []
+    starts = range(0, max(length - rate + 1, 1), rate)
+    for start, end in zip(starts, [*starts[1:], length], strict=True):
+        signal, noise = _energies(*pair[:, start:end])
+        snrs = _decibels(signal, np.where(noise > floor * (end - start), noise, 0))
+        place = int(snrs.argmin()), start / rate, end / rate, 0.0, rate / 2
+        found.append(Worst(float(snrs.min()), *place))
+    return min(found) if min(found).snr < math.inf else None
 
 
 def pesq(original: ArrayLike, coded: ArrayLike, rate: int) -> float:
@@ -108,10 +157,16 @@ def perceptual_scores(original: ArrayLike, coded: ArrayLike, rate: int) -> dict[
 
 def _pair(original: ArrayLike, coded: ArrayLike) -> NDArray[np.float64]:
     """Both signals at full scale 1, shape (2, frames, channels)."""
-    first, second = as_samples(original), as_samples(coded)
+    first, second = (as_float(shaped(audio), np.float64) for audio in (original, coded))
     if first.shape != second.shape:
         raise AudioError(f"cannot compare audio of shapes {first.shape} and {second.shape}")
     return np.array([first, second], dtype=np.float64)
+
+
+def _grid(pair: NDArray[np.float64]) -> float:
+    """The step of 16 or 24 bits, if both signals keep to it, and otherwise 0."""
+    steps = (step for step in (2.0**-15, 2.0**-23) if (np.rint(pair / step) * step == pair).all())
+    return next(steps, 0.0)
 
 
 def _mono_pair(

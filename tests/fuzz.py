@@ -2,7 +2,8 @@
 
     NUMBA_BOUNDSCHECK=1 python tests/fuzz.py MODE TRIALS
 
-Each must give finite audio or a FlexqError, under a cap on memory and on time.
+Each must give audio or a FlexqError, under a cap on memory and on time. Only a lossless stream may
+hold samples that are not finite.
 """
 
 import io
@@ -18,7 +19,7 @@ import numpy as np
 import soundfile
 
 import flexq
-from flexq.bitstream.header import MODES
+from flexq.bitstream.header import MODEL_MODES, MODES, SAMPLE_FORMATS
 from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.writer import StreamWriter
 from flexq.codec.model.choice import built_in_by_hash
@@ -27,6 +28,7 @@ MEMORY = 3 << 30
 CPU_SECONDS = 60  # a trial may have to compile
 HEADER_VALUES = {
     "mode": MODES,
+    "sample_format": SAMPLE_FORMATS,
     "rate": [1000, 8000, 44100, 768_000],
     "channels": [1, 2, 3, 8, 64],
     "trim": [1, 5000, 2**21],
@@ -38,7 +40,7 @@ HEADER_VALUES = {
 def forge_payload(rng, payload):
     data = bytearray(payload)
     for _ in range(rng.choice([1, 3, 30])):
-        data[rng.randrange(rng.choice([8, len(data)]))] = rng.randrange(256)
+        data[rng.randrange(min(rng.choice([8, 24, len(data)]), len(data)))] = rng.randrange(256)
     at = rng.randrange(len(data))
     tails = [data[at:], data[at:], b"", *(bytes([byte]) * (len(data) - at) for byte in (0, 255))]
     return rng.choice([bytes(data[:at] + rng.choice(tails)), rng.randbytes(len(data))])
@@ -60,7 +62,7 @@ def forge(rng, header, blocks):
     """A stream, and the model to decode it with."""
     model = built_in_by_hash(header.model_hash)
     payloads = [block.payload for block in blocks]
-    kind = rng.choice(["payload", "payload", "header", "model", "model"])
+    kind = rng.choice(["payload", "payload", "header"] + ["model"] * 2 * bool(model))
     if kind == "payload":
         payloads = [forge_payload(rng, payload) for payload in payloads]
     elif kind == "header":
@@ -70,12 +72,28 @@ def forge(rng, header, blocks):
         arrays = {name: array for name, array in sorted(model.arrays.items()) if "." in name}
         name = rng.choice(list(arrays))
         model = flexq.Model.from_arrays(model.rate, arrays | {name: forge_array(rng, arrays[name])})
-    writer = StreamWriter(replace(header, model_hash=model.hash))
+    writer = StreamWriter(replace(header, model_hash=model.hash) if model else header)
     lengths = [header.block_length] * (len(blocks) - 1)
     lengths.append(min(rng.choice([1, blocks[-1].length, 5000]), header.block_length))
     return writer.start(payloads) + b"".join(
         map(writer.block, payloads, lengths)
     ) + writer.end(), model
+
+
+def archive_cases(mode, speech):
+    """Short clips that between them reach every tool of the lossless coder."""
+    options = {"lossless": True} if mode == "lossless" else {"band_snr": 20}
+    clip = np.concatenate([speech[8000:11000], np.zeros(200)])
+    whole = np.rint(clip * 32768)
+    cases = [
+        np.column_stack([whole, np.rint(whole * 0.3), whole]).astype(np.int16),
+        np.rint(np.rint(whole / 16) * 3.7).astype(np.int16),
+        (np.sign(clip) * np.rint(np.abs(clip) ** 0.5 * 40) ** 2).astype(np.int16),
+        (np.sin(np.arange(3000) / 99) * 2**30).astype(np.int32),
+        (clip * 0.77).astype(np.float32),
+        np.tanh(clip),
+    ]
+    return [(samples, 1000, options) for samples in cases]
 
 
 def seeds(mode):
@@ -84,9 +102,10 @@ def seeds(mode):
     stereo = np.column_stack([speech, speech[::-1]])[8000:16000]
     variable = [{"snr": 20}] if mode in ("vbr", "ce") else []
     cases = [(speech, 16000, options) for options in [{}, {"bitrate": 16}, *variable]]
-    for samples, rate, options in [*cases, (stereo, 48000, {})]:
+    cases = [(*case[:2], {**case[2], "mode": mode}) for case in [*cases, (stereo, 48000, {})]]
+    for samples, rate, options in cases if mode in MODEL_MODES else archive_cases(mode, speech):
         reader = StreamReader()
-        blocks = reader.push(flexq.encode(samples, rate, mode=mode, **options))
+        blocks = reader.push(flexq.encode(samples, rate, **options))
         yield reader.finish(), blocks
 
 
@@ -99,7 +118,7 @@ def main(mode, trials):
         try:
             data, model = forge(rng, *rng.choice(streams))
             samples, _ = flexq.read(io.BytesIO(data), model=model, salvage=trial % 2 == 1)
-            assert np.isfinite(samples).all()
+            assert np.isfinite(samples).all() or flexq.info(io.BytesIO(data)).mode == "lossless"
             counts["decoded"] += 1
         except flexq.FlexqError as error:
             counts[type(error).__name__] += 1

@@ -17,8 +17,10 @@ from reference.container import read_stream
 import flexq
 from flexq.bitstream.stored import StoredStream
 
-TRIALS = int(os.environ.get("FLEXQ_DAMAGE_TRIALS", "200"))
-MODES = ["vbr", "cbr", "ce", "cr"]
+TRIALS = int(os.environ.get("FLEXQ_DAMAGE_TRIALS", "240"))
+OPTIONS = {mode: {"mode": mode, "bitrate": 24} for mode in ("vbr", "cbr", "ce", "cr")}
+OPTIONS |= {"lossless": {"lossless": True}, "band": {"band_snr": 10}}
+MODES = list(OPTIONS)
 RATE = 16000
 
 
@@ -28,7 +30,7 @@ def streams(speech):
 
     @cache
     def make(mode):
-        options = {"mode": mode, "bitrate": 24, "metadata": flexq.Metadata({"title": "Trial"})}
+        options = {**OPTIONS[mode], "metadata": flexq.Metadata({"title": "Trial"})}
         ours, theirs = (flexq.encode(clip, RATE, **options) for clip in (speech, speech[::-1]))
         return ours, flexq.decode(ours)[0], theirs
 

@@ -10,7 +10,7 @@ import pytest
 TRIALS = int(os.environ.get("FLEXQ_FUZZ_TRIALS", "100"))
 
 
-@pytest.mark.parametrize("mode", ["vbr", "cbr", "ce", "cr"])
+@pytest.mark.parametrize("mode", ["vbr", "cbr", "ce", "cr", "lossless", "band"])
 def test_forged_streams_and_models_give_audio_or_a_clean_error(mode):
     command = [
         sys.executable,

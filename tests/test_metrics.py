@@ -113,3 +113,17 @@ def test_scoring_prints_nothing(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_the_worst_band_and_second_show_what_the_snr_hides():
+    time = np.arange(3 * 16000) / 16000
+    hum = 0.5 * np.sin(2 * np.pi * 50 * time)
+    call = 1e-3 * np.sin(2 * np.pi * 4000 * time) * np.exp(-(((time - 1.5) / 0.03) ** 2))
+    original, erased = np.column_stack([hum, hum + call]), np.column_stack([hum, hum])
+    assert metrics.snr(original, erased) > 60
+    band, second = (f(original, erased, 16000) for f in (metrics.worst_band, metrics.worst_second))
+    assert band.snr == pytest.approx(0, abs=0.1) and band.channel == second.channel == 1
+    assert band.start < 1.6 and band.end > 1.4 and band.low < 4000 < band.high < 1.26 * band.low
+    assert (second.start, second.end) == (1, 2)
+    assert second.snr == pytest.approx(metrics.snr(original[16000:32000, 1], hum[16000:32000]))
+    assert metrics.worst_band(hum, hum, 16000) is metrics.worst_second(hum, hum, 16000) is None

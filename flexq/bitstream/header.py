@@ -9,8 +9,14 @@ from flexq.errors import StreamError
 FORMAT_VERSION = 2
 
 # A stream stores a place in each of these, so they only ever grow at the end, to 16 at most.
-MODES = ("vbr", "cbr", "ce", "cr")
+MODES = ("vbr", "cbr", "ce", "cr", "lossless", "band")
 SAMPLE_FORMATS = ("int16", "int24", "int32", "float32", "float64")
+
+MODEL_MODES, ARCHIVE_MODES = MODES[:4], MODES[4:]
+"""The modes that need a model, and those for archives, whose model hash is NO_MODEL."""
+
+ONE_BYTE_CODINGS = ("uint8", "ulaw", "alaw")
+"""Variants 1 to 3 of `lossless` say that its int16 samples came from one of these."""
 
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_CHANNELS = 64
@@ -19,6 +25,7 @@ MAX_BLOCK_SAMPLES = 1 << 23  # over all channels
 MAX_VARIANT = (1 << 24) - 1
 MAX_TRIM = 2 * MAX_BLOCK_LENGTH
 MODEL_HASH_BYTES = 6
+NO_MODEL = bytes(MODEL_HASH_BYTES)
 SNR_VARIANT = 7
 """In `vbr` and `ce`, a variant above this says that the stream keeps an SNR of so many dB more."""
 
@@ -50,6 +57,19 @@ class Header:
         """The SNR in dB that the stream was coded for, rounded up. Format 1 does not say."""
         says = self.version > 1 and self.mode in ("vbr", "ce") and self.variant > SNR_VARIANT
         return self.variant - SNR_VARIANT if says else None
+
+    @property
+    def band_snr(self) -> float | None:
+        """The SNR in dB that a stream of mode `band` keeps in every tile."""
+        return self.variant / 100 if self.mode == "band" else None
+
+    @property
+    def coding(self) -> str:
+        """How a WAV file holds the samples: as `sample_format`, or in one of ONE_BYTE_CODINGS."""
+        is_narrow = (self.mode, self.sample_format) == ("lossless", "int16")
+        if is_narrow and 0 < self.variant <= len(ONE_BYTE_CODINGS):
+            return ONE_BYTE_CODINGS[self.variant - 1]
+        return self.sample_format
 
 
 def pack_settings(header: Header) -> bytes:

@@ -55,12 +55,14 @@ class Metadata:
 
     `tags` have lower-case names such as "title". `channel_mask` is WAV's set of speaker positions,
     or 0. `chunks` are WAV chunks as (four-byte name, content). `pictures` are covers and the like.
+    `wrapper` is what a lossless stream keeps to restore a WAV file byte for byte.
     """
 
     tags: dict[str, str] = field(default_factory=dict)
     channel_mask: int = 0
     chunks: tuple[tuple[bytes, bytes], ...] = ()
     pictures: tuple[Picture, ...] = ()
+    wrapper: bytes = field(default=b"", repr=False)
 
     def __or__(self, other: "Metadata") -> "Metadata":
         """Both together. Where they differ, `other` holds."""
@@ -74,8 +76,14 @@ class Metadata:
 
 def pack_metadata(metadata: Metadata) -> bytes:
     """No bytes for no metadata. It is deflated, as recorders pad their chunks with kilobytes."""
+    plain = plain_metadata(metadata)
+    return plain and zlib.compress(plain, 9, _RAW_DEFLATE)
+
+
+def plain_metadata(metadata: Metadata) -> bytes:
+    """What `pack_metadata` deflates."""
     tags, mask, chunks = metadata.tags, metadata.channel_mask, metadata.chunks
-    if not (tags or mask or chunks or metadata.pictures):
+    if not (tags or mask or chunks or metadata.pictures or metadata.wrapper):
         return b""
     if not all(isinstance(text, str) for tag in tags.items() for text in tag):
         raise AudioError("the names and values of tags must be strings")
@@ -91,7 +99,8 @@ def pack_metadata(metadata: Metadata) -> bytes:
     parts = [varint(mask), varint(len(tags))]
     parts += [sized(encode_text(text)) for tag in tags.items() for text in tag]
     parts += [varint(len(chunks)), *(name + sized(content) for name, content in chunks)]
-    parts += [varint(len(pictures)), *pictures] if pictures else []
+    parts += [varint(len(pictures)), *pictures] if pictures or metadata.wrapper else []
+    parts += [sized(metadata.wrapper)] if metadata.wrapper else []
     plain = b"".join(parts)
     entries = max(len(tags), len(chunks), len(metadata.pictures))
     if len(plain) > MAX_METADATA_BYTES or entries > MAX_ENTRIES:
@@ -99,7 +108,7 @@ def pack_metadata(metadata: Metadata) -> bytes:
             f"too much metadata: the limits are {MAX_METADATA_BYTES >> 20} MiB, "
             f"and {MAX_ENTRIES} each of tags, chunks and pictures"
         )
-    return zlib.compress(plain, 9, _RAW_DEFLATE)
+    return plain
 
 
 def unpack_metadata(packed: bytes) -> Metadata:
@@ -121,6 +130,7 @@ def unpack_metadata(packed: bytes) -> Metadata:
             Picture(cursor.take(1)[0], decode_text(string()), decode_text(string()), string())
             for _ in (entries() if cursor.at < len(plain) else ())
         )
+        wrapper = string() if cursor.at < len(plain) else b""
     except (zlib.error, StreamError) as error:
         raise StreamError("the metadata is damaged") from error
-    return Metadata(tags, mask, chunks, pictures)
+    return Metadata(tags, mask, chunks, pictures, wrapper)

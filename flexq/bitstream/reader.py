@@ -10,13 +10,13 @@ from flexq.errors import StreamError
 
 
 class StreamReader:
-    """Turns chunks of any size into checked blocks. `header` is None until it has arrived."""
+    """Turns chunks of any size into checked blocks. `header` and `end` start as None."""
 
     def __init__(self) -> None:
         self.header: Header | None = None
+        self.end: records.EndMark | None = None
         self._pending = bytearray()
         self._tally = records.Tally()
-        self._ended = False
 
     def push(self, data: bytes) -> list[Block]:
         """The blocks that `data` completes."""
@@ -28,7 +28,7 @@ class StreamReader:
                 cursor = Cursor(self._pending, used)
                 if self.header is None:
                     self._read_header(cursor)
-                elif self._ended:
+                elif self.end is not None:
                     raise records.damage("there are stray bytes after the end of the stream")
                 elif self._pending.startswith(records.BLOCK_SYNC, used):
                     blocks.append(self._read_block(cursor))
@@ -45,7 +45,7 @@ class StreamReader:
         if self.header is None:
             known = self._pending.startswith(records.MAGIC)
             raise StreamError("the header is cut short" if known else "not a flexq stream")
-        if not self._ended:
+        if self.end is None:
             raise self._damage("cut short or damaged")
         return self.header
 
@@ -87,7 +87,7 @@ class StreamReader:
             raise self._damage("damaged (its end mark does not match its blocks)")
         if size and index != self._tally.index():
             raise self._damage("damaged (its index does not match its blocks)")
-        self._ended = True
+        self.end = end
 
     def _damage(self, problem: str) -> StreamError:
         header = self._identity.header

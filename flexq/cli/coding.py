@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flexq.bitstream.header import MODES
+from flexq.bitstream.header import MODEL_MODES
 from flexq.cli import options
 from flexq.codec.settings import Settings
 from flexq.errors import UsageError
@@ -26,7 +26,9 @@ _output = click.option(
 @_output
 @click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
 @click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
-@click.option("--mode", type=click.Choice(MODES), help="Default: vbr.")
+@click.option("--band-snr", type=float, metavar="DB", help="A floor in every band and half second.")
+@click.option("--lossless", is_flag=True, help="Keep every sample, and a WAV file's every byte.")
+@click.option("--mode", type=click.Choice(MODEL_MODES), help="Default: vbr.")
 @click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
 @options.model
 @click.option("--salvage", is_flag=True, help="Take all the audio that a damaged input has.")
@@ -36,6 +38,8 @@ _output = click.option(
 def encode(
     bitrate: float | None,
     snr: float | None,
+    band_snr: float | None,
+    lossless: bool,
     mode: str | None,
     criterion: str | None,
     salvage: bool,
@@ -43,16 +47,21 @@ def encode(
 ) -> None:
     """Code audio as .fxq streams.
 
-    IN is a file, a folder or - for standard input. Use --bitrate to code for the ear and --snr to
-    keep the waveform; with neither, the quality is constant.
+    IN is a file, a folder or - for standard input. Use --bitrate to code for the ear, --snr to
+    keep the waveform, --band-snr to keep faint sounds too, or --lossless. With none of these, the
+    quality is constant.
     """
     settings: dict[str, Any] = {
         "bitrate": bitrate,
         "snr": snr,
+        "band_snr": band_snr,
+        "lossless": lossless,
         "mode": mode,
         "criterion": criterion,
     }
     Settings(**settings)
+    if rest["model"] and (lossless or band_snr is not None):
+        raise UsageError("--lossless and --band-snr use no model")
     _convert("encode", {**settings, "salvage": salvage}, **rest)
 
 

@@ -51,6 +51,11 @@ def compare(
     if first.shape[1] > 1:
         each = ", ".join(f"{snr:.2f}" for snr in metrics.channel_snrs(first, second))
         rows.append(("by channel", f"{each} dB"))
+    if second_at := metrics.worst_second(first, second, rate):
+        rows.append(("worst second", _place(second_at, first.shape[1])))
+    if band_at := metrics.worst_band(first, second, rate):
+        hertz = f"{band_at.low:.0f} to {band_at.high:.0f} Hz"
+        rows.append(("worst band", f"{_place(band_at, first.shape[1])}, {hertz}"))
     try:
         scores = metrics.perceptual_scores(first, second, rate)
         rows += [(_SCORE_NAMES[name], f"{score:.3f}") for name, score in scores.items()]
@@ -75,8 +80,16 @@ def _load(path: Path, model: Path | None) -> tuple[Any, int]:
         samples, rate = flexq.read(path, model=model)
         return samples[:, None] if samples.ndim == 1 else samples, rate
     with AudioReader(path) as audio:
+        is_wide = audio.coding in ("int32", "float64")
         nothing = np.zeros((0, audio.channels), np.float32)
-        return np.concatenate([nothing, *audio.blocks()]), audio.rate
+        return np.concatenate(
+            [nothing, *audio.blocks(np.float64 if is_wide else np.float32)]
+        ), audio.rate
+
+
+def _place(worst: Any, channels: int) -> str:
+    channel = f" of channel {worst.channel + 1}" if channels > 1 else ""
+    return f"{worst.snr:.2f} dB at {worst.start:.2f} to {worst.end:.2f} s{channel}"
 
 
 def _size(samples: Any, rate: int) -> str:

@@ -24,7 +24,8 @@ def info(file: str, as_json: bool) -> None:
         click.echo(json.dumps(asdict(about)))
         return
     origin = f"built in: {about.built_in}" if about.built_in else "not built in"
-    rows = [("format", about.format), ("model", f"{about.model} ({origin})")]
+    rows: list[tuple[str, object]] = [("format", about.format)]
+    rows += [("model", f"{about.model} ({origin})")] if about.model else []
     rows += [("rate", f"{about.rate} Hz"), ("size", f"{about.size} bytes")]
     if isinstance(about, describe.StreamInfo):
         rows += _stream_rows(about)
@@ -90,6 +91,7 @@ def _stream_rows(about: describe.StreamInfo) -> list[tuple[str, object]]:
         ("duration", f"{about.duration:.3f} s ({about.frames} frames)"),
     ]
     rows += [("bitrate", f"{about.bitrate:.2f} kb/s")] if about.bitrate else []
+    rows += [("band SNR", f"{about.band_snr:g} dB")] if about.band_snr else []
     rows += [("chunks", ", ".join(map(str.strip, about.chunks)))] if about.chunks else []
     rows += [("picture", picture) for picture in about.pictures]
     return rows + [(f"tag {name}", value) for name, value in about.tags.items()]

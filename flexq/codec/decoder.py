@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
-from flexq.bitstream.records import MAX_LENGTH, Block
+from flexq.bitstream.records import MAX_LENGTH, Block, EndMark
 from flexq.bitstream.salvage import Gap
 from flexq.codec.latch import Latch
 from flexq.codec.limits import HELD_PER_BYTE, check_max_samples, require_within
 from flexq.codec.model.choice import model_for
 from flexq.codec.model.file import Model, ModelLike, as_model
 from flexq.codec.modes.table import for_decoding
+from flexq.codec.samples import float_type
+from flexq.codec.source_hash import SourceHash
 from flexq.codec.threads import OrderedWork, check_jobs, pool
 from flexq.errors import LimitError, StreamError, UsageError
 
@@ -30,7 +33,7 @@ class Driver:
     def __init__(
         self,
         header: Header,
-        model: Model,
+        model: Model | None,
         jobs: int,
         start: int = 0,
         length: int = MAX_LENGTH,
@@ -45,6 +48,8 @@ class Driver:
         self._skip, self._left = begin - first * size, length
         self._jobs = min(jobs, _WORKING_SAMPLES // (size * header.channels) + 1)
         self.concealed: list[int] = []
+        is_whole = header.mode == "lossless" and not header.trim and not first
+        self._hash, self._hashed = SourceHash(header.sample_format) if is_whole else None, 0
 
     def push(self, blocks: Iterable[Block | Gap]) -> Iterator[np.ndarray]:
         """The samples that each block completes."""
@@ -57,18 +62,26 @@ class Driver:
         """The samples that were held back."""
         yield self._kept(self._joiner.finish())
 
-    def segments(self, blocks: Iterable[Block | Gap]) -> Iterator[tuple[Block | Gap, object]]:
+    def segments(self, blocks: Iterable[Block | Gap]) -> Iterator[tuple[Block | Gap, Any]]:
         """Each block with its segment, or with None if it is lost. This is the threads' work."""
         # The backlog keeps the threads busy while the caller uses a result.
-        work: OrderedWork[tuple[Block | Gap, object]] = OrderedWork(
-            pool(self._jobs), 3 * self._jobs
-        )
+        work: OrderedWork[tuple[Block | Gap, Any]] = OrderedWork(pool(self._jobs), 3 * self._jobs)
         for block, segment in work.map(self._segment, blocks):
             if segment is None:
                 self.concealed.append(block.number)
+            elif self._hash is not None:
+                self._hash.update(segment)
+                self._hashed += block.length
             yield block, segment
 
-    def _segment(self, block: Block | Gap) -> tuple[Block | Gap, object]:
+    def check(self, end: EndMark | None) -> None:
+        """If all of a lossless stream has been decoded, hold it to the hash of its source."""
+        if self._hash is None or end is None or end.length != self._hashed:
+            return
+        if end.source_hash not in (None, self._hash.digest()):
+            raise StreamError("the samples do not match the hash of their source")
+
+    def _segment(self, block: Block | Gap) -> tuple[Block | Gap, Any]:
         try:
             if isinstance(block, Block):
                 return block, self._mode.decode(block.payload, block.length)
@@ -86,7 +99,7 @@ class Driver:
 class Decoder:
     """Decodes a stream from chunks of any size.
 
-    `push` and `finish` return float32 samples, (frames,) for one channel and otherwise
+    `push` and `finish` return samples of the `float_type`, (frames,) for one channel and otherwise
     (frames, channels). `header` holds the rate, channels and metadata, and is None until its bytes
     have arrived. Only `finish` can tell that the stream was complete. `jobs` counts threads, and
     `max_samples` replaces the usual limit on what one call returns, over all channels.
@@ -124,19 +137,22 @@ class Decoder:
             blocks = self._reader.push(data)
             header = self._reader.finish() if last else self._reader.header
             if header is None:
-                return gathered([], 0, 1)
+                return np.zeros(0, np.float32)
             length = sum(block.length for block in blocks)
             require_within(length * header.channels, len(data), HELD_PER_BYTE, self._max_samples)
             if self._driver is None:
                 self._driver = Driver(header, model_for(header, self._model), self._jobs)
             pieces = chain(self._driver.push(blocks), self._driver.finish() if last else [])
-            return gathered(pieces, length + self._driver.overlap, header.channels)
+            samples = gathered(pieces, length + self._driver.overlap, header)
+            self._driver.check(self._reader.end)
+            return samples
 
 
-def gathered(pieces: Iterable[np.ndarray], most: int, channels: int) -> np.ndarray:
+def gathered(pieces: Iterable[np.ndarray], most: int, header: Header) -> np.ndarray:
     """Pieces (n, channels) of at most `most` samples in all, as the one array that users get."""
+    channels = header.channels
     try:
-        samples, length = np.empty((most, channels), np.float32), 0
+        samples, length = np.empty((most, channels), float_type(header)), 0
     except MemoryError as error:
         raise LimitError(f"{most * channels:,} samples do not fit in memory") from error
     for piece in pieces:

@@ -1,12 +1,12 @@
 """The streaming encoder. Whole files and the command line run through it too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from flexq.bitstream.header import SAMPLE_FORMATS, Header
+from flexq.bitstream.header import ARCHIVE_MODES, ONE_BYTE_CODINGS, SAMPLE_FORMATS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.writer import StreamWriter
 from flexq.codec.control.budget import Budget
@@ -36,10 +36,11 @@ class Encoder:
         rate: Sample rate in Hz.
         channels: How many channels the samples have.
         model: A `Model` or its path. By default a built-in one is picked from the audio.
-        sample_format: What the stream decodes to. Samples are rounded to it first.
+        sample_format: What the stream decodes to. Samples are rounded to it first, except that
+            `lossless` refuses any that would change. It also takes "uint8", "ulaw" and "alaw".
         metadata: Tags, channel layout and recorder chunks to carry.
         jobs: Threads, or None for one per core. More delay the output but do not change it.
-        settings: The fields of `Settings`, such as `bitrate`, `snr` and `mode`.
+        settings: The fields of `Settings`, such as `bitrate`, `snr` and `lossless`.
     """
 
     def __init__(
@@ -55,16 +56,20 @@ class Encoder:
     ) -> None:
         self._settings = Settings(**settings)
         self.rate, self.channels = rate, channels = check_layout(rate, channels)
-        if sample_format not in SAMPLE_FORMATS:
+        formats = SAMPLE_FORMATS + (ONE_BYTE_CODINGS if self._settings.lossless else ())
+        if sample_format not in formats:
             raise UsageError(
-                f"unknown sample format {sample_format!r}: choose from {', '.join(SAMPLE_FORMATS)}"
+                f"unknown sample format {sample_format!r}: choose from {', '.join(formats)}"
             )
         if not isinstance(metadata, Metadata | None):
             raise UsageError(f"metadata must be a flexq.Metadata, not {type(metadata).__name__}")
         given = None if model is None else as_model(model)
         mode = choose_mode(self._settings, given)
         layout = Header(mode, rate, channels, sample_format, b"", 0, 0, metadata or Metadata())
-        self._models = {"speech": given} if given else candidates(mode, rate)
+        is_settled = given is not None or mode in ARCHIVE_MODES
+        self._models: Mapping[str, Model | None] = (
+            {"speech": given} if is_settled else candidates(mode, rate)
+        )
         self._modes = {
             content: for_encoding(layout, self._settings, choice)
             for content, choice in self._models.items()
@@ -78,14 +83,14 @@ class Encoder:
         jobs = min(check_jobs(jobs), MAX_WORKING_SAMPLES // (self._cutter.delay * channels) or 1)
         self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(pool(jobs), jobs)
         self._length = self._size = 0
-        self._source_hash = SourceHash(sample_format)
+        self._source_hash = SourceHash(self._mode.header.sample_format)
         self._latch = Latch("encoder")
         self.delay: int = max(self._listening, *(m.cutter().delay for m in self._modes.values()))
         """The most samples that the encoder holds before it returns their bytes, with one job."""
 
     @property
-    def model(self) -> Model:
-        """The model in use. It is final once the first bytes have been returned."""
+    def model(self) -> Model | None:
+        """The model in use, if any. It is final once the first bytes have been returned."""
         return self._model
 
     def push(self, samples: Any) -> bytes:

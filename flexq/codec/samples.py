@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flexq.bitstream.header import MAX_CHANNELS, MAX_RATE, MIN_RATE
+from flexq.bitstream.header import ARCHIVE_MODES, MAX_CHANNELS, MAX_RATE, MIN_RATE, Header
 from flexq.errors import AudioError
 
 MAX_SAMPLE = 2.0**40
@@ -53,9 +53,17 @@ def shaped(array: Any, channels: int | None = None) -> np.ndarray:
     return samples
 
 
-def format_of(samples: np.ndarray) -> str:
+def format_of(samples: np.ndarray, keep_doubles: bool = False) -> str:
     """The sample format that an array is coded in, unless the caller names one."""
-    return "float32" if samples.dtype.kind == "f" else f"int{max(8 * samples.itemsize, 16)}"
+    if samples.dtype.kind == "f":
+        return "float64" if keep_doubles and samples.itemsize == 8 else "float32"
+    return f"int{max(8 * samples.itemsize, 16)}"
+
+
+def float_type(header: Header) -> type[np.floating[Any]]:
+    """What a stream's samples decode to: float64 only where a mode keeps more than 24 bits."""
+    is_wide = header.mode in ARCHIVE_MODES and header.sample_format in ("int32", "float64")
+    return np.float64 if is_wide else np.float32
 
 
 def as_float(samples: np.ndarray, dtype: type = np.float32) -> np.ndarray:
@@ -82,7 +90,7 @@ def grid_step(sample_format: str) -> float:
 
 
 def to_grid(samples: np.ndarray, sample_format: str) -> np.ndarray:
-    """float32 samples rounded and saturated as `sample_format` will store them."""
+    """Floats rounded and saturated as `sample_format` will store them."""
     if sample_format not in PCM_BITS:
         return samples
     result = _rounded(samples, PCM_BITS[sample_format])

@@ -4,7 +4,7 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from flexq.bitstream.header import MODES
+from flexq.bitstream.header import MODEL_MODES
 from flexq.errors import UsageError
 from flexq.quantization.constants import CRITERIA
 
@@ -25,34 +25,56 @@ class Settings:
     Attributes:
         bitrate: kb/s of the whole stream.
         snr: A floor in dB on each channel's SNR, instead of a bitrate.
-        mode: One of `MODES`.
+        mode: One of `MODEL_MODES`.
         criterion: How `ce` and `cr` select pattern and gain.
+        lossless: Keep every sample exactly. It goes with no other setting.
+        band_snr: A floor in dB on the SNR in every band at every moment. Nor does this.
     """
 
     bitrate: float | None = None
     snr: float | None = None
     mode: str | None = None
     criterion: str | None = None
+    lossless: bool = False
+    band_snr: float | None = None
 
     def __post_init__(self) -> None:
-        if self.mode not in (None, *MODES):
-            raise UsageError(f"unknown mode {self.mode!r}: choose from {', '.join(MODES)}")
+        if self.mode not in (None, *MODEL_MODES):
+            raise UsageError(f"unknown mode {self.mode!r}: choose from {', '.join(MODEL_MODES)}")
         if self.criterion not in (None, *CRITERIA):
             choices = ", ".join(CRITERIA)
             raise UsageError(f"unknown criterion {self.criterion!r}: choose from {choices}")
-        for name, value in ("bitrate", self.bitrate), ("snr", self.snr):
+        for name, value in (
+            ("bitrate", self.bitrate),
+            ("snr", self.snr),
+            ("band_snr", self.band_snr),
+        ):
             if not isinstance(value, numbers.Real | None):
                 raise UsageError(f"{name} must be a number, not {value!r}")
         if self.bitrate is not None and self.snr is not None:
             raise UsageError("give a bitrate or an SNR, not both")
         if self.bitrate is not None and not 0 < self.bitrate < math.inf:
             raise UsageError(f"the bitrate must be a positive number of kb/s, not {self.bitrate}")
-        if self.snr is not None and not 0 < self.snr <= MAX_SNR:
-            raise UsageError(f"the SNR must be above 0 and at most {MAX_SNR:g} dB, not {self.snr}")
+        for snr in self.snr, self.band_snr:
+            if snr is not None and not 0 < snr <= MAX_SNR:
+                raise UsageError(f"the SNR must be above 0 and at most {MAX_SNR:g} dB, not {snr}")
+        if self.lossless not in (False, True):
+            raise UsageError(f"lossless must be True or False, not {self.lossless!r}")
+        if self.lossless and self.band_snr is not None:
+            raise UsageError("ask for lossless coding or a band SNR, not both")
+        others = self.bitrate, self.snr, self.mode, self.criterion
+        if self.archive_mode and any(setting is not None for setting in others):
+            what = "lossless coding" if self.lossless else "a band SNR"
+            raise UsageError(f"{what} takes no bitrate, SNR, mode or criterion")
         if self.snr is not None and self.mode in FIXED_RATE_MODES:
             raise UsageError(f"mode {self.mode} has a fixed rate, so it cannot guarantee an SNR")
         if self.criterion is not None and self.mode not in (None, *PAPER_MODES):
             raise UsageError(f"a criterion selects patterns in modes ce and cr, not {self.mode}")
+
+    @property
+    def archive_mode(self) -> str | None:
+        """The mode that `lossless` or `band_snr` asks for, if one does."""
+        return "lossless" if self.lossless else None if self.band_snr is None else "band"
 
     def bits_per_second(self, mode: str, rate: int, channels: int) -> float | None:
         """The rate to aim at, or None when an SNR or a quality sets it."""

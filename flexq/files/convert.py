@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from flexq.bitstream.header import Header
+from flexq.bitstream.header import ONE_BYTE_CODINGS, Header
 from flexq.codec.encoder import Encoder
 from flexq.codec.modes.table import WAVEFORM_VARIANT
 from flexq.errors import AudioError
@@ -42,7 +42,7 @@ def write_stream(encoder: Encoder, data: Iterable[bytes], target: Source, **over
             file.write(piece)
             file.flush()
         path = path_of(target)
-        if path is not None and (path.is_file() or not path.exists()):
+        if encoder.model and path is not None and (path.is_file() or not path.exists()):
             model_copies.leave_copy(encoder.model, path.parent)
 
 
@@ -59,12 +59,14 @@ def encode_file(
         options["model"] = model_copies.load(options["model"])
     before = _status(source)
     with AudioReader(source, options.pop("salvage", False)) as audio:
+        is_exact = bool(options.get("lossless"))
+        is_narrow = is_exact and audio.coding in ONE_BYTE_CODINGS
         with naming(audio.name):
             encoder = Encoder(
                 audio.rate,
                 audio.channels,
-                sample_format=audio.sample_format,
-                metadata=audio.metadata,
+                sample_format=audio.coding if is_narrow else audio.sample_format,
+                metadata=audio.exact_metadata() if is_exact else audio.metadata,
                 **options,
             )
 

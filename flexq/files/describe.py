@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from flexq.bitstream.header import ARCHIVE_MODES
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.model.table import built_in_name
 from flexq.files.sources import Source, name_of, naming, seekable
@@ -22,7 +23,8 @@ class StreamInfo:
     duration: float
     size: int
     bitrate: float | None
-    model: str
+    band_snr: float | None
+    model: str | None
     built_in: str | None
     tags: dict[str, str]
     chunks: list[str]
@@ -72,12 +74,13 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         rate=header.rate,
         channels=header.channels,
         channel_mask=header.metadata.channel_mask,
-        sample_format=header.sample_format,
+        sample_format=header.coding,
         frames=frames,
         duration=frames / header.rate,
         size=stream.size,
         bitrate=8 * stream.size * header.rate / frames / 1000 if frames else None,
-        model=header.model_hash.hex(),
+        band_snr=header.band_snr,
+        model=None if header.mode in ARCHIVE_MODES else header.model_hash.hex(),
         built_in=built_in_name(header.model_hash),
         tags=header.metadata.tags,
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from flexq.bitstream.header import Header
+from flexq.bitstream.header import ARCHIVE_MODES, Header
 from flexq.codec.model.choice import built_in_by_hash, model_for
 from flexq.codec.model.file import Model, ModelLike, as_model
 from flexq.errors import FileError, ModelError
@@ -34,8 +34,10 @@ def leave_copy(model: Model, folder: Path) -> None:
             raise FileError(f"{copy}: not the model that its name says; move it away")
 
 
-def find(header: Header, model: ModelLike | None, stream: Path | None) -> Model:
+def find(header: Header, model: ModelLike | None, stream: Path | None) -> Model | None:
     """The model for a stream: the one given, a built-in one, or one in the stream's folder."""
+    if header.mode in ARCHIVE_MODES:
+        return None
     if model is not None:
         return model_for(header, load(model))
     if stream is not None and built_in_by_hash(header.model_hash) is None:

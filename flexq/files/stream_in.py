@@ -13,7 +13,7 @@ import numpy as np
 
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
-from flexq.bitstream.records import MAX_LENGTH, Block
+from flexq.bitstream.records import MAX_LENGTH, Block, EndMark
 from flexq.bitstream.salvage import Gap, Survey
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.decoder import Driver, gathered
@@ -82,6 +82,8 @@ class DecodedStream:
         self.name = name_of(source)
         self.frames: int | None = None
         self._survey: Survey | None = None
+        self._end: EndMark | None = None
+        self._mismatch: list[str] = []
         self._size, self._per_byte = 0, PASSED_PER_BYTE
         self._runs: Iterable[Iterable[Block | Gap]]
         self._find_model = partial(model_copies.find, model=model, stream=path_of(source))
@@ -111,13 +113,14 @@ class DecodedStream:
         self._stack.close()
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The samples, in pieces: float32 (n, channels)."""
+        """The samples, in pieces: floats (n, channels)."""
         with naming(self.name):
             if self._survey is not None and self._survey.is_all_lost:
                 raise StreamError("nothing can be salvaged: no block of the stream is intact")
             for run in self._runs:
                 yield from self._driver.push(run)
             yield from self._driver.finish()
+            self._check_source()
 
     def read(self) -> np.ndarray:
         """The samples, as one array of the shape that users get."""
@@ -125,16 +128,26 @@ class DecodedStream:
         with naming(self.name):
             if self.frames is None:
                 pieces = list(self.blocks())
-                return gathered(pieces, sum(map(len, pieces)), self.header.channels)
+                return gathered(pieces, sum(map(len, pieces)), self.header)
             self._check_limit(self.frames)
-            return gathered(self.blocks(), self.frames, self.header.channels)
+            return gathered(self.blocks(), self.frames, self.header)
 
     def verify(self) -> list[Damage]:
         """Decode every block, and return the damage."""
         with naming(self.name):
             for _ in self._driver.segments(chain.from_iterable(self._runs)):
                 pass
+            self._check_source()
         return self.damage
+
+    def _check_source(self) -> None:
+        """Salvage reports a lossless stream that does not match its source, and does not stop."""
+        try:
+            self._driver.check(self._end)
+        except StreamError as error:
+            if self._survey is None:
+                raise
+            self._mismatch = [str(error)]
 
     @property
     def damage(self) -> list[Damage]:
@@ -147,7 +160,7 @@ class DecodedStream:
         lost += [] if survey.ends else [(survey.length, math.inf)]
         doubtful = [(n * size, (n + 1) * size) for n in survey.doubtful]
         return [
-            *map(Damage, survey.faults),
+            *map(Damage, survey.faults + self._mismatch),
             *self._placed("damaged", lost, survey.length),
             *self._placed("perhaps another stream's audio", doubtful, survey.length),
         ]
@@ -181,6 +194,7 @@ class DecodedStream:
                     self._check_limit(length - self.header.trim)
                     yield blocks
             reader.finish()
+            self._end = reader.end
 
         self._runs = runs = batches()
         next(runs)
@@ -194,6 +208,7 @@ class DecodedStream:
         self._survey = Survey(stream) if salvage else None
         stream = self._survey.stream if self._survey else stream
         header = self.header = stream.header
+        self._end = stream.end
         length = max((self._survey or stream.require_intact_ends()).length - header.trim, 0)
         begin = round(min(float(start) * header.rate, MAX_LENGTH))
         if begin > length:

@@ -149,7 +149,7 @@ def test_compare_measures_and_draws(run, monkeypatch):
     monkeypatch.setattr(metrics, "perceptual_scores", lambda *_: {"pesq": 3.25})
     run(*ENCODE, "a.wav", "--snr", 25, "-o", r"$\bad{$.fxq")
     output = run("compare", "a.wav", r"$\bad{$.fxq", "--plot", "p.png").stdout
-    rows = {line.split()[0]: float(line.split()[1]) for line in output.splitlines()}
+    rows = {line[:12].strip(): float(line[12:].split()[0]) for line in output.splitlines()}
     assert rows["bitrate"] == pytest.approx(flexq.info(r"$\bad{$.fxq").bitrate, abs=0.01)
     assert 25 <= rows["SNR"] < 25.5 and rows["PESQ"] == 3.25
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")

@@ -2,7 +2,7 @@
 
 import zlib
 
-MODES = ["vbr", "cbr", "ce", "cr"]
+MODES = ["vbr", "cbr", "ce", "cr", "lossless", "band"]
 SAMPLE_FORMATS = ["int16", "int24", "int32", "float32", "float64"]
 RATES = [8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000]
 RATES += [176400, 192000, 250000, 256000, 300000, 352800, 384000, 500000, 768000]
@@ -87,7 +87,9 @@ def read_metadata(deflated):
     chunks = [(plain.take(4), plain.string()) for _ in range(plain.varint(0, 4096))]
     count = plain.varint(0, 4096) if plain.at < len(plain.data) else 0
     pictures = tuple((plain.integer(1), text(), text(), plain.string()) for _ in range(count))
-    return {"channel_mask": mask, "tags": dict(tags), "chunks": chunks, "pictures": pictures}
+    wrapper = plain.string() if plain.at < len(plain.data) else b""
+    fields = {"channel_mask": mask, "tags": dict(tags), "chunks": chunks, "pictures": pictures}
+    return fields | {"wrapper": wrapper}
 
 
 def read_stream(data):
@@ -101,7 +103,7 @@ def read_stream(data):
     metadata_size = stream.varint(0, 2**24 + 2**16)
     require(zlib.crc32(stream.since(0)) % 2**16 == stream.integer(2), "damaged opening")
 
-    header.update(channel_mask=0, tags={}, chunks=[], pictures=())
+    header.update(channel_mask=0, tags={}, chunks=[], pictures=(), wrapper=b"")
     if metadata_size:
         deflated = stream.take(metadata_size)
         require(zlib.crc32(deflated, seed) == stream.integer(4), "damaged metadata")

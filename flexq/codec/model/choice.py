@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from flexq.bitstream.header import Header
+from flexq.bitstream.header import ARCHIVE_MODES, Header
 from flexq.codec.control.loudness import Loudness
 from flexq.codec.model.file import Model
 from flexq.codec.model.table import BUILT_IN, built_in_name
@@ -47,8 +47,10 @@ def content_of(samples: np.ndarray, rate: int) -> str:
     return "music" if long_bits < _SPEECH_PENALTY * short_bits else "speech"
 
 
-def model_for(header: Header, model: Model | None) -> Model:
-    """The model that a stream needs: `model` if one is given, or else a built-in one."""
+def model_for(header: Header, model: Model | None) -> Model | None:
+    """The model that a stream needs, if any: `model` if one is given, or else a built-in one."""
+    if header.mode in ARCHIVE_MODES:
+        return None
     needed = header.model_hash.hex()
     if model is not None and model.hash != header.model_hash:
         raise ModelError(f"the stream needs model {needed}, but {model.name} is {model.hash.hex()}")

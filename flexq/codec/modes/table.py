@@ -4,13 +4,22 @@ import math
 from dataclasses import replace
 from functools import lru_cache
 
-from flexq.bitstream.header import MAX_BLOCK_LENGTH, MAX_VARIANT, SNR_VARIANT, Header
+from flexq.bitstream.header import (
+    ARCHIVE_MODES,
+    MAX_BLOCK_LENGTH,
+    MAX_BLOCK_SAMPLES,
+    MAX_VARIANT,
+    NO_MODEL,
+    ONE_BYTE_CODINGS,
+    SNR_VARIANT,
+    Header,
+)
 from flexq.bitstream.writer import BLOCK_OVERHEAD
 from flexq.codec.model.file import Model
 from flexq.codec.modes.interface import FixedRateScheme, Mode, VariableRateScheme
 from flexq.codec.pipeline import SPAN_SAMPLES, FixedRate, VariableRate
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
-from flexq.errors import LimitError, StreamError
+from flexq.errors import LimitError, StreamError, UsageError
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
 BLOCK_SECONDS = 2
@@ -20,11 +29,15 @@ EAR_VARIANT, WAVEFORM_VARIANT, ULTRASOUND_VARIANT = range(3)
 
 def choose_mode(settings: Settings, model: Model | None) -> str:
     """The mode that was asked for, or else the best that the model and criterion allow."""
+    if settings.archive_mode:
+        if model is not None:
+            raise UsageError("lossless coding and a band SNR use no model")
+        return settings.archive_mode
     has_networks = model is None or model.has("ear")
     return settings.mode or ("vbr" if has_networks and settings.criterion is None else "ce")
 
 
-def for_encoding(layout: Header, settings: Settings, model: Model) -> Mode:
+def for_encoding(layout: Header, settings: Settings, model: Model | None) -> Mode:
     """The mode for audio described by `layout`, a header whose coding fields are not yet set."""
     mode, rate, channels = layout.mode, layout.rate, layout.channels
     bits_per_second = settings.bits_per_second(mode, rate, channels) or 0
@@ -32,6 +45,8 @@ def for_encoding(layout: Header, settings: Settings, model: Model) -> Mode:
         limit = MAX_BITS_PER_SAMPLE * rate * channels / 1000
         raise LimitError(f"{settings.bitrate:g} kb/s is over the limit here, {limit:g} kb/s")
     longest = min(BLOCK_SECONDS * rate, SPAN_SAMPLES // channels, MAX_BLOCK_LENGTH)
+    if model is None:
+        return _archive_mode(_archive_header(layout, settings, longest), settings)
 
     def header(k: int, variant: int) -> Header:
         block_length = max(longest // k, 1) * k
@@ -53,9 +68,12 @@ def for_encoding(layout: Header, settings: Settings, model: Model) -> Mode:
     return VariableRate(header(scheme.frame_length, variant), scheme, settings)
 
 
-def for_decoding(header: Header, model: Model) -> Mode:
+def for_decoding(header: Header, model: Model | None) -> Mode:
     """The mode that a stream's header asks for."""
     mode, rate, variant = header.mode, header.rate, header.variant
+    if mode in ARCHIVE_MODES:
+        return _archive_mode(header, Settings())
+    assert model is not None
     if mode not in FIXED_RATE_MODES:
         return VariableRate(header, _variable_rate_scheme(header, model), Settings())
     try:
@@ -87,6 +105,37 @@ def fixed_rate_scheme(
     from flexq.codec.modes.cbr import Cbr
 
     return Cbr(model, rate, channels, frame_bits)
+
+
+def _archive_header(layout: Header, settings: Settings, longest: int) -> Header:
+    """The header of `lossless` or `band`. A layout's sample format may be a one-byte coding."""
+    layout = replace(layout, model_hash=NO_MODEL, block_length=longest // 2 * 2)
+    if layout.sample_format in ONE_BYTE_CODINGS:
+        variant = 1 + ONE_BYTE_CODINGS.index(layout.sample_format)
+        return replace(layout, sample_format="int16", variant=variant)
+    if settings.band_snr is None:
+        return layout
+    second = layout.rate // 8 * 8  # whole hops of the tiles
+    if second * layout.channels > MAX_BLOCK_SAMPLES:
+        raise LimitError(
+            f"a band SNR takes at most {MAX_BLOCK_SAMPLES:,} samples a second over all channels"
+        )
+    variant = math.floor(round(100 * settings.band_snr, 6))
+    return replace(layout, block_length=max(longest // second, 1) * second, variant=variant)
+
+
+def _archive_mode(header: Header, settings: Settings) -> Mode:
+    if header.mode == "band":
+        from flexq.codec.modes.band import Band
+
+        return Band(header, settings.band_snr or 0)
+    from flexq.codec.modes.lossless import Lossless
+
+    if header.variant and header.coding == header.sample_format:
+        raise StreamError(
+            f"variant {header.variant} of mode lossless is newer; upgrade flexq to read it"
+        )
+    return Lossless(header)
 
 
 def _variable_rate_scheme(

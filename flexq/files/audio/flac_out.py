@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from flexq.bitstream.header import Header
+from flexq.bitstream.header import ARCHIVE_MODES, Header
 from flexq.bitstream.metadata import ForeignText
-from flexq.codec.samples import to_integers
+from flexq.codec.samples import to_grid, to_integers
 from flexq.errors import AudioError
 from flexq.files.audio import flac_metadata
 from flexq.files.audio.wav_out import wav_header
@@ -28,14 +28,16 @@ def write_flac(
 ) -> None:
     """As `write_wav`. 16-bit audio stays as it is, and every other format becomes 24 bits.
 
-    `snr` is the stream's guarantee. Audio for which 24 bits would break it is refused.
+    `snr` is the stream's guarantee. Audio for which 24 bits would break it is refused, and so is
+    audio of an archive mode that 24 bits would change at all.
     """
     import av
 
     if header.channels > _MAX_CHANNELS:
         raise AudioError(f"FLAC holds {_MAX_CHANNELS} channels at most; decode to WAV")
     if header.sample_format not in ("int16", "int24"):
-        blocks = _fitting(blocks, header.channels, snr)
+        is_kept = header.mode in ARCHIVE_MODES
+        blocks = _unchanged(blocks) if is_kept else _fitting(blocks, header.channels, snr)
         header = replace(header, sample_format="int24")
     narrow, layout = header.sample_format == "int16", f"{header.channels} channels"
     coder = av.AudioCodecContext.create("flac", "w")
@@ -46,7 +48,7 @@ def write_flac(
     def opening(stream_info: bytes, length: int | None) -> bytes:
         metadata, wav = header.metadata, []
         if metadata.chunks or any(isinstance(text, ForeignText) for text in metadata.tags.values()):
-            as_wav = replace(header, metadata=replace(metadata, pictures=()))
+            as_wav = replace(header, variant=0, metadata=replace(metadata, pictures=()))
             wav = wav_header(as_wav, length, keep_room=frames is None)
         return flac_metadata.pack(stream_info, header.channels, metadata, wav)
 
@@ -63,6 +65,13 @@ def write_flac(
     if rewind:  # the length and the MD5 sum are now known
         file.seek(0)
         file.write(opening(bytes(last[-1].get_sidedata("new_extradata")), written))
+
+
+def _unchanged(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if not (np.isfinite(block).all() and np.array_equal(to_grid(block, "int24"), block)):
+            raise AudioError("FLAC's 24 bits cannot hold these samples exactly; decode to WAV")
+        yield block
 
 
 def _fitting(

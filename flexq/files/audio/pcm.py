@@ -1,12 +1,13 @@
 """Uncompressed samples: their bytes, their exact values, and floats at full scale 1."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from flexq.bitstream.header import ONE_BYTE_CODINGS
+from flexq.codec import one_byte
 from flexq.codec.samples import to_integers
 from flexq.errors import AudioError
 from flexq.files.audio.recording import Block, Shape
@@ -67,34 +68,23 @@ def to_float(samples: np.ndarray, coding: str, dtype: DTypeLike = np.float32) ->
     if coding.startswith("float"):
         with np.errstate(over="ignore", invalid="ignore"):  # the encoder refuses what is not finite
             return samples.astype(dtype, copy=False)
-    if coding in ("uint8", "ulaw", "alaw"):
-        samples, coding = levels(coding)[samples], "int16"
+    if coding in ONE_BYTE_CODINGS:
+        return one_byte.to_floats(samples, coding).astype(dtype, copy=False)
     return np.multiply(samples, 2.0 ** (1 - 8 * CODINGS[coding].width), dtype=dtype)
 
 
-@cache
-def levels(coding: str) -> np.ndarray:
-    """The 16-bit value of each unsigned byte. ITU-T G.711 defines those of µ-law and A-law."""
-    if coding == "uint8":
-        return (np.arange(-128, 128) << 8).astype(np.int16)
-    codes = np.arange(256) ^ (0xFF if coding == "ulaw" else 0xD5)
-    segment, step = codes >> 4 & 7, codes & 15
-    if coding == "ulaw":
-        size = ((8 * step + 132) << segment) - 132
-    else:
-        size = np.where(segment, (8 * step + 132) << segment, 16 * step + 8)
-    return np.where(codes & 0x80, -size, size).astype(np.int16)
-
-
-def to_pcm(samples: np.ndarray, sample_format: str) -> bytes:
-    """Floats (frames, channels) as the bytes of a WAV file."""
-    width = CODINGS[sample_format].width
-    if sample_format.startswith("float"):
-        return samples.astype(f"<f{width}", copy=False).tobytes()
+def to_pcm(samples: np.ndarray, coding: str, order: str = "<") -> bytes:
+    """Floats (frames, channels) as the bytes of a WAV file, whose byte order is "<" or ">"."""
+    width = CODINGS[coding].width
+    if coding in ONE_BYTE_CODINGS:
+        return one_byte.to_codes(samples, coding).tobytes()
+    if coding.startswith("float"):
+        return samples.astype(f"{order}f{width}", copy=False).tobytes()
     integers = to_integers(samples, 8 * width)
     if width == 3:
-        return integers.reshape(-1, 1).view(np.uint8)[:, :3].tobytes()
-    return integers.astype(f"<i{width}", copy=False).tobytes()
+        triples = integers.reshape(-1, 1).view(np.uint8)[:, :3]
+        return (triples if order == "<" else triples[:, ::-1]).tobytes()
+    return integers.astype(f"{order}i{width}", copy=False).tobytes()
 
 
 def resampled(

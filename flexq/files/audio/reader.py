@@ -1,7 +1,7 @@
 """Audio from a file or a pipe, block by block: all of it, or an error that names the cause."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -10,14 +10,15 @@ from typing import BinaryIO, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
+from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, plain_metadata
 from flexq.bitstream.records import MAGIC
 from flexq.errors import AudioError
-from flexq.files.audio import formats, pcm, sndfile_in
+from flexq.files.audio import formats, pcm, sndfile_in, wrapper
 from flexq.files.audio.containers import apple, framed, plain, wav
 from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
 from flexq.files.audio.recording import Block, Reading, Recording, Shape
 from flexq.files.audio.span import Span
+from flexq.files.audio.wav_out import is_plain
 from flexq.files.sources import Source, can_seek, name_of, naming, opened, path_of, spooled
 
 _OWN_READERS = {
@@ -79,6 +80,22 @@ class AudioReader:
                 if shape != self._first.shape:
                     raise AudioError(self._change(shape))
                 yield samples
+
+    def exact_metadata(self) -> Metadata:
+        """`metadata`, with all that it takes to restore a whole, intact WAV file byte for byte."""
+        if self._first.wrapper is None or self._first.rest or self.repairs:
+            return self.metadata
+        around = self._first.wrapper()
+        if around is not None:
+            if self.metadata == Metadata() and is_plain(around, *self._first.shape):
+                return self.metadata
+            whole = wrapper.attach(self.metadata, around, *self._first.shape)
+            with suppress(AudioError):
+                plain_metadata(whole)
+                self.omissions.clear()
+                return whole
+        self._reading.omit("the exact layout of its chunks, which are too large")
+        return self.metadata
 
     def _open(self, source: Source, file: BinaryIO) -> Recording:
         if file is source or not can_seek(file):
@@ -146,7 +163,8 @@ def _read(span: Span, ending: str, reading: Reading) -> Recording:
         raise AudioError("flexq has no decoder for its format")
     own = recording.metadata  # of bare frames, that is only a short tag at the end
     return recording._replace(
-        metadata=own | first_tags if format and format.weak else first_tags | own
+        metadata=own | first_tags if format and format.weak else first_tags | own,
+        wrapper=None if start else recording.wrapper,
     )
 
 

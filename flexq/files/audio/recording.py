@@ -1,6 +1,6 @@
 """What the reader of every format gives, and how it reports what is wrong with a file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
 from flexq.files.audio.span import Span
+from flexq.files.audio.wrapper import Wrapper
 
 _MOST_REPAIRS = 20
 
@@ -26,13 +27,17 @@ Block = tuple[Shape, np.ndarray]
 
 
 class Recording(NamedTuple):
-    """One recording in a file. `rest` is another that was joined on behind it."""
+    """One recording in a file. `rest` is another that was joined on behind it.
+
+    `wrapper` reads what surrounds the plain samples of a WAV file, or gives None if that is huge.
+    """
 
     shape: Shape
     blocks: Iterator[Block]
     frames: int | None
     metadata: Metadata
     rest: Span | None = None
+    wrapper: Callable[[], Wrapper | None] | None = None
 
 
 class Reading:

@@ -90,7 +90,7 @@ def excerpt(metadata: Metadata, start: int) -> Metadata:
             chunks.append((name, before + time.to_bytes(8, "little") + after))
         elif name not in (b"cue ", b"smpl", b"plst") and name + content[:4] != b"LISTadtl":
             chunks.append((name, content))
-    return replace(metadata, chunks=tuple(chunks))
+    return replace(metadata, chunks=tuple(chunks), wrapper=b"")
 
 
 def _has_only_other_frames(tag: bytes) -> bool:

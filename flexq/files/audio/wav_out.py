@@ -7,25 +7,35 @@ from typing import BinaryIO
 import numpy as np
 
 from flexq.bitstream.header import Header
-from flexq.files.audio.containers.wav import EXTENSIBLE, FLOAT, PCM
+from flexq.errors import StreamError
+from flexq.files.audio import wrapper
+from flexq.files.audio.containers.wav import COMPANDED, EXTENSIBLE, FLOAT, PCM
 from flexq.files.audio.pcm import CODINGS, to_pcm
 from flexq.files.audio.wav_metadata import Chunk, chunk, to_chunks
 
 RIFF_LIMIT = 0xFFFFFFFF
 _UNKNOWN = 0xFFFFFFFF
 _GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
+_TAGS = {coding: tag for tag, coding in COMPANDED.items()}
 _DS64 = struct.Struct("<QQQI")
 
 
 def write_wav(
     file: BinaryIO, header: Header, blocks: Iterable[np.ndarray], frames: int | None, rewind: bool
 ) -> None:
-    """Write blocks (n, channels). Unknown sizes are filled in afterwards if `rewind` allows."""
+    """Write blocks (n, channels). Unknown sizes are filled in afterwards if `rewind` allows.
+
+    A whole lossless stream of a WAV file gives that very file.
+    """
+    around = wrapper.find(header)
+    if around is not None and frames in (None, around.frames):
+        _write_wrapped(file, header.coding, blocks, around)
+        return
     patch = frames is None and rewind
     file.write(b"".join(wav_header(header, frames, keep_room=patch)))
     written = size = 0
     for block in blocks:
-        size += file.write(to_pcm(block, header.sample_format))
+        size += file.write(to_pcm(block, header.coding))
         written += len(block)
         file.flush()
     if size % 2 and (patch or frames is not None):
@@ -35,21 +45,44 @@ def write_wav(
         file.write(b"".join(wav_header(header, written, keep_room=True)))
 
 
+def is_plain(around: wrapper.Wrapper, rate: int, channels: int, coding: str) -> bool:
+    """Whether a file has just the usual header of 44 bytes, which needs no storing."""
+    header = Header("lossless", rate, channels, coding, b"", 0, 0)
+    if len(around.head) != 44 or rate * channels * CODINGS[coding].width > RIFF_LIMIT:
+        return False
+    padding = bytes(around.frames * channels * CODINGS[coding].width % 2)
+    return (around.head, around.tail) == (b"".join(wav_header(header, around.frames)), padding)
+
+
+def _write_wrapped(
+    file: BinaryIO, coding: str, blocks: Iterable[np.ndarray], around: wrapper.Wrapper
+) -> None:
+    order, written = ">" if around.head.startswith(b"RIFX") else "<", 0
+    file.write(around.head)
+    for block in blocks:
+        file.write(to_pcm(block, coding, order))
+        written += len(block)
+        file.flush()
+    if written != around.frames:
+        raise StreamError("its source's header stated another length; decode it from a file")
+    file.write(around.tail)
+
+
 def wav_header(header: Header, frames: int | None, keep_room: bool = False) -> list[bytes]:
     """All before the samples, chunk by chunk. With `keep_room`, its size is fixed."""
-    width = CODINGS[header.sample_format].width
+    width = CODINGS[header.coding].width
     frame = width * header.channels
-    coding = FLOAT if header.sample_format.startswith("float") else PCM
+    coding = FLOAT if header.sample_format.startswith("float") else _TAGS.get(header.coding, PCM)
     mask = header.metadata.channel_mask
     layout = (header.channels, header.rate, header.rate * frame, frame, 8 * width)
     fields = struct.pack("<HHIIHH", EXTENSIBLE if mask else coding, *layout)
     if mask:
         fields += struct.pack("<HHIH", 22, 8 * width, mask, coding) + _GUID_TAIL
-    elif coding == FLOAT:
+    elif coding != PCM:
         fields += b"\0\0"
     chunks = [(b"JUNK", bytes(_DS64.size))] if keep_room else []
     chunks += [(b"fmt ", fields)]
-    chunks += [(b"fact", struct.pack("<I", min(frames or 0, _UNKNOWN)))] if coding == FLOAT else []
+    chunks += [(b"fact", struct.pack("<I", min(frames or 0, _UNKNOWN)))] if coding != PCM else []
     chunks += to_chunks(header.metadata)
     if frames is None:
         return _riff(b"RIFF", _UNKNOWN, chunks, _UNKNOWN)

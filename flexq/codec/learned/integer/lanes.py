@@ -29,7 +29,7 @@ class _LanesType(types.Type):
         super().__init__(name="Lanes")
 
 
-_LANES = _LanesType()
+LANES = _LanesType()
 
 
 @register_model(_LanesType)
@@ -38,7 +38,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _operation(
+def operation(
     result: Any, arity: int, reach: Sequence[int] = ()
 ) -> Callable[[Callable[..., Any]], Any]:
     """Turn `emit(builder, *values)` into a kernel function.
@@ -73,13 +73,15 @@ def _operation(
             2: lambda _, a, b: (result(a, b), generate),
             3: lambda _, a, b, c: (result(a, b, c), generate),
             4: lambda _, a, b, c, d: (result(a, b, c, d), generate),
+            5: lambda _, a, b, c, d, e: (result(a, b, c, d, e), generate),
         }[arity]
         return intrinsic(typing)
 
     return decorate
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+    """Emit the vector of the lanes `order` of two vectors laid end to end."""
     chosen = [int(lane) for lane in order]
     mask = ir.Constant(ir.VectorType(_I32, len(chosen)), chosen)
     return builder.shuffle_vector(first, second, mask)
@@ -90,10 +92,11 @@ def _spread(builder: Any, value: Any) -> Any:
     if value.type == _VECTOR:
         return value
     single = builder.insert_element(_VECTOR(None), builder.trunc(value, _I32), _I32(0))
-    return _shuffle(builder, single, single, [0] * WIDTH)
+    return shuffle(builder, single, single, [0] * WIDTH)
 
 
-def _pointer(builder: Any, data: Any, at: Any, kind: Any) -> Any:
+def pointer(builder: Any, data: Any, at: Any, kind: Any) -> Any:
+    """Emit a pointer to a `kind` at element `at` of `data`."""
     return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
 
 
@@ -101,25 +104,25 @@ def _stored_type(data: Any) -> Any:
     return ir.VectorType(data.type.pointee, WIDTH)
 
 
-@_operation(_LANES, 1)
+@operation(LANES, 1)
 def splat(builder: Any, value: Any) -> Any:
     """`splat(n)`: n in every lane."""
     return _spread(builder, value)
 
 
-@_operation(_LANES, 2, [WIDTH])
+@operation(LANES, 2, [WIDTH])
 def load(builder: Any, data: Any, at: Any) -> Any:
     """`load(array, at)`: elements at to at + 15 of a contiguous int16 or int32 array."""
     return builder.sext(
-        builder.load(_pointer(builder, data, at, _stored_type(data)), align=2), _VECTOR
+        builder.load(pointer(builder, data, at, _stored_type(data)), align=2), _VECTOR
     )
 
 
-@_operation(types.none, 3, [WIDTH])
+@operation(types.none, 3, [WIDTH])
 def store(builder: Any, data: Any, at: Any, lanes: Any) -> None:
     """`store(array, at, lanes)`: the inverse of `load`."""
     kind = _stored_type(data)
-    builder.store(builder.trunc(lanes, kind), _pointer(builder, data, at, kind), align=2)
+    builder.store(builder.trunc(lanes, kind), pointer(builder, data, at, kind), align=2)
 
 
 @intrinsic
@@ -133,22 +136,22 @@ def replace(_: Any, lanes: Any, first: Any, values: Any) -> Any:
             result = builder.insert_element(result, value, builder.add(start, start.type(offset)))
         return result
 
-    return _LANES(lanes, first, values), generate
+    return LANES(lanes, first, values), generate
 
 
 def shuffler(order: Iterable[int]) -> Any:
     """A function of (a, b) whose lane i is lane `order[i]` of a and b laid end to end."""
-    return _operation(_LANES, 2)(lambda builder, a, b: _shuffle(builder, a, b, order))
+    return operation(LANES, 2)(lambda builder, a, b: shuffle(builder, a, b, order))
 
 
-@_operation(_LANES, 2)
+@operation(LANES, 2)
 def minimum(builder: Any, lanes: Any, other: Any) -> Any:
     """`minimum(lanes, other)`, lane by lane."""
     other = _spread(builder, other)
     return builder.select(builder.icmp_signed("<", lanes, other), lanes, other)
 
 
-@_operation(_LANES, 3)
+@operation(LANES, 3)
 def clip(builder: Any, lanes: Any, low: Any, high: Any) -> Any:
     """`clip(lanes, low, high)`, lane by lane."""
     for comparison, limit in ((">", _spread(builder, low)), ("<", _spread(builder, high))):
@@ -156,13 +159,13 @@ def clip(builder: Any, lanes: Any, low: Any, high: Any) -> Any:
     return lanes
 
 
-@_operation(types.int64, 2)
+@operation(types.int64, 2)
 def less(builder: Any, lanes: Any, other: Any) -> Any:
     """`less(a, b)`: an integer whose bit i says whether lane i of a is below that of b."""
     return builder.zext(builder.bitcast(builder.icmp_signed("<", lanes, other), _I16), _I64)
 
 
-@_operation(types.int64, 1)
+@operation(types.int64, 1)
 def total(builder: Any, lanes: Any) -> Any:
     """`total(lanes)`: the sum of the lanes, which must fit an int32."""
     name, signature = "llvm.vector.reduce.add.v16i32", ir.FunctionType(_I32, [_VECTOR])
@@ -170,7 +173,7 @@ def total(builder: Any, lanes: Any) -> Any:
     return builder.sext(builder.call(reduce, [lanes]), _I64)
 
 
-@_operation(_LANES, 2)
+@operation(LANES, 2)
 def quotient(builder: Any, top: Any, bottom: Any) -> Any:
     """`quotient(a, b)`: a / b rounded towards zero, for b > 0 and |a| + b < 2**24.
 
@@ -181,7 +184,7 @@ def quotient(builder: Any, top: Any, bottom: Any) -> Any:
     return builder.fptosi(ratio, _VECTOR)
 
 
-@_operation(_LANES, 4, [4 * WIDTH, 4])
+@operation(LANES, 4, [4 * WIDTH, 4])
 def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) -> Any:
     """`multiply(weights, start, inputs, first)`: a 16 x 4 int16 matrix times 4 int16 inputs.
 
@@ -191,12 +194,12 @@ def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) ->
     sums = []
     for pair in range(2):
         column_at = builder.add(start, _I64(2 * WIDTH * pair))
-        column = builder.load(_pointer(builder, weights, column_at, narrow), align=2)
+        column = builder.load(pointer(builder, weights, column_at, narrow), align=2)
         both_at = builder.add(first, _I64(2 * pair))
-        both = builder.load(_pointer(builder, inputs, both_at, _I32), align=2)
+        both = builder.load(pointer(builder, inputs, both_at, _I32), align=2)
         repeated = builder.bitcast(_spread(builder, both), narrow)
         products = builder.mul(builder.sext(column, wide), builder.sext(repeated, wide))
-        even, odd = (_shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
+        even, odd = (shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
         sums.append(builder.add(even, odd))
     return builder.add(*sums)
 
@@ -204,7 +207,7 @@ def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) ->
 def _define_operator(function: Any, instruction: str) -> None:
     @type_callable(function)
     def typing(_: Any) -> Any:
-        return lambda a, b: _LANES if isinstance(a, _LanesType) else None
+        return lambda a, b: LANES if isinstance(a, _LanesType) else None
 
     @lower_builtin(function, _LanesType, _LanesType)
     @lower_builtin(function, _LanesType, types.Integer)

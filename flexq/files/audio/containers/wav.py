@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
@@ -16,10 +17,11 @@ from flexq.files.audio.formats import id3_size
 from flexq.files.audio.recording import Reading, Recording, Shape
 from flexq.files.audio.span import Span
 from flexq.files.audio.wav_metadata import Chunk, from_chunks
+from flexq.files.audio.wrapper import Wrapper
 from flexq.files.sources import read_some
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
-_COMPANDED = {6: "alaw", 7: "ulaw"}
+COMPANDED = {6: "alaw", 7: "ulaw"}
 _ADPCM = (0x02, 0x11, 0x38, 0x40)  # Microsoft's, IMA's, NMS's and G.721, which libsndfile reads
 _RIFF, _RIFX = chunks.Dialect("<4sI", 2), chunks.Dialect(">4sI", 2)
 _WAVE64 = chunks.Dialect("<4s12xQ", 8, bias=24)
@@ -43,7 +45,9 @@ def read(span: Span, reading: Reading) -> Recording:
     order = dialect.fields[0]
     tag, shape, metadata = _describe(before + extent.chunks, order, reading)
     if shape:
-        return sizes.uncompressed(extent, shape, order, metadata)
+        plain = sizes.uncompressed(extent, shape, order, metadata)
+        wrapper = partial(_wrapper, span, start, shape, plain.frames or 0)
+        return plain if dialect is _WAVE64 else plain._replace(wrapper=wrapper)
     size, patches = len(extent.samples), {}
     if size != stated:
         largest = 2**63 - 1 if dialect is _WAVE64 else 2**32 - 1
@@ -81,9 +85,13 @@ class Pipe:
         _, shape, metadata = _describe(header.chunks, "<", reading)
         if not shape:
             return None
-        return Recording(
-            shape, pcm.blocks(self._samples(header, reading), shape, "<"), None, metadata
-        )
+        blocks = pcm.blocks(self._samples(header, reading), shape, "<")
+        frames, partial_frame = divmod(header.stated, _frame_bytes(shape))
+        padding = header.counted - header.start - header.stated
+        if sizes.is_placeholder(header.stated) or partial_frame or padding not in (0, 1):
+            return Recording(shape, blocks, None, metadata)
+        wrapper = Wrapper(frames, bytes(self.held[: header.start]), bytes(padding))
+        return Recording(shape, blocks, None, metadata, wrapper=lambda: wrapper)
 
     def _samples(self, header: _Header, reading: Reading) -> Iterator[bytes]:
         """A writer to a pipe can only guess the size, so samples may end early or go on."""
@@ -115,6 +123,17 @@ class Pipe:
             yield data
 
 
+def _frame_bytes(shape: Shape) -> int:
+    return shape.channels * pcm.CODINGS[shape.coding].width
+
+
+def _wrapper(span: Span, start: int, shape: Shape, frames: int) -> Wrapper | None:
+    stop = start + frames * _frame_bytes(shape)
+    if start + len(span) - stop > MAX_METADATA_BYTES:
+        return None
+    return Wrapper(frames, span.read(0, start), span.read(stop, len(span)))
+
+
 def _read_header(read: chunks.Read, reading: Reading) -> _Header:
     signature = read(0, 4)
     dialect = {b"riff": _WAVE64, b"RIFX": _RIFX}.get(signature, _RIFF)
@@ -141,7 +160,7 @@ def _describe(
     mask = 0
     if tag == EXTENSIBLE and len(fields) >= 28:
         mask, tag = struct.unpack_from(order + "II", fields, 20)
-    coding = _COMPANDED.get(tag)
+    coding = COMPANDED.get(tag)
     if tag in (PCM, FLOAT):
         # Writers often get a frame's size wrong, so it counts only if the byte rate bears it out.
         if 16 < bits <= 24 and frame == 4 * channels and byte_rate == frame * rate:

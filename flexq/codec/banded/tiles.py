@@ -1,0 +1,74 @@
+"""The tiles in which a band SNR is measured: half a second by a third of an octave.
+
+A Hann window of four *hops* starts at every hop, from three hops before the first sample. Its bands
+are the standard thirds of an octave, and each bin belongs to the band that holds its centre.
+"""
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+HOPS_PER_SECOND, HOPS_PER_TILE = 8, 4
+FINEST_STEP = 2.0**-20
+"""Of the largest sample nearby: the step that stands in for that of a finer sample format."""
+
+_BATCH_SAMPLES = 1 << 16  # transformed at a time, which stay in the processor's cache
+
+# The band edges above 1 kHz, in hertz times 2**10: 1000 * 2 ** (1/6, 3/6 and 5/6).
+_EDGES = np.array([1_149_401, 1_448_155, 1_824_561]) << np.arange(21)[:, None]
+
+
+def band_edges(bins: int, rate: int, length: int, is_centred: bool = False) -> np.ndarray:
+    """The first bin of each band, then `bins`, where bins are `rate` / `length` Hz apart.
+
+    Bin 0 lies at 0 Hz, or half a bin above if `is_centred`. Bands without a bin are left out.
+    """
+    shift = rate << 20 if is_centred else 0
+    starts = -((shift - 2 * length * _EDGES.ravel()) // (rate << 21))
+    return np.unique(np.clip(np.append(starts, [0, bins]), 0, bins))
+
+
+class Tiles:
+    """The tiles of audio at `rate` Hz."""
+
+    def __init__(self, rate: int) -> None:
+        self.hop = hop = rate // HOPS_PER_SECOND
+        self.length, self.margin = HOPS_PER_TILE * hop, (HOPS_PER_TILE - 1) * hop
+        self.edges = band_edges(self.length // 2 + 1, rate, self.length)
+        self.widths = np.diff(self.edges)
+        window = np.sin(np.pi * (np.arange(self.length) + 0.5) / self.length) ** 2
+        self.window = window / np.sqrt(np.square(window).sum())
+
+    def count(self, length: int) -> int:
+        """How many tiles cover `length` samples."""
+        return -(-length // self.hop) + HOPS_PER_TILE - 1
+
+    def reach(self, length: int) -> int:
+        """The samples in all of those tiles: `margin` before, and at least as many after."""
+        return self.count(length) * self.hop + self.margin
+
+    def powers(self, padded: np.ndarray) -> np.ndarray:
+        """(tiles, bands) of a signal whose length is a `reach`.
+
+        A power is the mean over a tile's bins. For white noise that is its variance.
+        """
+        frames = sliding_window_view(padded, self.length)[:: self.hop]
+        sums, batch = [], _BATCH_SAMPLES // self.length + 1
+        for first in range(0, len(frames), batch):
+            windowed = frames[first : first + batch] * self.window
+            parts = scipy.fft.rfft(windowed, overwrite_x=True).view(np.float64)
+            sums.append(np.add.reduceat(np.square(parts, out=parts), 2 * self.edges[:-1], axis=1))
+        return np.concatenate(sums) / self.widths
+
+    def rounding(self, padded: np.ndarray, step: float) -> np.ndarray:
+        """(tiles, 1): the power of rounding `padded` to a format with this `step`."""
+        peaks = np.pad(np.abs(padded).reshape(-1, self.hop).max(axis=1), 1)
+        nearby = sliding_window_view(peaks, HOPS_PER_TILE + 2).max(axis=1, keepdims=True)
+        return np.maximum(step, FINEST_STEP * nearby) ** 2 / 12
+
+    def floors(self, rounding: np.ndarray) -> np.ndarray:
+        """(tiles, bands): the error that every tile is allowed, however quiet it is.
+
+        It is twice the rounding, and more in narrow bands, where rounding varies more by chance.
+        """
+        return rounding * (2 + 32 / self.widths)

@@ -1,0 +1,1 @@
+"""The lossless coder: adaptive prediction in time, in exact integer arithmetic."""
