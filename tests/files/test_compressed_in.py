@@ -91,8 +91,11 @@ def test_damage_is_refused_and_the_rest_salvaged(from_file, kind):
 
 
 def test_damage_in_flac_of_unknown_length_is_noticed(from_file):
+    data = overwritten(flac_stating(0, made("flac")), 30000, 10)
     with pytest.raises(AudioError, match="damaged"):
-        from_file(overwritten(flac_stating(0, made("flac")), 30000, 10))
+        from_file(data)
+    whole, salvaged = from_file(made("flac"))[0], from_file(data, salvage=True)[0]
+    assert np.array_equal(salvaged[32000:], whole[32000:])
 
 
 @pytest.mark.parametrize("kind", ["mp3", "m4a", "opus", "webm", "flac"])

@@ -18,13 +18,7 @@ LARGEST_FRAME = 4096
 _BLOCK_SAMPLES = 1 << 17
 _CODINGS = {"u8": "uint8", "s16": "int16", "s32": "int32", "flt": "float32", "dbl": "float64"}
 _CHECKSUMMED = ("flac", "wavpack", "tta", "ape", "tak")
-_BARE_FRAMES = (
-    "mp3",
-    "aac",
-    "gsm",
-    "flac",
-    "voc",
-)  # demuxers that search for the next frame without a word
+_BARE_FRAMES = ("mp3", "aac", "gsm", "flac", "voc")  # demuxers that skip junk without a word
 _PACKETS_SIZED = ("mov", "avi", "asf", "flv", "mpegts")  # those that know a packet to be incomplete
 _WITH_PAUSES = ("matroska", "mov")  # where recorders of calls send nothing during a silence
 _UNBROKEN = ("asf", "flv", "mpegts", "mpeg")  # where a gap in time is the only sign of damage
@@ -73,6 +67,7 @@ class Track:
     def _timed(self) -> Iterator[Block]:
         """Each frame, behind any silence that keeps it at its time."""
         due, tick = None, float(self._stream.time_base)
+        is_flac = self._demuxer == "flac"  # whose lost frames are reported only after the next
         # FFmpeg leaves the padding on Vorbis that is short enough for one page.
         is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
         end = self._stream.duration if is_vorbis and self._stream.start_time == 0 else None
@@ -85,7 +80,8 @@ class Track:
             if start is not None and due is not None:
                 if self._demuxer in _UNBROKEN and start - due > _SHORTEST_LOSS:
                     self._lose([], at_an_end=False)
-                is_loss = self._reading.repairs and start - due > _JITTER
+                is_damaged = self._reading.repairs or (is_flac and self._reading.salvage)
+                is_loss = is_damaged and start - due > _JITTER
                 if is_loss or (self._demuxer in _WITH_PAUSES and start - due > _SHORTEST_PAUSE):
                     yield from self._pause(start - due, block)
             seconds = len(samples) / shape.rate
@@ -199,7 +195,8 @@ class Track:
             raise AudioError(f"its samples are of type {kind}, which flexq does not read")
         self.speakers = self.speakers or [channel.name for channel in layout.channels]
         if kind.endswith("p") and channels > 1:
-            samples = frame.to_ndarray().T
+            planes = [np.frombuffer(plane, coding, frame.samples) for plane in frame.planes]
+            samples = np.concatenate(planes).reshape(channels, -1).T  # faster than `to_ndarray`
         else:
             values = np.frombuffer(frame.planes[0], coding, frame.samples * channels)
             samples = values.reshape(-1, channels)
