@@ -90,12 +90,14 @@ def test_damage_is_refused_and_the_rest_salvaged(from_file, kind):
     assert 1.5 < seconds(from_file(data, salvage=True)) < 4.2
 
 
-def test_damage_in_flac_of_unknown_length_is_noticed(from_file):
-    data = overwritten(flac_stating(0, made("flac")), 30000, 10)
+@pytest.mark.parametrize("at", range(6000, 70000, 8000))
+def test_damage_in_flac_of_unknown_length_is_noticed(from_file, at):
+    data = overwritten(flac_stating(0, made("flac")), at, 10)
     with pytest.raises(AudioError, match="damaged"):
         from_file(data)
     whole, salvaged = from_file(made("flac"))[0], from_file(data, salvage=True)[0]
-    assert np.array_equal(salvaged[32000:], whole[32000:])
+    assert np.array_equal(salvaged[-2560:], whole[-2560:])
+    assert len(salvaged) >= len(whole) - (4096 if at < 20000 else 0)  # FFmpeg may hide early gaps
 
 
 @pytest.mark.parametrize("kind", ["mp3", "m4a", "opus", "webm", "flac"])

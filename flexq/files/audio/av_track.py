@@ -66,8 +66,7 @@ class Track:
 
     def _timed(self) -> Iterator[Block]:
         """Each frame, behind any silence that keeps it at its time."""
-        due, tick = None, float(self._stream.time_base)
-        is_flac = self._demuxer == "flac"  # whose lost frames are reported only after the next
+        due, tick, rate = None, float(self._stream.time_base), self._stream.rate
         # FFmpeg leaves the padding on Vorbis that is short enough for one page.
         is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
         end = self._stream.duration if is_vorbis and self._stream.start_time == 0 else None
@@ -76,18 +75,25 @@ class Track:
             if end is not None and (left := end - round(self._seconds * shape.rate)) > 0:
                 samples = samples[:left]
             block = shape, samples
-            start = None if frame.pts is None else frame.pts * tick
-            if start is not None and due is not None:
-                if self._demuxer in _UNBROKEN and start - due > _SHORTEST_LOSS:
-                    self._lose([], at_an_end=False)
-                is_damaged = self._reading.repairs or (is_flac and self._reading.salvage)
-                is_loss = is_damaged and start - due > _JITTER
-                if is_loss or (self._demuxer in _WITH_PAUSES and start - due > _SHORTEST_PAUSE):
-                    yield from self._pause(start - due, block)
+            is_timed = frame.pts is not None and shape.rate == rate
+            start = frame.pts * tick if is_timed else due
+            if start is not None and due is not None and self._is_silence(start - due):
+                yield from self._pause(start - due, block)
             seconds = len(samples) / shape.rate
             due = None if start is None else start + seconds
             self._seconds += seconds
             yield block
+
+    def _is_silence(self, gap: float) -> bool:
+        """Whether to fill a gap of so many seconds. One that shows a loss is reported."""
+        if gap <= _JITTER:
+            return False
+        if (self._demuxer in _UNBROKEN and gap > _SHORTEST_LOSS) or (
+            self._demuxer == "flac" and (self._reading.salvage or not self._stated)
+        ):
+            self._lose([], at_an_end=False)
+        is_pause = self._demuxer in _WITH_PAUSES and gap > _SHORTEST_PAUSE
+        return is_pause or bool(self._reading.repairs)
 
     def _pause(self, seconds: float, like: Block) -> Iterator[Block]:
         shape, samples = like
@@ -178,7 +184,7 @@ class Track:
         if stop - start > allowed and self._span.read(start, 3) != b"ID3":
             skipped = self._span[start:stop]
             if skipped.find(rb"[^\0]") < len(skipped) or stop < len(self._span):
-                cause = f"damaged at {self._seconds:.2f} s, where {len(skipped)} bytes are no frame"
+                cause = f"damaged near {self._seconds:.2f} s, where some bytes are no frame"
                 self._reading.doubt(cause, "they were left out")
 
     def _check_length(self) -> None:
