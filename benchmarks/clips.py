@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 import soundfile
+import soxr
 from numpy.typing import NDArray
 
 OUTPUT = Path(__file__).parent / "output"
@@ -26,6 +27,12 @@ class Clip(NamedTuple):
     @property
     def seconds(self) -> float:
         return len(self.pcm) / self.rate
+
+    def at(self, rate: int) -> "Clip":
+        """This clip at another sample rate."""
+        if rate == self.rate:
+            return self
+        return Clip(to_pcm(soxr.resample(self.pcm / 32768, self.rate, rate, "VHQ")), rate)
 
 
 def load(corpus: Path) -> list[Clip]:

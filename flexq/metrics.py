@@ -94,20 +94,22 @@ def worst_second(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | No
     return min(found) if min(found).snr < math.inf else None
 
 
-def pesq(original: ArrayLike, coded: ArrayLike, rate: int) -> float:
+def pesq(original: ArrayLike, coded: ArrayLike, rate: int, *, narrowband: bool = False) -> float:
     """Wideband PESQ (ITU-T P.862.2) of the mono mix at 16 kHz, from about 1 to 4.64.
 
+    With `narrowband` it is P.862.1 at 8 kHz, for telephone speech, which ends at 4.55.
     Audio longer than `PESQ_MAX_SECONDS` gets the mean over equal parts that hold speech.
     """
     package = _import_extra("pesq")
-    pair = _mono_pair(original, coded, rate, SPEECH_RATE)
-    parts = math.ceil(pair.shape[1] / (PESQ_MAX_SECONDS * SPEECH_RATE))
+    meter_rate, band = (SPEECH_RATE // 2, "nb") if narrowband else (SPEECH_RATE, "wb")
+    pair = mono_pair(original, coded, rate, meter_rate)
+    parts = math.ceil(pair.shape[1] / (PESQ_MAX_SECONDS * meter_rate))
     scores = []
     for reference, degraded in np.array_split(pair, parts, axis=1):
         if reference.any():
             # The package raises ValueError when its score is NaN, as for a silent `degraded`.
             with suppress(package.PesqError, ValueError):
-                scores.append(package.pesq(SPEECH_RATE, reference, degraded, "wb"))
+                scores.append(package.pesq(meter_rate, reference, degraded, band))
     if not scores:
         raise AudioError("PESQ found no speech to compare")
     return float(np.mean(scores))
@@ -117,7 +119,7 @@ def visqol(original: ArrayLike, coded: ArrayLike, rate: int) -> float:
     """ViSQOL of the mono mix, from 1 to 5: speech mode up to 16 kHz, audio mode at 48 kHz above."""
     speech = rate <= SPEECH_RATE
     meter, meter_rate = _visqol_meter(speech), SPEECH_RATE if speech else AUDIO_RATE
-    reference, degraded = _mono_pair(original, coded, rate, meter_rate)
+    reference, degraded = mono_pair(original, coded, rate, meter_rate)
     try:
         return float(meter.measure_from_arrays(reference, degraded, meter_rate).moslqo)
     except (IndexError, ValueError) as error:
@@ -127,7 +129,7 @@ def visqol(original: ArrayLike, coded: ArrayLike, rate: int) -> float:
 def stoi(original: ArrayLike, coded: ArrayLike, rate: int) -> float:
     """Short-time objective intelligibility of the mono mix, from 0 to 1."""
     package = _import_extra("pystoi")
-    reference, degraded = _mono_pair(original, coded, rate, rate)
+    reference, degraded = mono_pair(original, coded, rate, rate)
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         try:
             return float(package.stoi(reference, degraded, rate))
@@ -169,7 +171,7 @@ def _grid(pair: NDArray[np.float64]) -> float:
     return next(steps, 0.0)
 
 
-def _mono_pair(
+def mono_pair(
     original: ArrayLike, coded: ArrayLike, rate: int, new_rate: int
 ) -> NDArray[np.float64]:
     """Both mono mixes at `new_rate`, shape (2, frames)."""

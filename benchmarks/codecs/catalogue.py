@@ -1,5 +1,6 @@
 """Every codec by name, with the settings at which it is measured by default."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,10 +25,13 @@ def _flexq(interface: Callable[..., Trip], key: str | None, **fixed: Any) -> Cal
     return lambda pcm, rate, value: interface(pcm, rate, **fixed, **({key: value} if key else {}))
 
 
-_RATES = (6, 7, 9, 12, 16, 20, 24, 32, 48), (16, 24, 32, 48, 64, 96)
+_RATES = (3.2, 4.5, 6, 7, 9, 12, 16, 24, 32), (16, 24, 32, 48, 64, 96)
 _LIVE = (12, 16, 24)
 
 CODECS = {
+    "original": Codec(
+        lambda pcm, rate, _: Trip(pcm.nbytes, pcm / 32768, math.inf, math.inf), "", (0,), (0,)
+    ),
     "flexq": Codec(_flexq(ours.functions, "bitrate", mode="vbr"), "kb/s", *_RATES),
     "flexq-default": Codec(_flexq(ours.functions, None), "", (0,), (0,)),
     "flexq-snr": Codec(_flexq(ours.functions, "snr", mode="vbr"), "dB", (20, 30, 40), (20, 30, 40)),
@@ -35,7 +39,8 @@ CODECS = {
     "flexq-cr": Codec(_flexq(ours.functions, "bitrate", mode="cr"), "kb/s", (16, 32, 64), (48, 96)),
     "flexq-cbr": Codec(_flexq(ours.packets, "bitrate", mode="cbr"), "kb/s", _LIVE),
     "flexq-cbr-loss": Codec(_flexq(ours.packets, "bitrate", mode="cbr", loss=LOSS), "kb/s", _LIVE),
-    "opus": Codec(opus.round_trip, "kb/s", *_RATES),
+    "opus": Codec(opus.round_trip, "kb/s", _RATES[0][2:], _RATES[1]),
+    "opus-nolace": Codec(partial(opus.round_trip, enhanced=True), "kb/s", (7, 9, 12, 16, 24)),
     "opus-cbr": Codec(partial(opus.round_trip, cbr=True), "kb/s", _LIVE),
     "opus-cbr-loss": Codec(partial(opus.round_trip, cbr=True, loss=LOSS), "kb/s", _LIVE),
     "amr-wb": Codec(amr_wb.round_trip, "kb/s", (6.6, 12.65, 23.85)),

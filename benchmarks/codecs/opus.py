@@ -25,9 +25,10 @@ RATES = (8000, 12000, 16000, 24000, 48000)
 MAX_PACKET = 4000  # bytes, as opus.h recommends
 
 # From opus_defines.h.
-APPLICATION_AUDIO = 2049
+APPLICATION_VOIP, APPLICATION_AUDIO, SIGNAL_VOICE, WIDEBAND = 2048, 2049, 3001, 1103
 SET_BITRATE, SET_VBR, SET_COMPLEXITY, SET_VBR_CONSTRAINT = 4002, 4006, 4010, 4020
-GET_LOOKAHEAD = 4027
+SET_BANDWIDTH, SET_SIGNAL, GET_LOOKAHEAD = 4008, 4024, 4027
+NOLACE = 7  # the decoder's complexity that turns on its larger enhancer
 
 
 def version() -> str:
@@ -43,11 +44,13 @@ def round_trip(
     cbr: bool = False,
     loss: float = 0.0,
     frame_ms: int | None = None,
+    enhanced: bool = False,
 ) -> Trip:
     """Code in unconstrained VBR or hard CBR, and conceal the share `loss` of the packets.
 
     Frames last 20 ms, but 60 ms in VBR up to 16 kHz, where that suits Opus better. Audio at a rate
-    that Opus lacks goes through 48 kHz; the resampling is not timed.
+    that Opus lacks goes through 48 kHz; the resampling is not timed. `enhanced` forces wideband
+    speech and decodes it through the neural enhancer NoLACE, which not every build has.
     """
     library = _library()
     opus_rate = rate if rate in RATES else 48000
@@ -59,17 +62,21 @@ def round_trip(
     if opus_rate != rate:
         signal = soxr.resample(signal, rate, opus_rate, "VHQ")
 
-    encoder, delay = _encoder(opus_rate, channels, kbps, cbr)
+    encoder, delay = _encoder(opus_rate, channels, kbps, cbr, enhanced)
     count = -(-(len(signal) + delay + 1) // frame)
     frames = np.pad(signal, ((0, count * frame - len(signal)), (0, 0))).reshape(count, frame, -1)
     stream = np.zeros(count * MAX_PACKET, np.uint8)  # pages that stay untouched cost nothing
     ends = np.zeros(count + 1, np.int64)
-    decoder = np.zeros(library.opus_decoder_get_size(channels), np.uint8)
-    _check(library.opus_decoder_init(decoder.ctypes.data, opus_rate, channels))
+    decoder = _decoder(opus_rate, channels, NOLACE if enhanced else 0)
     lost = lost_packets(count, loss, pcm)
 
     encode_seconds = _timed(_encode, library.opus_encode_float, encoder, frames, stream, ends)
     decode_seconds = _timed(_decode, library.opus_decode_float, decoder, frames, stream, ends, lost)
+    if enhanced:
+        plain, unenhanced = _decoder(opus_rate, channels, 0), np.empty_like(frames)
+        _timed(_decode, library.opus_decode_float, plain, unenhanced, stream, ends, lost)
+        if np.array_equal(unenhanced, frames):
+            raise PeerError("this libopus has no enhancer; Debian unstable's libopus0 has one")
 
     decoded = frames.reshape(-1, channels)[delay:]
     if opus_rate != rate:
@@ -77,18 +84,31 @@ def round_trip(
     return Trip(int(ends[-1]), decoded[: len(pcm)], encode_seconds, decode_seconds)
 
 
-def _encoder(rate: int, channels: int, kbps: float, cbr: bool) -> tuple[np.ndarray, int]:
+def _decoder(rate: int, channels: int, complexity: int) -> np.ndarray:
+    """A decoder's state."""
+    library = _library()
+    state = np.zeros(library.opus_decoder_get_size(channels), np.uint8)
+    _check(library.opus_decoder_init(state.ctypes.data, rate, channels))
+    _check(library.opus_decoder_ctl(state.ctypes.data, SET_COMPLEXITY, complexity))
+    return state
+
+
+def _encoder(
+    rate: int, channels: int, kbps: float, cbr: bool, speech: bool
+) -> tuple[np.ndarray, int]:
     """An encoder's state, and its delay in samples."""
     library = _library()
     state = np.zeros(library.opus_encoder_get_size(channels), np.uint8)
     address = state.ctypes.data
-    _check(library.opus_encoder_init(address, rate, channels, APPLICATION_AUDIO))
+    application = APPLICATION_VOIP if speech else APPLICATION_AUDIO
+    _check(library.opus_encoder_init(address, rate, channels, application))
     delay = c_int()
     for request, value in (
         (SET_BITRATE, round(1000 * kbps)),
         (SET_VBR, int(not cbr)),
         (SET_VBR_CONSTRAINT, 0),
         (SET_COMPLEXITY, 10),
+        *([(SET_SIGNAL, SIGNAL_VOICE), (SET_BANDWIDTH, WIDEBAND)] if speech else []),
         (GET_LOOKAHEAD, ctypes.byref(delay)),
     ):
         _check(library.opus_encoder_ctl(address, request, value))
@@ -144,7 +164,7 @@ def _library() -> ctypes.CDLL:
     address = c_size_t  # numba passes addresses as integers
     library.opus_encoder_init.argtypes = [address, c_int, c_int, c_int]
     library.opus_decoder_init.argtypes = [address, c_int, c_int]
-    library.opus_encoder_ctl.argtypes = [address, c_int]
+    library.opus_encoder_ctl.argtypes = library.opus_decoder_ctl.argtypes = [address, c_int]
     library.opus_encode_float.argtypes = [address, address, c_int, address, c_int]
     library.opus_decode_float.argtypes = [address, address, c_int, address, c_int, c_int]
     library.opus_get_version_string.restype = library.opus_strerror.restype = c_char_p

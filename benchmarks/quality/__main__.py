@@ -16,6 +16,9 @@ from benchmarks.quality.measure import METRICS, measure
 from flexq.metrics import SPEECH_RATE
 
 Choice = tuple[str, tuple[float, ...]]
+NARROWBAND = ("pesq-nb", "zimtohrli", "distillmos")
+WIDEBAND = ("pesq", "visqol", "zimtohrli", "distillmos")
+FULL_BAND = ("visqol", "zimtohrli")
 
 
 @click.command(epilog=f"Codecs: {', '.join(CODECS)}.")
@@ -33,13 +36,16 @@ Choice = tuple[str, tuple[float, ...]]
     "names",
     type=click.Choice(list(METRICS)),
     multiple=True,
-    help="Repeatable. Default: all up to 16 kHz, SNR and ViSQOL above.",
+    help="Repeatable. Default: those that suit the sample rate.",
 )
 @click.option(
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for the tables and plots. Default: one under benchmarks/output.",
+)
+@click.option(
+    "--resample", type=click.IntRange(8000), metavar="HZ", help="Convert the clips first."
 )
 @click.option("--jobs", type=click.IntRange(1), help="Processes. Default: one per core.")
 def main(
@@ -48,15 +54,18 @@ def main(
     rates: tuple[float, ...] | None,
     names: Sequence[str],
     output: Path | None,
+    resample: int | None,
     jobs: int | None,
 ) -> None:
     """Compare flexq with other codecs on the WAV and FLAC files under CORPUS.
 
     A row that cannot be measured is named with its cause, and makes the exit status 1.
     """
-    clips = load(corpus)
-    wideband = max(clip.rate for clip in clips) <= SPEECH_RATE
-    names = list(dict.fromkeys(names)) or (list(METRICS) if wideband else ["snr", "visqol"])
+    clips = [clip.at(resample or clip.rate) for clip in load(corpus)]
+    highest = max(clip.rate for clip in clips)
+    wideband = highest <= SPEECH_RATE
+    usual = NARROWBAND if highest < SPEECH_RATE else WIDEBAND if wideband else FULL_BAND
+    names = list(dict.fromkeys(names or usual))
     output = output or OUTPUT / "-".join(corpus.resolve().parts[1:][-2:])
     output.mkdir(parents=True, exist_ok=True)
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from benchmarks.clips import Clip, cached
 from benchmarks.codecs.catalogue import CODECS
+from benchmarks.judges import JUDGES
 from flexq import metrics
 from flexq.errors import AudioError
 
-METRICS = {"snr": "SNR (dB)", "pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
+METRICS = {"snr": "SNR (dB)"} | {name: judge.title for name, judge in JUDGES.items()}
 
 _warm: set[tuple[str, int, int]] = set()
 
@@ -55,7 +56,7 @@ def _score(name: str, clip: Clip, decoded: NDArray[Any]) -> float:
     """NaN for a clip that has no score even against itself, so that every codec omits it."""
     if name == "snr":
         return metrics.snr(clip.pcm, decoded) if np.ptp(clip.pcm, axis=0).any() else math.nan
-    metric = metrics.PERCEPTUAL[name]
+    metric = JUDGES[name].score
     try:
         return float(cached(name, metric, clip.pcm, decoded, rate=clip.rate))
     except AudioError:

@@ -18,6 +18,7 @@ STYLES = {
     "flexq-cbr": "C3D-",
     "flexq-cbr-loss": "C3x--",
     "opus": "C0o-",
+    "opus-nolace": "C9s-",
     "opus-cbr": "C0D-",
     "opus-cbr-loss": "C0x--",
     "amr-wb": "C2P-",
@@ -27,16 +28,17 @@ STYLES = {
 }
 _LIVE = [codec for codec in STYLES if "cbr" in codec]
 _STORED = [codec for codec in STYLES if codec not in _LIVE]
+_JUDGED = ["pesq", "pesq-nb", "visqol", "zimtohrli", "distillmos"]
 
 FIGURES = {
     "all": (_STORED, list(METRICS)),
-    "ear": (["flexq", "flexq-default", "opus", "amr-wb"], ["pesq", "visqol"]),
+    "ear": (["flexq", "opus", "opus-nolace", "amr-wb"], _JUDGED),
     "snr": (["flexq-snr", "flexq-ce", "flexq-cr", "opus", "wavpack", "vorbis", "aac"], ["snr"]),
-    "live": (_LIVE, ["pesq", "visqol"]),
+    "live": (_LIVE, _JUDGED),
 }
 """The codecs and the metrics of each picture."""
 
-TICKS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+TICKS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 
 
 def draw(rows: Sequence[Row], names: Sequence[str], folder: Path) -> Iterator[Path]:
@@ -52,8 +54,13 @@ def draw(rows: Sequence[Row], names: Sequence[str], folder: Path) -> Iterator[Pa
 
 
 def _figure(rows: Sequence[Row], codecs: Sequence[str], names: Sequence[str]) -> Figure:
-    figure = Figure(figsize=(1.5 + 4.2 * len(names), 3.8), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+    lines = 2 if len(names) == 4 else 1
+    columns = len(names) // lines
+    figure = Figure(figsize=(1.5 + 4.2 * columns, 0.4 + 3 * lines), layout="constrained")
+    for axes, name in zip(figure.subplots(lines, columns, squeeze=False).flat, names, strict=True):
+        for row in rows:
+            if row.codec == "original" and name == "distillmos":
+                axes.axhline(row.scores[name], color="gray", linestyle=":", label="original")
         for codec in codecs:
             rates, scores = zip(*curve(rows, codec, name), strict=True)
             size = 11 if codec == "flexq-default" else 4.5

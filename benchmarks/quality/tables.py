@@ -8,7 +8,12 @@ from benchmarks.markdown import number, table
 from benchmarks.quality.curves import Point, rate_for, score_at
 from benchmarks.quality.measure import METRICS, Row
 
-RIVALS = {"flexq": "opus", "flexq-cbr": "opus-cbr", "flexq-cbr-loss": "opus-cbr-loss"}
+RIVALS = (
+    ("flexq", "opus"),
+    ("flexq", "opus-nolace"),
+    ("flexq-cbr", "opus-cbr"),
+    ("flexq-cbr-loss", "opus-cbr-loss"),
+)
 """Who is compared with whom by the perceptual metrics."""
 
 
@@ -27,13 +32,13 @@ def markdown(rows: Sequence[Row], names: Sequence[str]) -> Iterator[str]:
     yield _measured(rows, names)
     codecs = {row.codec for row in rows}
     perceptual = [name for name in names if name != "snr"]
-    for ours, theirs in RIVALS.items():
+    for ours, theirs in RIVALS:
         if perceptual and {ours, theirs} <= codecs:
             yield f"## Scores of {ours} / {theirs} at equal rate\n"
             yield _equal_rate(rows, ours, theirs, perceptual)
             yield f"## Bits that {ours} needs for the scores of {theirs}, as a share of its bits\n"
             yield _equal_score(rows, ours, theirs, perceptual)
-    peers = sorted(codec for codec in codecs if not codec.startswith("flexq"))
+    peers = sorted(codec for codec in codecs if not codec.startswith(("flexq", "original")))
     if "snr" in names and "flexq-snr" in codecs and peers:
         yield "## Bits at equal SNR\n"
         yield _equal_snr(rows, peers)
@@ -73,12 +78,17 @@ def _equal_rate(rows: Sequence[Row], ours: str, theirs: str, names: Sequence[str
 def _equal_score(rows: Sequence[Row], ours: str, theirs: str, names: Sequence[str]) -> str:
     cells = []
     for row in (row for row in rows if row.codec == theirs):
-        cells.append([number(row.kbps, 2)])
-        for name in names:
-            points = curve(rows, ours, name)
-            bound = "< " if points[0][1] > row.scores[name] else ""
-            cells[-1].append(bound + number(rate_for(points, row.scores[name]) / row.kbps, 2))
-    return table([f"kb/s of {theirs}", *(METRICS[name] for name in names)], cells)
+        shares = [_share(curve(rows, ours, name), row.kbps, row.scores[name]) for name in names]
+        cells.append([number(row.kbps, 2), *(text for _, text in [*shares, max(shares)])])
+    return table([f"kb/s of {theirs}", *(METRICS[name] for name in names), "Worst"], cells)
+
+
+def _share(points: list[Point], kbps: float, score: float) -> tuple[float, str]:
+    """The share of `kbps` at which a curve reaches `score`: a number to sort by, and its text."""
+    share = rate_for(points, score) / kbps
+    if math.isnan(share):
+        return math.inf, "> " + number(points[-1][0] / kbps, 2)
+    return share, ("< " if points[0][1] > score else "") + number(share, 2)
 
 
 def _equal_snr(rows: Sequence[Row], peers: Sequence[str]) -> str:

@@ -47,7 +47,14 @@ def report(name, **curves):
 def test_a_codec_at_half_the_rates_needs_half_the_bits():
     text = report("pesq", flexq=[(8, 4.0), (16, 4.5)], opus=CURVE)
     assert "| 8.00 | 4.000 / 3.000 |" in text
-    assert "| 8.00 | < 1.00 |\n| 16.00 | 0.50 |\n| 32.00 | 0.50 |" in text
+    assert "| 8.00 | < 1.00 | < 1.00 |\n| 16.00 | 0.50 | 0.50 |\n| 32.00 | 0.50 | 0.50 |" in text
+
+
+def test_the_worst_judge_heads_a_row_even_where_its_score_is_never_reached():
+    points = [("flexq", 4, 3, 3), ("flexq", 16, 5, 4), ("opus", 16, 4, 4), ("opus", 32, 5, 4.5)]
+    rows = [Row(codec, 0, kbps, {"pesq": p, "stoi": s}, 1, 1) for codec, kbps, p, s in points]
+    text = "\n".join(tables.markdown(rows, ["pesq", "stoi"]))
+    assert "| 16.00 | 0.50 | 1.00 | 1.00 |\n| 32.00 | 0.50 | > 0.50 | > 0.50 |" in text
 
 
 def test_the_best_peer_is_the_cheapest_one_that_reaches_the_snr():
