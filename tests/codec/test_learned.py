@@ -25,7 +25,7 @@ def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel(states, gain):
     values = np.random.default_rng(0).uniform(-500, 500, 50_000).astype(np.float32)
     free = np.zeros((trellis.LEVELS, 16), np.float32)
     indices = trellis.search(states, values, np.zeros(len(values), np.uint8), free, 0.0)
-    points = trellis.place(states, indices, len(values), np.zeros(1, np.int8), len(values))[0]
+    points = trellis.points(states, indices)
     assert 10 * np.log10((2**2 / 12) / np.mean((points - values) ** 2)) > gain
 
 

@@ -5,8 +5,10 @@ import struct
 
 import numpy as np
 from reference.envelope import read_envelope
+from reference.pitch import read_periods
 from reference.restoration import restore
 from reference.steps import envelope_resolution, flat_layout, shaped_layout
+from reference.texture import read_texture
 from reference.values import read_values
 
 
@@ -17,9 +19,14 @@ def read_shaped(decoder, part, splits, step):
 
 def read_restored(decoder, part, splits, step):
     resolution = envelope_resolution(part, step)
-    envelope = read_envelope(decoder, part, len(splits), resolution)
+    periods = read_periods(decoder, part, len(splits)) if part.has_texture else None
+    envelope = read_envelope(decoder, part, len(splits), resolution, periods)
     layout = shaped_layout(part, splits, step, envelope)
-    return np.array(restore(part, layout, read_values(decoder, part, layout), resolution))
+    layout.periods = periods
+    values = read_values(decoder, part, layout)
+    if part.has_texture:
+        return read_texture(decoder, part, layout, values, step, resolution)
+    return np.array(restore(part, layout, values, resolution))
 
 
 def read_flat(decoder, part, splits, step):

@@ -2,9 +2,10 @@
 
 from reference.index import read_index
 from reference.notation import at, clip, log
+from reference.pitch import envelope_inputs
 
 
-def read_envelope(decoder, part, frames, resolution):
+def read_envelope(decoder, part, frames, resolution, periods):
     """The indices e[f][b]."""
     bands = len(part.bands)
     envelope = []
@@ -46,6 +47,7 @@ def read_envelope(decoder, part, frames, resolution):
                 128 * (b == bands - 1),
                 8 * min(f, 16),
                 *(32 * (f > 1) * (at(older, j) - guess) for j in range(b - 3, b + 4)),
+                *(envelope_inputs(periods, f, part.bands, b) if periods else []),
             ]
             scaled = [clip(4 * x, -2047, 2047) for x in neighbours]
             now[b] = clip(

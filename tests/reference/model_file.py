@@ -28,6 +28,6 @@ def read_arrays(data):
         arrays[name] = np.frombuffer(content, TYPES[entry["dtype"]]).reshape(entry["shape"])
         if name != "checksum":
             digest.update(name.encode() + content)
-    require(arrays["version"] <= 2 and arrays.get("generation", 1) == 1, "a later model")
+    require(arrays["version"] <= 2 and arrays.get("generation", 1) <= 2, "a later model")
     require(arrays["checksum"] == int.from_bytes(digest.digest()[:6], "big"), "damaged model")
     return arrays

@@ -27,6 +27,27 @@ class Network:
         return x.tolist()
 
 
+class Convolution(Network):
+    def __call__(self, inputs):
+        """Each frame's outputs, for each frame's inputs."""
+
+        def through(x, weights, biases):
+            _, taps, seen = weights.shape
+            padded = np.pad(x[:, :seen], ((taps // 2, taps // 2), (0, 0)))
+            sums = sum(padded[t : t + len(x)] @ weights[:, t].T for t in range(taps))
+            return (sums + 1024 * biases + 512) >> 10
+
+        x = first = np.array(inputs)
+        for layer in self.layers[:-2]:
+            x = np.clip(through(x, *layer), 0, 2047)
+        x, bypass = (
+            np.clip(through(x, *self.layers[-2]), -2047, 2047),
+            through(first, *self.layers[-1]),
+        )
+        x[:, : bypass.shape[1]] += bypass
+        return np.clip(x, -2047, 2047).tolist()
+
+
 class Part:
     """The part `ear`, `waveform` or `packet`, for a stream at `rate` Hz."""
 
@@ -42,6 +63,13 @@ class Part:
             self.tilt = arrays[f"{name}.tilt"].tolist()[: len(edges)]
             self.shaping = dict(zip(SHAPING, arrays[f"{name}.shaping"].tolist(), strict=True))
             self.envelope = Network(arrays, f"{name}.envelope")
+        self.name, self.has_texture = name, b"texture" in bytes(arrays.get(f"{name}.stages", b""))
+        if self.has_texture:
+            self.periods = arrays[f"{name}.periods"].tolist()
+            self.pitch = arrays[f"{name}.pitch"].tolist()
+            self.prior = Network(arrays, f"{name}.prior")
+            self.mixer = Convolution(arrays, f"{name}.mixer")
+        elif name != "waveform":
             self.restoration = Network(arrays, f"{name}.restoration")
 
     def keep_ultrasound(self, rate):

@@ -14,6 +14,7 @@ class Layout:
     levels: list = field(default_factory=list)
     steps: list = field(default_factory=list)
     coded: list = field(default_factory=list)
+    periods: list | None = None  # of each frame, if the part has a pitch stage
 
     def ratio(self, f, b):
         return self.levels[f][b] - self.steps[f][b]

@@ -9,18 +9,28 @@ import numpy as np
 def synthesize(rows):
     """Samples (n, channels), from all the stream's rows, each of shape (L, channels)."""
     y = np.concatenate([dct_iv(len(row)) @ row for row in rows])
+    return turn_boundaries(y, [len(row) for row in rows], 1)
+
+
+def analyse(signal, lengths):
+    """The inverse of `synthesize` for one channel: rows of these lengths."""
+    y = turn_boundaries(signal[:, None].copy(), lengths, -1)[:, 0]
+    return [dct_iv(len(row)) @ row for row in np.split(y, np.cumsum(lengths)[:-1])]
+
+
+def turn_boundaries(y, lengths, direction):
     b = 0
-    for before, after in pairwise(rows):
-        b += len(before)
-        h = min(len(before), len(after)) // 2
+    for before, after in pairwise(lengths):
+        b += before
+        h = min(before, after) // 2
         j = np.arange(h)
         theta = np.pi / 4 * (1 + (j[:, None] + 0.5) / h)
-        sin, cos, late, early = np.sin(theta), np.cos(theta), y[b + j], y[b - 1 - j]
+        sin, cos, late, early = np.sin(theta), direction * np.cos(theta), y[b + j], y[b - 1 - j]
         y[b + j], y[b - 1 - j] = sin * late - cos * early, sin * early + cos * late
     return y
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def dct_iv(length):
     middles = np.arange(length) + 0.5
     return np.sqrt(2 / length) * np.cos(np.pi / length * np.outer(middles, middles))

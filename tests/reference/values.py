@@ -2,6 +2,7 @@
 
 from reference.index import read_index
 from reference.notation import antilog, change, clip, log, resample, sign, span
+from reference.pitch import context_inputs
 
 
 def read_values(decoder, part, layout):
@@ -79,6 +80,7 @@ class ValueReader:
         bins, ratio, banded = layout.bins(f, b), layout.ratio(f, b), len(layout.bands) > 1
         left = log(bins.stop - i + (2**s - 1 - row) * len(bins))
         spare = (log(max(self.energy[b], 1)) - left - 256) >> 1
+        usual = [m - base for m in span(self.usual_m, i - 7, i + 8)]
         return [
             *[m - base for m in self.below_m + span(self.last_m, i - 7, i + 8)],
             *[x >> 2 for x in self.likeness],
@@ -100,7 +102,7 @@ class ValueReader:
             128 * (f == 0 and row == 0),
             self.trend - base,
             *[0] * 3,
-            *[m - base for m in span(self.usual_m, i - 7, i + 8)],
+            *(context_inputs(layout.periods, f, s, i) if layout.periods else usual),
         ]
 
     def remember(self, value, neighbours):

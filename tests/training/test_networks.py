@@ -9,13 +9,20 @@ from signals import RATE, sweep
 
 import flexq
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import envelope, restoration
+from flexq.codec.learned import envelope
 from flexq.codec.learned.distribution import example_length
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.modes.ear import Ear
 from flexq.codec.transform import mlt
-from flexq.training.networks import examples, likelihood, mlp, restoring, schedule
+from flexq.training.networks import (
+    examples,
+    likelihood,
+    mlp,
+    restoration_examples,
+    restoring,
+    schedule,
+)
 
 MODEL = built_in("speech16")
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -29,7 +36,7 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech):
     block = ear.analyse_frames(mlt.transform(signal, ear.frame_length, splits), splits)
 
     encoder = rc.encoder(0)
-    rows = np.empty((block.measured.size, example_length(envelope.INPUTS)), np.int16)
+    rows = np.empty((block.measured.size, example_length(envelope.INPUTS[0])), np.int16)
     quantized = examples.tapped(ear, envelope=rows).quantize(block, -1000)
     grid = quantized.grid
     envelope.write(encoder, quantized.symbols, part.tables)
@@ -43,12 +50,10 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech):
     bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))
     assert bits == pytest.approx(rc.bits_used(encoder) - envelope_bits, rel=0.005)
 
-    inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
-    exact = examples.tapped(ear, restoration=inputs).restore(values, splits, grid)
-    coded = examples.Coded(
-        inputs, values, grid.levels, grid.steps, block.spectra, np.ones((128, 1))
-    )
-    whole = examples.spread_bands(ear.edges, coded, splits, np.where(exact < 0, -1, 1))
+    exact, arrays = ear.restore(values, splits, grid), (block.spectra, values, splits, grid)
+    rng = np.random.default_rng(0)
+    whole = restoration_examples.lay_out(ear.restoration, ear.edges, *arrays, 1.0, rng)
+    whole = whole._replace(signs=np.where(exact < 0, -1, 1))
     batch = restoring.Excerpts(*(array[None] for array in whole))
     twin = restoring.restore(mlp.from_arrays("ear.restoration", MODEL.arrays), batch)[0]
     assert np.sum((twin - exact) ** 2) < 0.01 * np.sum((exact - values * whole.steps) ** 2)

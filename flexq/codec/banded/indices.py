@@ -37,8 +37,7 @@ def search(scaled: np.ndarray) -> np.ndarray:
 
 def values(indices: np.ndarray) -> np.ndarray:
     """What `indices` (frames, k) stand for, in steps."""
-    frames, k = indices.shape
-    return trellis.place(STATES, indices.ravel(), k, np.zeros(frames, np.int8), k)
+    return trellis.points(STATES, indices.ravel()).reshape(indices.shape)
 
 
 @cache

@@ -11,6 +11,7 @@ import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
+from flexq.codec.learned import pitch
 from flexq.codec.learned.integer.fixed_point import OCTAVE, antilog, bound, log
 from flexq.codec.learned.integer.lanes import (
     WIDTH,
@@ -29,7 +30,7 @@ from flexq.codec.learned.trellis import next_state, point
 from flexq.jit import kernel
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
-"""A network may do without the last sixteen inputs."""
+"""A network may do without the last sixteen inputs. With a pitch stage, they describe the pitch."""
 
 ODD_INPUT = 4 * WIDTH + 11  # the input that says which quantizer is in use
 _CORRELATED = 127  # values are clipped to this before they are correlated
@@ -63,7 +64,7 @@ def code(
 ) -> np.ndarray:
     """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k)."""
     k, states, networks, tables, examples = stage
-    levels, steps, ratios, _ = grid
+    levels, steps, ratios, _, _, periods = grid
     frames, bands = ratios.shape
     values = np.zeros((frames, k), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
@@ -80,6 +81,8 @@ def code(
     for frame in range(frames):
         split = int64(splits[frame])
         network = networks[split]
+        period = int64(periods[frame]) if len(periods) else 0
+        period_before = int64(periods[frame - 1]) if period and frame else 0
         if length != k >> split:
             for past in range(1, 4):
                 resample(history[past], length, k >> split)
@@ -148,7 +151,14 @@ def code(
                     feed(scratch, 3, (comb * ripples) >> 10)
                     feed(scratch, 4, replace(earlier - base, 10, bin_inputs))
                     feed(scratch, 5, replace(band_lanes, 12, (trend - base,)))
-                    feed(scratch, 6, load(usual_sizes, two_below - 5) - base)
+                    if period:
+                        feed(scratch, 6, pitch.context_inputs(period, period_before, split, place))
+                    else:
+                        feed(
+                            scratch,
+                            6,
+                            zero if len(periods) else load(usual_sizes, two_below - 5) - base,
+                        )
                     outputs = evaluate(network, scratch, count & 1)
                     if decoding:
                         odds = dist.describe(tables, scratch, outputs, neighbours, base)

@@ -80,6 +80,13 @@ def describe(
 
 
 @inline
+def centred(tables: np.ndarray, scale: int) -> Distribution:
+    """One logistic around 0, for a log2 `scale` below 3."""
+    power, shift = int64(tables[np.uint64(_LOGISTIC + (scale & 127))]), 16 + (scale >> 7)
+    return 0, 0, 0, UNIT // 2, UNIT // 2 + UNIT, 0, power, shift, power, shift
+
+
+@inline
 def _below(tables: np.ndarray, distribution: Distribution, cell: int) -> int:
     """The count of all cells below `cell`."""
     origin, raw_bits, mean, zero_edge, one_edge, weight, narrow, narrow_shift, wide, wide_shift = (

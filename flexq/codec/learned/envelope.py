@@ -11,15 +11,17 @@ import numpy as np
 from numba import int64
 
 from flexq.codec.learned import distribution as dist
+from flexq.codec.learned import pitch
 from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
 from flexq.codec.learned.integer.lanes import WIDTH, clip, load, replace, splat
 from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
 from flexq.jit import kernel
 
-INPUTS = 6 * WIDTH
+INPUTS = (6 * WIDTH, 7 * WIDTH)
+"""The last sixteen inputs describe the pitch, if the model has that stage."""
+
 MAX_INDEX = 511
 _PAD = WIDTH
-_ERROR_BITS = 9.0  # what the encoder pays to remove a squared error of one index
 _SCALE = 32  # network units to an index
 _LANE = np.arange(WIDTH, dtype=np.int32)
 
@@ -62,14 +64,17 @@ def find(
     decoder: np.ndarray,
     decoding: bool,
     measured: np.ndarray,
+    periods: np.ndarray,
     floor: int,
     resolution: int,
+    error_bits: float,
     stage: Envelope,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Quantize an envelope, or decode it: its indices, int32 (frames, bands), and symbols to write.
 
-    Quantizing picks, near each `measured` level, the index of least bits plus weighted squared
-    error. It shares this loop with decoding because each prediction needs the indices before it.
+    Quantizing picks, near each `measured` level, the index of least bits plus `error_bits` for
+    each squared index of error. It shares this loop with decoding because each prediction needs
+    the indices before it.
     """
     edges, network, tables, examples = stage
     frames, bands = measured.shape
@@ -128,6 +133,8 @@ def find(
                 5,
                 replace((load(older, at - 12) - guess) * _SCALE * min(frame >> 1, 1), 0, place),
             )
+            if len(periods):
+                feed(scratch, 6, pitch.envelope_inputs(periods, frame, edges, band))
             neighbours = clip(neighbours * 4, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR)
             odds = dist.describe(
                 tables, scratch, evaluate(network, scratch, band & 1), neighbours, 0
@@ -140,7 +147,7 @@ def find(
                 index, least = 0, np.inf
                 nearest = int64(max(target, -2) + 2.5) - 2
                 for other in range(max(nearest - 1, 0), nearest + 2):
-                    price = _ERROR_BITS * (other - target) ** 2
+                    price = error_bits * (other - target) ** 2
                     price += dist.cost(tables, odds, other - guess)
                     if price < least:
                         index, least = other, price

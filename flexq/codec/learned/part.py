@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from flexq.codec.learned import context, envelope, restoration, shaping, trellis
+from flexq.codec.learned import context, envelope, pitch, restoration, shaping, trellis
 from flexq.codec.learned.distribution import read_tables
 from flexq.codec.learned.integer.network import read_network
+from flexq.codec.learned.texture.stage import Texture
 from flexq.codec.model.file import Model
 from flexq.errors import ModelError
 
@@ -74,11 +75,23 @@ class Part:
     @cached_property
     def envelope(self) -> envelope.Envelope:
         """What predicts band levels."""
-        (network,) = read_network(self.model, f"{self.name}.envelope", [envelope.INPUTS])
+        (network,) = read_network(
+            self.model, f"{self.name}.envelope", [envelope.INPUTS["pitch" in self.stages]]
+        )
         return envelope.Envelope(self.edges, network, self.tables)
 
     @cached_property
+    def pitch(self) -> pitch.Pitch:
+        """The periods that frames can have, and their probabilities."""
+        return pitch.read_pitch(self.model, self.name)
+
+    @cached_property
+    def texture(self) -> Texture:
+        """What synthesizes the fine structure, in a part of the second generation."""
+        return Texture(self.model, self.name, self.edges, self.tables, self.name != PACKET)
+
+    @cached_property
     def restoration(self) -> restoration.Restoration:
-        """What restores decoded spectra."""
+        """What restores decoded spectra, in a part without texture."""
         (network,) = read_network(self.model, f"{self.name}.restoration", [restoration.INPUTS])
         return restoration.Restoration(network)

@@ -52,7 +52,7 @@ def restore(
 ) -> np.ndarray:
     """Spectra, float32 (frames, k), from `values` in steps."""
     network, examples = stage
-    levels, steps, _, resolution = grid
+    levels, steps, resolution = grid.levels, grid.steps, grid.resolution
     frames, k = values.shape
     spectra = np.empty((frames, k), np.float32)
     scratch = np.empty(SCRATCH, np.int16)

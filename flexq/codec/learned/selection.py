@@ -58,6 +58,23 @@ def select(
     return scaled[:count], levels
 
 
+@kernel
+def place(
+    selected: np.ndarray, k: int, splits: np.ndarray, edges: np.ndarray, inverse_steps: np.ndarray
+) -> np.ndarray:
+    """The inverse of `select`: values (frames, k) that are 0 outside the coded bands."""
+    values, count = np.zeros((len(splits), k), np.int32), 0
+    for frame, split in enumerate(splits):
+        for start in range(0, k, k >> split):
+            for band, scale in enumerate(inverse_steps[frame]):
+                low, high = start + (edges[band] >> split), start + (edges[band + 1] >> split)
+                target, source = values[frame, low : high if scale else low], selected[count:]
+                for at in range(len(target)):
+                    target[at] = source[at]
+                count += len(target)
+    return values
+
+
 @inline
 def _local_levels(padded: np.ndarray, low: int, levels: np.ndarray) -> None:
     """Fill `levels` for the bins from `low` on. `padded` has three rows and room for the sums."""

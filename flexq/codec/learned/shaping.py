@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude, bound
+from flexq.codec.learned.pitch import NO_PERIODS
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
 
@@ -46,6 +47,8 @@ class Grid(NamedTuple):
     steps: np.ndarray
     ratios: np.ndarray
     resolution: int  # of the levels
+    step: int = 0  # the block's, 64 to the octave
+    periods: np.ndarray = NO_PERIODS  # of the pitch, (frames,)
 
 
 @inline
@@ -64,7 +67,13 @@ def read_shaping(model: Model, part: str, bands: int) -> Shaping:
 
 @kernel
 def shape(
-    indices: np.ndarray, splits: np.ndarray, floor: int, resolution: int, step: int, rule: Shaping
+    indices: np.ndarray,
+    splits: np.ndarray,
+    periods: np.ndarray,
+    floor: int,
+    resolution: int,
+    step: int,
+    rule: Shaping,
 ) -> Grid:
     """The grid of an envelope's `indices` (frames, bands)."""
     frames, bands = indices.shape
@@ -92,13 +101,14 @@ def shape(
             is_coded = level - size >= rule.threshold and not is_silent
             ratios[frame, band] = level - size if is_coded else UNCODED
             levels[frame, band] = SILENT if is_silent else level
-    return Grid(levels, steps, ratios, resolution)
+    return Grid(levels, steps, ratios, resolution, step, periods)
 
 
 def rough_steps(measured: np.ndarray, splits: np.ndarray, rule: Shaping) -> np.ndarray:
     """The steps at step 0 that `measured` levels will get, without coding the envelope."""
     floor = 2 * rule.floor
-    return shape(np.maximum(measured - floor, 1).astype(np.int32), splits, floor, 1, 0, rule).steps
+    indices = np.maximum(measured - floor, 1).astype(np.int32)
+    return shape(indices, splits, NO_PERIODS, floor, 1, 0, rule).steps
 
 
 @kernel

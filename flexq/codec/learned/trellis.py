@@ -72,20 +72,12 @@ _swap_halves, _swap_quarters = (shuffler(np.arange(WIDTH) ^ distance) for distan
 
 
 @kernel
-def place(
-    states: int, indices: np.ndarray, k: int, splits: np.ndarray, bandwidth: int
-) -> np.ndarray:
-    """The values (frames, k), in steps, of a path through the bins below `bandwidth`."""
-    values = np.zeros((len(splits), k), np.int32)
-    state = count = 0
-    for frame, split in enumerate(splits):
-        for start in range(0, k, k >> split):
-            row = values[frame, start : start + (bandwidth >> split)]
-            for at in range(len(row)):
-                index = indices[uint64(count + at)]
-                row[at] = point(state, index)
-                state = next_state(states, state, index)
-            count += len(row)
+def points(states: int, indices: np.ndarray) -> np.ndarray:
+    """The values, in steps, along a path."""
+    values, state = np.empty_like(indices), 0
+    for at, index in enumerate(indices):
+        values[at] = point(state, index)
+        state = next_state(states, state, index)
     return values
 
 

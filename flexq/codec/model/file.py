@@ -13,20 +13,16 @@ from flexq.bitstream.header import MAX_RATE, MIN_RATE, MODEL_HASH_BYTES
 from flexq.errors import ModelError, UsageError
 
 MODEL_VERSION = 2
-NEWEST_GENERATION = 1
+NEWEST_GENERATION = 2
 """A model's generation says which form of each stage its arrays are meant for."""
 
 MAX_MODEL_BYTES = 64 << 20
 
-STAGES = {
-    "ear": ("envelope", "shaping", "trellis", "context", "restoration"),
-    "waveform": ("trellis", "context"),
-    "packet": ("envelope", "shaping", "trellis", "context", "restoration"),
-}
-"""The stages that each learned part needs, and has if its model names none."""
-
-OPTIONAL_STAGES: tuple[str, ...] = ()
-"""The stages that a part may name besides."""
+RESTORED = ("envelope", "shaping", "trellis", "context", "restoration")
+TEXTURED = ("pitch", "envelope", "shaping", "trellis", "context", "texture")
+FLAT = ("trellis", "context")
+STAGES = {"ear": (RESTORED, TEXTURED), "waveform": (FLAT,), "packet": (RESTORED, TEXTURED)}
+"""The stages that each learned part may have. It has the first if its model names none."""
 
 Result = TypeVar("Result")
 
@@ -92,15 +88,15 @@ class Model:
 
     def stages(self, part: str) -> tuple[str, ...]:
         """The stages of a part, if this release has them all."""
-        needed = STAGES.get(part, ())
+        known = STAGES.get(part, ((),))
         if f"{part}.stages" not in self.arrays:
-            return needed
+            return known[0]
         text = self.array(f"{part}.stages", np.uint8, (None,), ord(" "), ord("~"))
         stages = tuple(text.tobytes().decode().split())
         for stage in stages:
-            if stage not in (*needed, *OPTIONAL_STAGES):
+            if not any(stage in chain for chain in known):
                 raise ModelError(f"{self.name}: stage {stage!r} is newer; upgrade flexq to use it")
-        self.require(set(needed) <= set(stages), f"{part!r} lacks a stage that it needs")
+        self.require(stages in known, f"{part!r} lacks a stage that it needs")
         return stages
 
     def cached(self, reader: Callable[..., Result], *arguments: Any) -> Result:

@@ -28,6 +28,7 @@ _FINEST, _COARSEST = -80, 47
 _BITS_PER_BAND, _BITS_PER_PACKET = 6, 16  # the least that an envelope reliably fits in
 _ROUGH_TRIALS, _TRIALS = 6, 2
 _START_BITS = 11  # the usual cost of split, gain and step
+_DETAIL_BITS, _PITCH_BITS = 12, 4  # and of a channel's details and pitch, less what that saves
 _EXPECTED = 0.95  # real bits over those that the search expects
 _SLOPE = 0.6  # bits that a notch saves for each nonzero index
 _NEAR = 3  # notches; a rough trial this close is the last
@@ -47,6 +48,7 @@ def rough_notch(ear: Ear, analyses: Collection[EarAnalysis], bits: float) -> tup
     It tries the trellis search without the context model, which is most of a real trial's time.
     """
     k = ear.frame_length
+    extra = sum(_DETAIL_BITS + _PITCH_BITS * bool(a.codes[0]) for a in analyses if len(a.codes))
     notch = _within_range(_usual_notch(int(bits) // len(analyses), k))
     for _ in range(_ROUGH_TRIALS):
         encoder, expected, nonzero = rc.encoder(0), 0.0, 0
@@ -54,7 +56,7 @@ def rough_notch(ear: Ear, analyses: Collection[EarAnalysis], bits: float) -> tup
             index_bits, count = ear.trial(encoder, analysis, round(notch) * NOTCH)
             expected += index_bits
             nonzero += count
-        excess = _EXPECTED * expected + rc.bits_used(encoder) + _START_BITS - bits
+        excess = _EXPECTED * expected + rc.bits_used(encoder) + _START_BITS + extra - bits
         slope = 4 + min(_SLOPE * nonzero, k * len(analyses) / 4)
         notch = _within_range(round(notch) + min(max(excess / slope, -8), 12))
         if abs(excess) < _NEAR * slope:

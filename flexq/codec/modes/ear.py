@@ -1,4 +1,7 @@
-"""The scheme for the ear: envelope, shaped steps, trellis search, context model, restoration."""
+"""The scheme for the ear: pitch, envelope, shaped steps, trellis search, context model, texture.
+
+A part of the first generation has no pitch, and restoration in place of texture.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,13 +11,16 @@ import numpy as np
 from numba import boolean
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import context, envelope, restoration, shaping, trellis
+from flexq.codec.learned import context, envelope, pitch, restoration, shaping, trellis
 from flexq.codec.learned.envelope import Envelope
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import Part
-from flexq.codec.learned.selection import select
+from flexq.codec.learned.pitch import NO_PERIODS
+from flexq.codec.learned.pitch_search import PitchSearch
+from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid, Shaping
+from flexq.codec.learned.texture.stage import Details
 from flexq.jit import kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
@@ -22,16 +28,21 @@ BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""
 
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
+_MOST_BITS = 160  # for each coefficient
+_ERROR_BITS = 9.0  # what the envelope's search pays to remove a squared error of one index
+_ROUGH_ERROR_BITS = 4.0  # and at step 0, in a part with texture
 
 
 @dataclass
 class EarAnalysis:
-    """Spectra without their DC, and the `measured` level of each band, (frames, bands)."""
+    """Spectra without their DC, their `measured` levels (frames, bands), and their pitch."""
 
     offset: Offset
     spectra: np.ndarray
     splits: np.ndarray
     measured: np.ndarray
+    codes: np.ndarray
+    periods: np.ndarray
     energies: np.ndarray | None = None  # each band's over its squared step at step 0, once needed
 
 
@@ -40,10 +51,12 @@ class EarQuantized(NamedTuple):
 
     offset: Offset
     splits: np.ndarray
+    codes: np.ndarray  # of the pitch
     symbols: np.ndarray  # of the envelope
     grid: Grid
     indices: np.ndarray
     local_levels: np.ndarray
+    details: Details | None
 
 
 class Ear:
@@ -56,21 +69,35 @@ class Ear:
         self.frame_length, self.max_split = part.frame_length, part.max_split
         self.edges, self.widths = part.edges, np.diff(part.edges)
         self.envelope, self.shaping, self.rates = part.envelope, part.shaping, part.rates
-        self.context, self.restoration = part.context, part.restoration
+        self.context = part.context
+        self.texture = part.texture if "texture" in part.stages else None
+        if self.texture is None:
+            self.restoration = part.restoration
+        else:
+            self.pitch = part.pitch
+            self._search = PitchSearch(self.pitch, self.edges, self.texture.layout.low_width)
         if keep_ultrasound:
             is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
             self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
 
     def analyse(self, spectra: np.ndarray, splits: np.ndarray) -> EarAnalysis:
-        """Take out DC and measure the envelope."""
+        """Take out DC, and measure the envelope and the pitch."""
         offset = Offset.find(spectra, splits)
         return self.analyse_frames(offset.added_to(spectra, splits, -1), splits, offset)
 
     def analyse_frames(
         self, spectra: np.ndarray, splits: np.ndarray, offset: Offset = NO_OFFSET
     ) -> EarAnalysis:
-        """Measure the envelope of spectra from which `offset` has been taken."""
-        return EarAnalysis(offset, spectra, splits, envelope.measure(spectra, splits, self.edges))
+        """Measure spectra from which `offset` has been taken."""
+        measured, codes, periods = (
+            envelope.measure(spectra, splits, self.edges),
+            NO_PERIODS,
+            NO_PERIODS,
+        )
+        if self.texture:
+            codes = self._search.find(spectra, splits, measured)
+            periods = self.pitch.periods[codes]
+        return EarAnalysis(offset, spectra, splits, measured, codes, periods)
 
     def estimate(self, analysis: EarAnalysis, step: int) -> float:
         """Roughly the bits at this step."""
@@ -82,12 +109,19 @@ class Ear:
         return bits + _BITS_PER_BAND * measured.size
 
     def quantize(self, analysis: EarAnalysis, step: int, dearer: float = 1.0) -> EarQuantized:
-        """Quantize the envelope, shape the steps, and search the trellis with `dearer` bits."""
-        choices = _quantize(
-            analysis.spectra, analysis.splits, analysis.measured, step,
+        """Quantize the envelope, shape the steps, search the trellis, and choose the details.
+
+        `dearer` multiplies the price of a bit in the trellis.
+        """
+        spectra, splits = analysis.spectra, analysis.splits
+        symbols, grid, indices, levels, values = _quantize(
+            spectra, splits, analysis.measured, analysis.periods, step,
             self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT * dearer,
         )  # fmt: skip
-        return EarQuantized(analysis.offset, analysis.splits, *choices)
+        details = self.texture.analyse(spectra, values, splits, grid) if self.texture else None
+        return EarQuantized(
+            analysis.offset, splits, analysis.codes, symbols, grid, indices, levels, details
+        )
 
     def trial(self, counter: np.ndarray, analysis: EarAnalysis, step: int) -> tuple[float, int]:
         """Quantize, and write only the envelope, to `counter`.
@@ -95,45 +129,57 @@ class Ear:
         Returns the bits that the trellis search expects of the indices, and how many are not 0.
         """
         return _trial(
-            counter, analysis.spectra, analysis.splits, analysis.measured, step,
+            counter, analysis.spectra, analysis.splits, analysis.measured, analysis.periods, step,
             self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT,
         )  # fmt: skip
 
     def reconstruct(self, quantized: EarQuantized) -> np.ndarray:
-        """The spectra that the decoder will restore."""
-        values = self.write_frames(rc.encoder(0), quantized)
-        spectra = self.restore(values, quantized.splits, quantized.grid)
-        return quantized.offset.added_to(spectra, quantized.splits)
+        """The spectra that the decoder will give."""
+        encoder = rc.encoder(_MOST_BITS * (len(quantized.splits) + 1) * self.frame_length)
+        self.write(encoder, quantized)
+        step = quantized.grid.step * (STEPS_PER_OCTAVE // OCTAVE)
+        return self.read(rc.decoder(rc.finish(encoder)), quantized.splits, step)
 
     def write(self, encoder: np.ndarray, quantized: EarQuantized) -> None:
-        """Append offset, envelope and indices."""
+        """Append offset, pitch, envelope, indices and details."""
         quantized.offset.write(encoder)
         self.write_frames(encoder, quantized)
 
     def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
-        """Decode and restore spectra."""
+        """The inverse of `write` and `quantize`: spectra."""
         offset = Offset.read(decoder)
         return offset.added_to(self.read_frames(decoder, splits, step), splits)
 
     def write_frames(self, encoder: np.ndarray, quantized: EarQuantized) -> np.ndarray:
         """`write`, without an offset. Returns all values (frames, k) in steps."""
-        _, splits, symbols, grid, indices, _ = quantized
+        _, splits, codes, symbols, grid, indices, _, details = quantized
+        if self.texture:
+            pitch.code(encoder, False, codes, self.pitch)
         envelope.write(encoder, symbols, self.envelope.tables)
-        return context.code(encoder, False, indices, splits, self.edges, grid, self.context)
+        values = context.code(encoder, False, indices, splits, self.edges, grid, self.context)
+        if self.texture and details:
+            self.texture.write(encoder, details)
+        return values
 
     def read_frames(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
         """`read`, without an offset."""
         grid, blank = self.read_grid(decoder, splits, step), np.empty(0, np.int32)
         values = context.code(decoder, True, blank, splits, self.edges, grid, self.context)
+        if self.texture:
+            return self.texture.read(decoder, values, splits, grid)
         return self.restore(values, splits, grid)
 
     def read_grid(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> Grid:
-        """Decode the envelope and shape the steps."""
-        blank = np.empty((len(splits), len(self.widths)), np.float32)
-        return _grid(decoder, True, blank, splits, step, self.envelope, self.shaping)[1]
+        """Decode the pitch and the envelope, and shape the steps."""
+        blank, periods = np.empty((len(splits), len(self.widths)), np.float32), NO_PERIODS
+        if self.texture:
+            codes = np.empty(len(splits), np.int32)
+            pitch.code(decoder, True, codes, self.pitch)
+            periods = self.pitch.periods[codes]
+        return _grid(decoder, True, blank, splits, periods, step, self.envelope, self.shaping)[1]
 
     def restore(self, values: np.ndarray, splits: np.ndarray, grid: Grid) -> np.ndarray:
-        """Spectra from values in steps."""
+        """Spectra from values in steps, in a part without texture."""
         return restoration.restore(values, splits, self.edges, grid, self.restoration)
 
 
@@ -143,6 +189,7 @@ def _grid(
     decoding: bool,
     measured: np.ndarray,
     splits: np.ndarray,
+    periods: np.ndarray,
     step: int,
     stage: Envelope,
     rule: Shaping,
@@ -150,8 +197,13 @@ def _grid(
     """Quantize the `measured` levels, or decode as many, and shape the steps from them."""
     step //= STEPS_PER_OCTAVE // OCTAVE
     floor, resolution = shaping.ladder(rule, step)
-    indices, symbols = envelope.find(decoder, decoding, measured, floor, resolution, stage)
-    return symbols, shaping.shape(indices, splits, floor, resolution, step, rule)
+    # Details mend the envelope's errors, so with them it can be rough where bits are scarce.
+    rough = _ROUGH_ERROR_BITS * 2 ** (-max(step, step / 4) / OCTAVE)
+    price = min(rough, _ERROR_BITS) if len(periods) else _ERROR_BITS
+    indices, symbols = envelope.find(
+        decoder, decoding, measured, periods, floor, resolution, price, stage
+    )
+    return symbols, shaping.shape(indices, splits, periods, floor, resolution, step, rule)
 
 
 @kernel
@@ -159,20 +211,23 @@ def _quantize(
     spectra: np.ndarray,
     splits: np.ndarray,
     measured: np.ndarray,
+    periods: np.ndarray,
     step: int,
     stage: Envelope,
     rule: Shaping,
     states: int,
     rates: np.ndarray,
     bit_weight: float,
-) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray]:
-    """One kernel for all of `Ear.quantize`, as a packet is too short to pay for several calls."""
+) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, np.ndarray]:
+    """One kernel for most of `Ear.quantize`, as a packet is too short to pay for several calls."""
     symbols, grid = _grid(
-        np.empty(0, np.uint64), boolean(False), measured, splits, step, stage, rule
+        np.empty(0, np.uint64), boolean(False), measured, splits, periods, step, stage, rule
     )
-    scaled, levels = select(spectra, splits, stage.edges, shaping.inverse(grid.steps, grid.ratios))
+    inverse = shaping.inverse(grid.steps, grid.ratios)
+    scaled, levels = select(spectra, splits, stage.edges, inverse)
     indices = trellis.search(states, scaled, levels, rates, bit_weight)
-    return symbols, grid, indices, levels
+    values = place(trellis.points(states, indices), spectra.shape[1], splits, stage.edges, inverse)
+    return symbols, grid, indices, levels, values
 
 
 @kernel
@@ -181,6 +236,7 @@ def _trial(
     spectra: np.ndarray,
     splits: np.ndarray,
     measured: np.ndarray,
+    periods: np.ndarray,
     step: int,
     stage: Envelope,
     rule: Shaping,
@@ -188,8 +244,8 @@ def _trial(
     rates: np.ndarray,
     bit_weight: float,
 ) -> tuple[float, int]:
-    symbols, _, indices, levels = _quantize(
-        spectra, splits, measured, step, stage, rule, states, rates, bit_weight
+    symbols, _, indices, levels, _ = _quantize(
+        spectra, splits, measured, periods, step, stage, rule, states, rates, bit_weight
     )
     envelope.write(counter, symbols, stage.tables)
     nonzero = 0

@@ -8,7 +8,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import context, trellis
 from flexq.codec.learned.offset import Offset
 from flexq.codec.learned.part import FRAME_GRAIN, Part
-from flexq.codec.learned.selection import select
+from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.transform import splitting
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -75,7 +75,11 @@ class Waveform:
     def reconstruct(self, quantized: WaveformQuantized) -> np.ndarray:
         """The spectra that the decoder will read."""
         offset, splits, step, bandwidth, indices, _ = quantized
-        values = trellis.place(self.context.states, indices, self.frame_length, splits, bandwidth)
+        points, coded = (
+            trellis.points(self.context.states, indices),
+            np.ones((len(splits), 1), "f4"),
+        )
+        values = place(points, self.frame_length, splits, np.array([0, bandwidth]), coded)
         return offset.added_to(_scaled(values, step), splits)
 
     def write(self, encoder: np.ndarray, quantized: WaveformQuantized) -> None:

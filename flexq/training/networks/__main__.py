@@ -1,24 +1,51 @@
 """Rebuild the networks of a built-in model: `python -m flexq.training.networks NAME CORPUS OUT`."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
 from tqdm import tqdm
 
+from flexq.codec.learned.part import EAR, PACKET, WAVEFORM
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
+from flexq.codec.model.table import BUILT_IN
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
 from flexq.training.networks.excerpts import ExcerptSource
 from flexq.training.networks.recipe import RECIPES, initial_arrays
 from flexq.training.networks.schedule import run
 
-# name: sample rate, the model to start from, share of excerpts altered, peak step size, rounds
+
+class Job(NamedTuple):
+    """How a built-in model is trained."""
+
+    rate: int
+    parents: dict[str, str]  # the built-in model that each part starts from
+    rounds: dict[str, int]  # a part without any stays as its parent has it
+    variety: float  # the share of excerpts that are altered
+    peak_rate: float
+    plain_steps: int = 0
+
+
+def _parents(heard: str, waveform: str) -> dict[str, str]:
+    return {EAR: heard, PACKET: heard, WAVEFORM: waveform}
+
+
 _JOBS = {
-    "speech16": (16_000, None, 0.35, 3e-3, {"ear": 170, "waveform": 200, "packet": 80}),
-    "speech48": (48_000, "speech16", 0.7, 1.5e-3, {"ear": 50, "waveform": 25, "packet": 25}),
-    "music48": (48_000, "speech16", 0.7, 2.5e-3, {"ear": 70, "waveform": 35, "packet": 25}),
+    "speech16-v2": Job(
+        16_000, _parents("speech16", "speech16"), {EAR: 280, PACKET: 130}, 0.3, 3e-3, 2000
+    ),
+    "speech8-v2": Job(
+        8000, _parents("speech16-v2", "speech16"), {EAR: 40, PACKET: 10}, 0.3, 1.5e-3
+    ),
+    "speech48-v2": Job(
+        48_000, _parents("speech16-v2", "speech48"), {EAR: 60, PACKET: 30}, 0.6, 1.5e-3
+    ),
+    "music48": Job(
+        48_000, _parents("speech16", "speech16"), {EAR: 70, WAVEFORM: 35, PACKET: 25}, 0.7, 2.5e-3
+    ),
 }
 
 
@@ -28,18 +55,25 @@ _JOBS = {
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
 def main(name: str, corpus: str, output: Path) -> None:
     """Train the built-in model NAME on CORPUS and save it as OUTPUT."""
-    rate, parent, variety, peak_rate, rounds = _JOBS[name]
-    source = ExcerptSource(Corpus(corpus, rate), variety, seed=0)
-    start = built_in(parent).arrays if parent else {}
-    arrays = initial_arrays(RECIPES[name], rate, start, np.random.default_rng(0))
+    job, (content,) = _JOBS[name], (row.content for row in BUILT_IN if row.name == name)
+    source = ExcerptSource(Corpus(corpus, job.rate), job.variety, seed=0)
+    start = {
+        key: array
+        for part, parent in job.parents.items()
+        for key, array in built_in(parent).arrays.items()
+        if key.startswith(f"{part}.")
+    }
+    arrays = initial_arrays(RECIPES[content], job.rate, start, np.random.default_rng(0))
     checkpoint = output.with_name(output.name + ".checkpoint")
-    with atomic_write(output) as file, tqdm(total=sum(rounds.values()), unit="round") as bar:
+    with atomic_write(output) as file, tqdm(total=sum(job.rounds.values()), unit="round") as bar:
 
         def progress(stage: str, done: int, total: int) -> None:
             bar.update(done - bar.n)
 
-        arrays = run(arrays, source, rounds, peak_rate, checkpoint, progress)
-        file.write(Model.from_arrays(rate, arrays).data)
+        arrays = run(
+            arrays, source, job.rounds, job.peak_rate, checkpoint, progress, job.plain_steps
+        )
+        file.write(Model.from_arrays(job.rate, arrays).data)
 
 
 if __name__ == "__main__":

@@ -3,26 +3,28 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.control.loudness import Loudness
-from flexq.codec.learned import context, envelope, restoration, shaping, trellis
+from flexq.codec.learned import context, envelope, pitch, trellis
 from flexq.codec.learned.distribution import example_length
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
 from flexq.codec.modes import cbr
 from flexq.codec.modes.ear import Ear
 from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
+from flexq.training.networks import restoration_examples, texture_examples
 from flexq.training.networks.excerpts import ExcerptSource
-from flexq.training.networks.restoring import Excerpts
 
 EXCERPT_SECONDS = 2
-RESTORED_FRAMES = 16
+RESTORED_FRAMES, TEXTURED_SECONDS = 16, 0.512
+# The distance that a bit of detail is worth: at step 0, and times the bits of a packet. Each is
+# about what a bit buys in the values.
+_PRICE, _PACKET_PRICE = 0.005, 0.25
 _KEPT = 0.5  # share of coefficients that become examples; neighbours say much the same
 
 Scheme = TypeVar("Scheme", Ear, Waveform)
@@ -34,7 +36,8 @@ class Examples:
 
     context: list[np.ndarray] = field(default_factory=list)
     envelope: list[np.ndarray] = field(default_factory=list)
-    restoration: list[Excerpts] = field(default_factory=list)
+    pitch: list[np.ndarray] = field(default_factory=list)  # tables and symbols, (2, frames)
+    heard: list[Any] = field(default_factory=list)  # excerpts for restoration or texture
     counts: np.ndarray = field(default_factory=lambda: np.zeros((trellis.LEVELS, 2, 64)))
     """How often each magnitude came from the even and the odd quantizer, by local level."""
 
@@ -51,7 +54,9 @@ def gather(part: Part, source: ExcerptSource, samples: int, rng: np.random.Gener
     """Examples from about `samples` samples of audio."""
     examples = Examples()
     k = part.frame_length
-    frames = max(EXCERPT_SECONDS * source.rate // k, 2 * RESTORED_FRAMES)
+    frames = _heard_frames(part) * max(
+        round(EXCERPT_SECONDS * source.rate / k / _heard_frames(part)), 2
+    )
     for _ in range(-(-samples // (frames * k))):
         signal = source.draw((frames + 2) * k, rng)
         peak = np.abs(signal).max()
@@ -76,17 +81,6 @@ def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Gen
     _add_indices(examples, rows, quantized.indices, quantized.local_levels, rng)
 
 
-class Coded(NamedTuple):
-    """Frames as restoration meets them. Each array's first axis runs through the frames."""
-
-    inputs: np.ndarray
-    values: np.ndarray
-    levels: np.ndarray
-    steps: np.ndarray
-    original: np.ndarray
-    gains: np.ndarray  # (frames, 1): what the spectra were divided by
-
-
 def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
     ear, is_live = Ear(part), part.name == PACKET
     loudness = Loudness(span.transform()[0])
@@ -94,35 +88,51 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         ear.max_split, None if is_live else loudness.typical_steps()
     )
     spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
-    searched, pieces = [], []
-    for frames, gain, step in _units(ear, is_live, spectra, splits, rng):
+    searched = []
+    pieces: list[Any] = []
+    for frames, gain, step, price in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS))
+        examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS[bool(ear.texture)]))
         quantized = tapped(ear, envelope=examples.envelope[-1]).quantize(analysis, step)
         rows, grid = _blank(len(quantized.indices), part.context_inputs), quantized.grid
         values = tapped(ear, context=rows).write_frames(rc.encoder(0), quantized)
         searched.append((rows, quantized.indices, quantized.local_levels))
-        inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
-        tapped(ear, restoration=inputs).restore(values, analysis.splits, grid)
-        gains, original = np.full((len(values), 1), gain), analysis.spectra * gain
-        pieces.append(Coded(inputs, values, grid.levels, grid.steps, original, gains))
+        block = (analysis.spectra, values, analysis.splits)
+        if ear.texture is None:
+            pieces.append(
+                restoration_examples.lay_out(ear.restoration, ear.edges, *block, grid, gain, rng)
+            )
+            continue
+        symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
+        examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
+        length = _heard_frames(part)
+        for first in range(0, len(values), length):  # each as a block, so that ends are learned too
+            at = slice(first, first + length)
+            arrays = (block[0][at], block[1][at], block[2][at], texture_examples.block_of(grid, at))
+            pieces.append(texture_examples.lay_out(ear.texture, *arrays, gain, price, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
     _add_indices(examples, rows, indices, levels, rng)
 
-    coded = Coded(*map(np.concatenate, zip(*pieces, strict=True)))
-    signs = rng.integers(0, 2, spectra.shape, np.int8) * 2 - 1
-    whole = spread_bands(ear.edges, coded, splits, signs)
-    for first in range(0, len(splits) - RESTORED_FRAMES + 1, RESTORED_FRAMES):
-        examples.restoration.append(Excerpts(*(a[first : first + RESTORED_FRAMES] for a in whole)))
+    whole, length = [*map(np.concatenate, zip(*pieces, strict=True))], _heard_frames(part)
+    for first in range(0, len(splits) - length + 1, length):
+        examples.heard.append(type(pieces[0])(*(a[first : first + length] for a in whole)))
+
+
+def _heard_frames(part: Part) -> int:
+    """The frames in an excerpt that the last stage learns from."""
+    if "texture" not in part.stages:
+        return RESTORED_FRAMES
+    return round(TEXTURED_SECONDS * part.model.rate / part.frame_length)
 
 
 def _units(
     ear: Ear, is_live: bool, spectra: np.ndarray, splits: np.ndarray, rng: np.random.Generator
-) -> Iterator[tuple[slice, float, int]]:
-    """The frames that are coded together, with their gain and step."""
+) -> Iterator[tuple[slice, float, int, float]]:
+    """The frames that are coded together, with their gain, step and price of a bit of detail."""
     if not is_live:
-        octaves = rng.normal(-3.7, 1.2) if rng.random() < 0.95 else rng.uniform(-12, 0)
-        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE)
+        octaves = rng.normal(-2.3, 1.4) if ear.texture else rng.normal(-3.7, 1.2)
+        octaves = octaves if rng.random() < 0.95 else rng.uniform(-12, 1)
+        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE), _PRICE * 2 ** (0.6 * octaves)
         return
     bits = (
         2 ** rng.normal(8.4, 0.5 if rng.random() < 0.9 else 1.2) * (ear.frame_length / 320) ** 0.5
@@ -131,27 +141,8 @@ def _units(
         frames = slice(frame, frame + 1)
         gain = 2.0 ** cbr.gain_octave(spectra[None, frames])
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        yield frames, gain, cbr.NOTCH * round(cbr.rough_notch(ear, [analysis], bits)[0])
-
-
-def spread_bands(
-    edges: np.ndarray, coded: Coded, splits: np.ndarray, signs: np.ndarray
-) -> Excerpts:
-    """One excerpt, without its first axis, in which each bin has its band's step."""
-    frames, k = coded.values.shape
-    bands = np.searchsorted(edges, (np.arange(k) << splits[:, None].astype(int)) % k, "right") - 1
-    steps = np.exp2(np.minimum(coded.steps, coded.levels + restoration.LOUD) / OCTAVE)
-    steps *= coded.gains * (coded.levels > shaping.SILENT)
-    ceilings = np.clip(coded.levels - coded.steps, -restoration.LOUD, 0)
-    return Excerpts(
-        coded.inputs.reshape(frames, -1, restoration.INPUTS),
-        coded.values.astype(np.float32),
-        np.take_along_axis(steps.astype(np.float32), bands, 1),
-        np.take_along_axis(ceilings.astype(np.int16), bands, 1),
-        signs,
-        coded.original.astype(np.float32),
-        splits,
-    )
+        notch = round(cbr.rough_notch(ear, [analysis], bits)[0])
+        yield frames, gain, cbr.NOTCH * notch, _PACKET_PRICE / bits
 
 
 def _add_indices(
@@ -179,6 +170,13 @@ def trellis_rates(counts: np.ndarray) -> np.ndarray:
     magnitudes = np.arange(trellis.ODD_ZERO)
     table = np.column_stack([bits[:, magnitudes % 2, (magnitudes + 1) // 2], bits[:, 1, 0]])
     return np.minimum(table, 32).astype(np.float32)
+
+
+def pitch_tables(counts: np.ndarray) -> np.ndarray:
+    """The cumulative tables that `pitch.code` takes, from counts (2, symbols)."""
+    size, sums = counts.shape[1], np.cumsum(counts + 1e-4 * counts.sum(1, keepdims=True) + 1e-9, 1)
+    shares = np.pad(sums / sums[:, -1:], ((0, 0), (1, 0)))
+    return (np.rint(shares * (rc.TOTAL - size)) + np.arange(size + 1)).astype(np.int32)
 
 
 def _blank(count: int, inputs: int) -> np.ndarray:

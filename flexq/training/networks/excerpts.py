@@ -1,6 +1,8 @@
 """Random excerpts of a corpus, varied in speed, tilt, reverberation, noise and bandwidth."""
 
 import zlib
+from itertools import chain, zip_longest
+from pathlib import Path
 
 import numpy as np
 import scipy.fft
@@ -10,40 +12,46 @@ from flexq.errors import AudioError
 from flexq.training.corpus import Corpus, pieces
 from flexq.training.networks.synthetic import synthetic
 
-HELD_SAMPLES = 80_000_000
+HELD_SAMPLES = 120_000_000
 """The most audio kept in memory. A larger corpus is sampled."""
 
-_PIECE_SECONDS = 16
+_PIECE_SECONDS, _LEAST_PIECES, _MOST_SECONDS = 16, 2, 100
 _SYNTHETIC = 0.04  # of the altered excerpts
 
 
 class ExcerptSource:
-    """Mono excerpts from a bounded random sample of `corpus`. `variety` is the share altered."""
+    """Mono excerpts from a bounded random sample of `corpus`, in which a folder is a speaker.
+
+    `variety` is the share of excerpts that are altered.
+    """
 
     def __init__(self, corpus: Corpus, variety: float, seed: int) -> None:
         self.rate, self.seed, self._variety = corpus.rate, seed, variety
         rng = np.random.default_rng(seed)
-        self._pieces: list[np.ndarray] = []
         length = _PIECE_SECONDS * self.rate
-        per_file = max(HELD_SAMPLES // length // len(corpus.paths), 1)
-        held = 0
+        by_speaker: dict[Path, list[Path]] = {}
         for at in rng.permutation(len(corpus.paths)):
-            kept: list[np.ndarray] = []
-            for seen, piece in enumerate(pieces(corpus.paths[at], self.rate, length)):
+            by_speaker.setdefault(corpus.paths[at].parent, []).append(corpus.paths[at])
+        kept: dict[Path, list[np.ndarray]] = {speaker: [] for speaker in by_speaker}
+        per_file, held = max(HELD_SAMPLES // length // len(corpus.paths), _LEAST_PIECES), 0
+        # One file of each speaker in turn, so that a sample leaves out minutes and not speakers.
+        for path in filter(None, chain.from_iterable(zip_longest(*by_speaker.values()))):
+            sample: list[np.ndarray] = []
+            for seen, piece in enumerate(pieces(path, self.rate, length)):
                 slot = seen if seen < per_file else rng.integers(seen + 1)
                 if slot < per_file and piece.any():
-                    kept[slot : slot + 1] = [piece[:, rng.permutation(piece.shape[1])[:2]]]
-            self._pieces += kept
-            held += sum(piece.size for piece in kept)
+                    sample[slot : slot + 1] = [piece[:, rng.permutation(piece.shape[1])[:2]]]
+            kept[path.parent] += sample
+            held += sum(piece.size for piece in sample)
             if held >= HELD_SAMPLES:
                 break
+        self._pieces = [*chain.from_iterable(kept.values())]
         if not self._pieces:
             raise AudioError(f"{corpus.folder}: it holds only silence")
         self.checksum = seed
         for piece in self._pieces:
             self.checksum = zlib.crc32(piece.tobytes(), self.checksum)
-        # Short recordings count for more than their length, as they add speakers and rooms.
-        weights = np.sqrt([len(piece) for piece in self._pieces])
+        weights = np.concatenate([_weights(own, self.rate) for own in kept.values() if own])
         self._weights = weights / weights.sum()
 
     def draw(self, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -96,3 +104,9 @@ class ExcerptSource:
             first = rng.integers(len(varied))
             varied[first : first + len(varied) // 8] = 0
         return varied.astype(np.float32)
+
+
+def _weights(pieces: list[np.ndarray], rate: int) -> np.ndarray:
+    """A speaker counts by the root of their seconds, up to a limit, shared among their pieces."""
+    seconds = np.array([len(piece) for piece in pieces]) / rate
+    return np.sqrt(min(seconds.sum(), _MOST_SECONDS) * seconds) / np.sqrt(seconds).sum()

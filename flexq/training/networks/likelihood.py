@@ -21,10 +21,10 @@ def bits(layers: mlp.Layers, examples: Any, chosen: int = 0) -> Any:
     outputs = mlp.forward(layers, inputs, chosen)
     mean = (jnp.clip(outputs[:, :WIDTH], -dist.MAX_GATE, dist.MAX_GATE) * neighbours).sum(axis=1)
     scale, spread, weight, zero, one = outputs[:, WIDTH : WIDTH + 5].T
-    narrow = _clip(2 * base + scale, dist.NARROWEST, dist.WIDEST)
-    wide = narrow + _clip(spread, 0, dist.MAX_SPREAD)
-    zero_edge = _clip(dist.UNIT / 2 + zero, dist.MIN_CELL, dist.MAX_CELL)
-    one_edge = zero_edge + _clip(dist.UNIT + one, dist.MIN_CELL, dist.MAX_CELL)
+    narrow = clip(2 * base + scale, dist.NARROWEST, dist.WIDEST)
+    wide = narrow + clip(spread, 0, dist.MAX_SPREAD)
+    zero_edge = clip(dist.UNIT / 2 + zero, dist.MIN_CELL, dist.MAX_CELL)
+    one_edge = zero_edge + clip(dist.UNIT + one, dist.MIN_CELL, dist.MAX_CELL)
 
     # Mirror negative indices, so that both edges lie in the tail where sigmoids are precise.
     size, mean = jnp.abs(index), jnp.where(index < 0, -mean, mean)
@@ -50,12 +50,12 @@ def loss_and_slopes(layers: mlp.Layers, batches: Sequence[Any]) -> Any:
 
 
 @jax.custom_vjp
-def _clip(value: Any, low: float, high: float) -> Any:
+def clip(value: Any, low: float, high: float) -> Any:
     """`clip` whose gradient still pulls a value back into the range."""
     return jnp.clip(value, low, high)
 
 
-_clip.defvjp(
+clip.defvjp(
     lambda value, low, high: (jnp.clip(value, low, high), (value < low, value > high)),
     lambda outside, slope: (
         jnp.where((outside[0] & (slope > 0)) | (outside[1] & (slope < 0)), 0, slope),

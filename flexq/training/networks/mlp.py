@@ -1,4 +1,4 @@
-"""The float twin of `codec.learned.network`, and the way between the two."""
+"""The float twins of `integer.network` and `integer.convolution`, and the way between them."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -35,6 +35,41 @@ def forward(layers: Layers, inputs: Any, chosen: int = 0) -> Any:
             activations if at == len(layers) else jnp.minimum(jnp.maximum(activations, 0), LIMIT)
         )
     return activations * ONE
+
+
+def new_convolution(
+    shapes: Sequence[tuple[int, int, int]], last_spread: float, rng: np.random.Generator
+) -> Layers:
+    """Random layers of (outputs, taps, inputs). `last_spread` scales the last and the bypass."""
+    layers = []
+    for at, (outputs, taps, inputs) in enumerate(shapes, 2):
+        spread = (last_spread if at >= len(shapes) else 1.0) / np.sqrt(taps * inputs)
+        weights = rng.normal(0, spread, (outputs, taps, inputs)).astype(np.float32)
+        layers.append((weights, np.zeros(outputs, np.float32)))
+    return layers
+
+
+def convolve(layers: Layers, inputs: Any) -> Any:
+    """`forward` for `convolution.convolve`, on inputs (excerpts, frames, n)."""
+
+    def through(layer: tuple[Any, Any], source: Any) -> Any:
+        (size, taps, seen), offsets = layer[0].shape, range(-2, 3)
+        windows = [shifted(source[..., :seen], at) for at in offsets if 2 * abs(at) < taps]
+        return jnp.concatenate(windows, axis=-1) @ layer[0].reshape(size, -1).T + layer[1]
+
+    activations = first = inputs.astype(jnp.float32) / ONE
+    for layer in layers[:-2]:
+        activations = jnp.minimum(jnp.maximum(through(layer, activations), 0), LIMIT)
+    outputs, bypass = through(layers[-2], activations), through(layers[-1], first)
+    return ONE * (
+        outputs + jnp.pad(bypass, ((0, 0), (0, 0), (0, outputs.shape[2] - bypass.shape[2])))
+    )
+
+
+def shifted(array: Any, frames: int) -> Any:
+    """For each frame of (excerpts, frames, n), the one so many later, or zeros."""
+    padded = jnp.pad(array, ((0, 0), (max(-frames, 0), max(frames, 0)), (0, 0)))
+    return padded[:, max(frames, 0) :][:, : array.shape[1]]
 
 
 def to_arrays(name: str, layers: Layers) -> dict[str, np.ndarray]:

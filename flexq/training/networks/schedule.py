@@ -7,30 +7,34 @@ produced. The search and the probabilities thus adapt to each other.
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from flexq.codec.learned.part import EAR, FRAMES_PER_SECOND, PARTS, WAVEFORM, Part
+from flexq.bitstream import range_coder as rc
+from flexq.codec.learned.part import EAR, FRAMES_PER_SECOND, PACKET, PARTS, WAVEFORM, Part
 from flexq.codec.model.choice import candidates, content_of
 from flexq.codec.model.file import Model
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
 from flexq.training.dictionary import Progress
-from flexq.training.networks import likelihood, mlp, restoring
-from flexq.training.networks.examples import Examples, gather, trellis_rates
+from flexq.training.networks import likelihood, mlp, restoring, texturing
+from flexq.training.networks.examples import Examples, gather, pitch_tables, trellis_rates
 from flexq.training.networks.excerpts import ExcerptSource
-from flexq.training.networks.learner import Learner
-from flexq.training.networks.recipe import RECIPES, WIDTHS, initial_arrays
+from flexq.training.networks.learner import Learner, LossAndSlopes
+from flexq.training.networks.recipe import RECIPES, initial_arrays
 
 Arrays = dict[str, np.ndarray]
 ROUND_SAMPLES = 2_500_000
 ADAPTING_ROUNDS = 30  # for each part
 _ADAPTING_VARIETY = 0.2
-_BATCH, _RESTORED_SAMPLES = 1024, 40_000
+_ENTROPY_MODELS = ("context", "envelope")
+_NETWORKS = (*_ENTROPY_MODELS, "restoration", "detail", "prior", "mixer")
+_BATCH = 1024
+_RESTORED, _TEXTURED = (40_000, 1), (100_000, 2)  # samples in a batch, and passes over a round
+_PITCH_MEMORY = 5000  # frames that a round's count stands for in later rounds
 
 
 def train_networks(
@@ -49,8 +53,8 @@ def train_networks(
     starts = candidates("vbr", corpus.rate)
     rng = np.random.default_rng(seed)
     heard = np.concatenate([source.draw(corpus.rate, rng) for _ in range(20)])
-    start = starts.get(content_of(heard[:, None], corpus.rate), starts["speech"])
-    recipe = RECIPES[start.name]
+    content = content_of(heard[:, None], corpus.rate) if len(starts) > 1 else "speech"
+    start, recipe = starts[content], RECIPES[content]
     if frame is not None:
         fewest, most = (corpus.rate // count for count in reversed(FRAMES_PER_SECOND))
         if not fewest <= frame <= most:
@@ -68,8 +72,12 @@ def run(
     peak_rate: float,
     checkpoint: Path | None = None,
     progress: Progress | None = None,
+    plain_steps: int = 0,
 ) -> Arrays:
-    """Train each part for its `rounds`, going on from a checkpoint of the same job if any."""
+    """Train each part for its `rounds`, going on from a checkpoint of the same job if any.
+
+    A texture stage that is new needs some `plain_steps` before it meets a critic.
+    """
     job = repr((Model.from_arrays(source.rate, arrays).hash, source.checksum, rounds, peak_rate))
     identity, done = np.array(zlib.crc32(job.encode())), 0
     if checkpoint is not None and checkpoint.exists():
@@ -82,7 +90,8 @@ def run(
         done = int(saved.arrays["checkpoint.rounds"])
     earlier = 0
     for part, count in rounds.items():
-        for _ in learn_part(arrays, part, source, range(done - earlier, count), peak_rate):
+        left = range(done - earlier, count)
+        for _ in learn_part(arrays, part, source, left, peak_rate, plain_steps):
             done += 1
             if checkpoint is not None:
                 state = {"checkpoint.job": identity, "checkpoint.rounds": done}
@@ -102,17 +111,14 @@ def learn_part(
     source: ExcerptSource,
     rounds: range,
     peak_rate: float,
+    plain_steps: int = 0,
 ) -> Iterator[dict[str, float]]:
     """Train a part of `arrays` in place. After each of `rounds`, yield each network's loss."""
-    losses: Mapping[str, Any] = {
-        "context": likelihood.loss_and_slopes,
-        "envelope": likelihood.loss_and_slopes,
-        "restoration": partial(restoring.loss_and_slopes, rate=source.rate),
-    }
-    learners = {
-        name: Learner(mlp.from_arrays(f"{part}.{name}", arrays), losses[name])
-        for name in WIDTHS[part]
-    }
+    names = [name for name in _NETWORKS if f"{part}.{name}.layers" in arrays]
+    layers = {name: mlp.from_arrays(f"{part}.{name}", arrays) for name in names}
+    learners = {name: Learner(layers.pop(name)) for name in names if name in _ENTROPY_MODELS}
+    so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
+    loss, last = _last_stage(so_far, plain_steps if rounds.start <= 0 else 0), Learner(layers)
     for done in rounds:
         rng = np.random.default_rng([source.seed, PARTS.index(part), done])
         so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
@@ -120,23 +126,52 @@ def learn_part(
         rate = peak_rate * (0.02 + min(1, 1.5 * (1 - (done + 1) / rounds.stop)))
         report = {}
         for name, learner in learners.items():
-            report[name] = learner.learn(_batches(examples, name, so_far.max_split, rng), rate)
-            arrays |= mlp.to_arrays(f"{part}.{name}", learner.layers)
+            batches = _batches(examples, name, so_far.max_split, rng)
+            report[name] = learner.learn(likelihood.loss_and_slopes, batches, rate)
+        if examples.heard:
+            is_texture = bool(examples.pitch)
+            batches = _excerpts(examples.heard, *(_TEXTURED if is_texture else _RESTORED), rng)
+            report["distance"] = last.learn(loss, batches, rate / 2 if is_texture else rate)
+        for name, learned in (
+            {n: each.layers for n, each in learners.items()} | last.layers
+        ).items():
+            arrays |= mlp.to_arrays(f"{part}.{name}", learned)
         arrays[f"{part}.rates"] = (arrays[f"{part}.rates"] + trellis_rates(examples.counts)) / 2
+        if examples.pitch:
+            counts = np.diff(arrays[f"{part}.pitch"]) * (_PITCH_MEMORY * min(done, 10) / rc.TOTAL)
+            np.add.at(counts, tuple(np.concatenate(examples.pitch, axis=1)), 1)
+            arrays[f"{part}.pitch"] = pitch_tables(counts)
         yield report
+
+
+def _last_stage(part: Part, plain_steps: int) -> LossAndSlopes:
+    """The loss of the networks of texture or restoration, which it takes by name."""
+    rate = part.model.rate
+    if "texture" in part.stages:
+        layout, is_live = part.texture.layout, part.name == PACKET
+        rate = rate * layout.width // part.frame_length
+        return texturing.TextureLoss(layout, rate, part.max_split, is_live, plain_steps)
+
+    def loss(networks: Any, batch: Any) -> tuple[Any, Any]:
+        value, slopes = restoring.loss_and_slopes(networks["restoration"], batch, rate)
+        return value, {"restoration": slopes}
+
+    return loss
+
+
+def _excerpts(
+    pieces: list[Any], samples: int, passes: int, rng: np.random.Generator
+) -> Iterator[Any]:
+    size = max(samples // pieces[0].values.size, 1)
+    for _ in range(passes):
+        for chosen in rng.permutation(len(pieces))[: len(pieces) // size * size].reshape(-1, size):
+            arrays = zip(*(pieces[at] for at in chosen), strict=True)
+            yield type(pieces[0])(*map(np.stack, arrays))
 
 
 def _batches(
     examples: Examples, name: str, max_split: int, rng: np.random.Generator
 ) -> Iterator[Any]:
-    if name == "restoration":
-        pieces = examples.restoration
-        size = max(_RESTORED_SAMPLES // pieces[0].values.size, 1)
-        for chosen in rng.permutation(len(pieces))[: len(pieces) // size * size].reshape(-1, size):
-            yield restoring.Excerpts(
-                *map(np.stack, zip(*(pieces[at] for at in chosen), strict=True))
-            )
-        return
     rows = np.concatenate(getattr(examples, name))
     sizes = [_BATCH // 2] if name == "envelope" else [_BATCH] + [_BATCH // 4] * max_split
     # A split that this audio never uses learns from the others' examples.

@@ -72,7 +72,11 @@ def _pack(layers: Sequence[Layer]) -> np.ndarray:
             tiles = weights[:, first : first + _GROUP].reshape(sets, 2, WIDTH, -1, WIDTH // 2, 2)
             pieces.append(biases[:, first : first + _GROUP])
             pieces.append(tiles.transpose(0, 3, 1, 4, 2, 5).reshape(sets, -1))
-    flat = np.concatenate(pieces, axis=1)
+    return aligned(np.concatenate(pieces, axis=1))
+
+
+def aligned(flat: np.ndarray) -> np.ndarray:
+    """A copy of int16 weights that starts on a cache line."""
     spare = np.empty(flat.size + _GROUP, np.int16)
     start = -spare.ctypes.data % 64 // 2  # loads that straddle cache lines take twice as long
     packed = spare[start : start + flat.size].reshape(flat.shape)

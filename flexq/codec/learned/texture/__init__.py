@@ -1,0 +1,5 @@
+"""Texture: the decoder's synthesis of the fine structure that quantizing left out.
+
+`survey` describes the decoded values, `detail` sends a few numbers about the original, `voice`
+makes signals that follow the pitch, and `mixing` turns a network's controls into spectra.
+"""

@@ -1,0 +1,62 @@
+"""Each frame's period and the inputs that follow: "The pitch" in docs/format-texture.md."""
+
+from reference.notation import clip, log
+
+
+def read_periods(decoder, part, frames):
+    periods, last, glide = [], 0, 0
+    for _ in range(frames):
+        symbol = decoder.symbol(part.pitch[min(last, 1)])
+        guess = last + (glide >> 1) if last else 1
+        code = (symbol + guess - 2) % len(part.periods) + 1 if symbol else 0
+        glide = code - last if last and abs(code - last) <= 8 else 0
+        periods.append(part.periods[code - 1] if code else 0)
+        last = code
+    return periods
+
+
+def sine(phase):
+    turn = ((phase + 2**31) % 2**32 - 2**31) >> 16
+    return (turn * (32768 - abs(turn))) >> 21
+
+
+def close(a, b):
+    return 8 * abs(a - b) < min(a, b)
+
+
+def height(period):
+    return 2 * (log(period) - 960) if period else 0
+
+
+def envelope_inputs(periods, f, bands, b):
+    now, before = periods[f], periods[f - 1] if f else 0
+    after = periods[f + 1] if f + 1 < len(periods) else 0
+    (low, high), lower = bands[b], bands[max(b - 1, 0)][0]
+    share = 2**21 // max((high - low) * now, 2**17) if now else 0
+    return [
+        *((sine(e * p * 2**15) * share) >> 4 for p in (now, before) for e in (low, high, lower)),
+        *(128 * (p > 0) for p in (now, before, after)),
+        height(now),
+        8 * (height(now) - height(before)) * close(now, before),
+        8 * share,
+        *[0] * 4,
+    ]
+
+
+def context_inputs(periods, f, s, i):
+    now, before = periods[f], periods[f - 1] if f else 0
+    if not now:
+        return [0] * 16
+    mean, middle = (now + before) >> 1 if close(now, before) else now, (2 * i + 1) << s
+    h = (middle * now + 2**17) >> 18
+    d = (128 * middle - h * 2**25 // mean) >> s
+    a, kept = middle * now * 2**14, 256 - min(8 * h + (max(abs(d) - 512, 0) >> 1), 256)
+    return [
+        *(sine(a + 2**30), sine(a), sine(2 * a + 2**30)),
+        *((sine(n * d * 2**22 + q) * kept) >> 8 for n in range(1, 5) for q in (2**30, 0)),
+        128,
+        height(now) + 128 * s,
+        min(abs(d), 1024) >> 2,
+        clip((4096 * i * (now - mean) // now) >> 5, -256, 256),
+        log(1 + h),
+    ]
