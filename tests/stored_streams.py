@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import archive_streams
 import numpy as np
 import soundfile
 import soxr
@@ -69,6 +70,7 @@ def built_in_hashes():
 
 
 def faults():
+    yield from archive_streams.faults()
     manifest, models = json.loads(MANIFEST.read_text()), built_in_hashes()
     for model in manifest["models"].keys() | models.keys():
         if manifest["models"].get(model) != models.get(model):

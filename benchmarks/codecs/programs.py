@@ -1,4 +1,4 @@
-"""The peers that run as programs: WavPack hybrid, and FFmpeg's Vorbis and AAC.
+"""The peers that run as programs: WavPack, and FFmpeg's Vorbis and AAC.
 
 Sizes are those of whole files.
 """
@@ -22,6 +22,12 @@ AAC_DELAY = 1024  # samples, which ADTS does not record
 def wavpack(pcm: Pcm, rate: int, bits: float) -> Trip:
     """`bits` per sample, at least 2, without noise shaping: WavPack's best SNR."""
     encode = f"wavpack -q -hh -x3 -s0 -b{bits:g} original.wav -o coded.wv"
+    return _round_trip(pcm, rate, encode, "wvunpack -q coded.wv -o decoded.wav")
+
+
+def wavpack_lossless(pcm: Pcm, rate: int) -> Trip:
+    """At its top setting."""
+    encode = "wavpack -q -hhx6 original.wav -o coded.wv"
     return _round_trip(pcm, rate, encode, "wvunpack -q coded.wv -o decoded.wav")
 
 

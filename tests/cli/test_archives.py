@@ -64,6 +64,13 @@ def test_so_do_its_chunks_which_are_stored_once(run, speech):
     assert about.tags == {"title": "Dawn", "artist": "Ann"} and about.size < len(data)
 
 
+def test_a_wav_file_that_cannot_come_back_says_so(run, speech):
+    Path("twice.wav").write_bytes(2 * wav(speech))
+    soundfile.write("adpcm.wav", speech[:9000], 8000, "IMA_ADPCM")
+    for name in "twice.wav", "adpcm.wav":
+        assert "not carried: the exact bytes" in run("encode", name, "--lossless").stderr
+
+
 def test_the_usual_header_is_not_stored(run, speech):
     run("encode", "a.wav", "--lossless")
     samples = (speech * 32768).astype(np.int16)
@@ -134,5 +141,5 @@ def test_info_and_compare_show_the_band_snr(run, speech):
     assert 15 <= float(line.split()[2]) < 18
 
 
-def test_they_take_no_model(run, own_model):
-    assert "no model" in run("encode", "a.wav", "--lossless", "--model", own_model, status=2).stderr
+def test_they_take_no_model(run):
+    assert "no model" in run("encode", "a.wav", "--lossless", "--model", "a.fxm", status=2).stderr

@@ -1,4 +1,4 @@
-"""Mode `band`, measured by tiles that are written again here from docs/usage.md."""
+"""Mode `band`, measured by tiles that are written again here from docs/choosing.md."""
 
 import io
 

@@ -28,6 +28,8 @@ SIZES = {
     "vbr at 30 dB": ({"snr": 30}, 29559),
     "ce at 30 dB": ({"snr": 30, "mode": "ce"}, 38110),
     "vbr by default": ({}, 34869),
+    "lossless": ({"lossless": True}, 189611),
+    "band at 10 dB": ({"band_snr": 10}, 52081),
 }
 # The options, the band-energy distance in dB, and the error's share of the signal's amplitude.
 DISTANCES = {

@@ -85,11 +85,13 @@ def read_metadata(deflated):
 
     tags = [(text(), text()) for _ in range(plain.varint(0, 4096))]
     chunks = [(plain.take(4), plain.string()) for _ in range(plain.varint(0, 4096))]
+    before_pictures = plain.since(0) if mask or tags or chunks else b""
     count = plain.varint(0, 4096) if plain.at < len(plain.data) else 0
     pictures = tuple((plain.integer(1), text(), text(), plain.string()) for _ in range(count))
+    without_wrapper = plain.since(0) if pictures else before_pictures
     wrapper = plain.string() if plain.at < len(plain.data) else b""
     fields = {"channel_mask": mask, "tags": dict(tags), "chunks": chunks, "pictures": pictures}
-    return fields | {"wrapper": wrapper}
+    return fields | {"wrapper": wrapper, "without_wrapper": without_wrapper}
 
 
 def read_stream(data):

@@ -1,10 +1,23 @@
 """A slow, plain decoder, written from docs/format.md and the pages it names, without flexq."""
 
 import numpy as np
+from reference import band, lossless
 from reference.container import read_stream
 from reference.model_file import find_model
 from reference.payload import PayloadReader
 from reference.synthesis import synthesize, to_grid
+
+
+def decode_archive(header, blocks, tools):
+    """The samples of a mode without a model. The set `tools` gains the names of those in use."""
+    layout = header["channels"], header["sample_format"], header["variant"]
+    pieces = [
+        band.read_block(payload, n, header, tools)
+        if header["mode"] == "band"
+        else lossless.read_block(payload, n, *layout, tools)
+        for payload, n in blocks
+    ]
+    return np.concatenate(pieces or [np.zeros((0, header["channels"]))])[header["trim"] :]
 
 
 def decode(data, model_files):
@@ -14,6 +27,8 @@ def decode(data, model_files):
     each piece of raw bits that the range decoder gave, or in `cr` the digits.
     """
     header, blocks = read_stream(data)
+    if header["mode"] in ("lossless", "band"):
+        return decode_archive(header, blocks, set()), header["rate"], []
     reader = PayloadReader(header, find_model(header["model_hash"], model_files))
     rows, symbols = [], []
     for payload, length in blocks:

@@ -35,7 +35,6 @@ def levels(spectra: np.ndarray, edges: np.ndarray, least: np.ndarray) -> np.ndar
         if np.average((above - change).mean(axis=0), weights=widths) / 2 < EXTRA_BITS:
             break
     powers = np.add.reduceat(np.square(spectra), edges[:-1], axis=1) / widths
-    spare = (
-        np.log2(np.maximum(uniform_filter1d(powers, _TILE // 2 + 1, axis=0), least)) - background
-    )
-    return background + change + np.clip(spare - change, 0, _LIFT)
+    mean = np.log2(np.maximum(uniform_filter1d(powers, _TILE // 2 + 1, axis=0), least))
+    level = background + change
+    return level + np.clip(mean - level, 0, _LIFT)

@@ -43,9 +43,8 @@ class Spreading:
         opening = self._coverage**2 / (np.maximum(reach, 1e-30) * allowed)
         for _ in range(_ROUNDS):
             excess = self(powers) / allowed
-            prices = np.where(excess > 1, np.maximum(prices, opening), prices) * np.minimum(
-                excess, 1e6
-            )
+            prices = np.where(excess > 1, np.maximum(prices, opening), prices)
+            prices *= np.minimum(excess, 1e6)
             paid = np.sum([time.T @ (prices @ frequency.T) for time, frequency in self._ways], 0)
             powers = np.minimum(wanted, self._widths / np.maximum(paid, 1e-200))
         return powers
@@ -77,8 +76,7 @@ def _in_frequency(tiles: Tiles, frames: Frames) -> tuple[np.ndarray, np.ndarray]
         beyond = 0.5 / (1 + 2 * np.abs(distances) + 50 * np.abs(distances) ** 3)
         steps = np.diff(distances > 0, axis=0)
         sidelobes = sidelobes + (steps - np.diff(np.copysign(beyond, distances), axis=0)).mean(2)
-        far = np.diff(
-            -1 / np.where(np.abs(distances) < 1, np.copysign(1, distances), distances), axis=0
-        )
+        # That of a click falls as the distance itself.
+        far = np.diff(np.copysign(1 / np.maximum(np.abs(distances), 1), distances), axis=0)
         click = click + np.where(steps, 0, np.abs(far)).mean(2) / (2 * np.pi**2)
     return np.abs(sidelobes), click

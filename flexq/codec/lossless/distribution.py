@@ -1,7 +1,7 @@
 """The probability of a sample, given its prediction and the mean size of the error.
 
 The density is one of a family like Student's t, integrated over the sample's cell. A cell reaches
-halfway to the nearest values that may occur, and the cells of the extreme values take the tails.
+towards the nearest values that may occur, and the cells of the extreme values take the tails.
 """
 
 from functools import cache
@@ -40,8 +40,8 @@ _GUIDE_SHIFT = rc.PRECISION - 10
 Alphabet = tuple[int, int, int, np.ndarray]
 """The values that may occur: the least, the greatest, and from a first value on, a table of gaps.
 
-The table, int32 (n, 2), has each value's distance to the used values below and above it. The first
-is negative for a value that is not used itself. Outside the table every value may occur.
+The table, int32 (n, 3), has what `_gap` gives for each value, counted from the first. Outside it
+every value may occur.
 """
 
 
@@ -67,9 +67,19 @@ def _raw_bits(alphabet: Alphabet, scale: int) -> int:
 
 
 @inline
+def _gap(alphabet: Alphabet, value: int) -> tuple[int, int, int]:
+    """The nearest values that may occur, up to `value` and above it, and where their cells meet."""
+    _, _, first, gaps = alphabet
+    if 0 <= value - first < len(gaps):
+        at = uint64(value - first)
+        return first + gaps[at, 0], first + gaps[at, 1], (first << FRACTION) + gaps[at, 2]
+    return value, value + 1, (2 * value + 1) << (FRACTION - 1)
+
+
+@inline
 def _count_below(table: np.ndarray, edge: int, prediction: int, scale: int) -> int:
-    """The counts below `edge`, which is in half steps."""
-    distance = bound((edge << (FRACTION - 1)) - prediction, -33 * scale, 33 * scale)
+    """The counts below `edge`."""
+    distance = bound(edge - prediction, -33 * scale, 33 * scale)
     position = bound(((distance * ((1 << 52) // scale)) >> 32) + _END // 2, 0, _END - 1)
     segment, within = uint64(position >> _SEGMENT_BITS), position & ((1 << _SEGMENT_BITS) - 1)
     start = int64(table[segment])
@@ -81,16 +91,12 @@ def _interval(
     table: np.ndarray, alphabet: Alphabet, value: int, raw: int, prediction: int, scale: int
 ) -> tuple[int, int]:
     """The counts at which the cell of `value` to `value + 2**raw - 1` starts and ends."""
-    least, greatest, first, gaps = alphabet
     last = value + (1 << raw) - 1
-    below, above = value - 1, last + 1
-    if 0 <= value - first < len(gaps):
-        below, above = (
-            value - gaps[uint64(value - first), 0],
-            value + gaps[uint64(value - first), 1],
-        )
-    start = 0 if value <= least else _count_below(table, below + value, prediction, scale)
-    end = _TOP if last >= greatest else _count_below(table, last + above, prediction, scale)
+    start, end = int64(0), int64(_TOP)
+    if value > alphabet[0]:
+        start = _count_below(table, _gap(alphabet, value - 1)[2], prediction, scale)
+    if last < alphabet[1]:
+        end = _count_below(table, _gap(alphabet, last)[2], prediction, scale)
     return start, end
 
 
@@ -119,7 +125,7 @@ def get_sample(
     coder: np.ndarray, table: np.ndarray, alphabet: Alphabet, prediction: int, scale: int
 ) -> int:
     """The inverse of `_put_sample`. It undoes each step of `_count_below`, with no search."""
-    least, greatest, first, gaps = alphabet
+    least, greatest = alphabet[0], alphabet[1]
     point = rc.peek(coder)
     if point >= _TOP:
         rc.take(coder, _TOP, _ESCAPE)
@@ -131,14 +137,10 @@ def get_sample(
     within = uint64(((point - start + 1) << _SEGMENT_BITS) - 1) // uint64(end - start)
     position = (segment << _SEGMENT_BITS) + int64(within)
     distance = (((position - _END // 2 + 1) << 32) - 1) // ((1 << 52) // scale)
-    edge = (prediction + distance) >> (FRACTION - 1)  # the last with no more counts than `point`
-    value = greatest if position == _END - 1 else bound((edge + 1) >> 1, least, greatest)
-    if 0 <= value - first < len(gaps) and gaps[uint64(value - first), 0] < 0:
-        below, above = (
-            value + gaps[uint64(value - first), 0],
-            value + gaps[uint64(value - first), 1],
-        )
-        value = above if below + above <= edge else below
+    place = prediction + distance  # the last with no more counts below it than `point`
+    below, above, edge = _gap(alphabet, place >> FRACTION)
+    value = bound(above if place >= edge else below, least, greatest)
+    value = greatest if position == _END - 1 else value
     raw = _raw_bits(alphabet, scale)
     value = value >> raw << raw
     start, end = _interval(table, alphabet, value, raw, prediction, scale)

@@ -4,9 +4,9 @@ Floats are handled as their bit patterns, *words*. A sample whose integer is 0 h
 sent. That covers both zeros, subnormals, infinities and every NaN.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
@@ -18,12 +18,6 @@ _INTEGER_BITS = 32
 _EXPONENT_BITS, _PRECISION_BITS = 12, 6
 _MAX_MULTIPLE = 1 << 20
 _GAINS = 2.0**-100, 2.0**100  # keeps every product clear of subnormals and infinity
-
-
-class Rest(Protocol):
-    """Encodes what the integers leave out."""
-
-    def __call__(self, encoder: np.ndarray) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,7 @@ class _Fields:
         return words.astype(f"i{dtype.itemsize}").view(dtype)
 
 
-def split(samples: np.ndarray) -> tuple[np.ndarray, Rest]:
+def split(samples: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], None]]:
     """The integers of float32 or float64 `samples` (n,), and what encodes the rest."""
     info, fields = np.finfo(samples.dtype), _Fields.of(samples)
     is_normal = (fields.exponents > 0) & (fields.exponents < (1 << info.nexp) - 1)

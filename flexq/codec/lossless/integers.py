@@ -1,5 +1,7 @@
 """Coding one channel's integers: choose the predictor's settings, run it, and write the samples."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
@@ -32,19 +34,7 @@ def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: i
     other = _differenced(partner >> dropped, differences)
     predictor.run(encoder, shape_table(0), dense, kept, other, differences, memory, guesses)
 
-    stride = len(samples) // _TRIAL | 1
-    listed = used_values.find(*np.unique(kept, return_counts=True))
-    trials = []
-    for used in [used_values.NONE, listed][: 1 + bool(len(listed))]:
-        alphabet, trial = used_values.alphabet(low, high, used), rc.encoder(0)
-        used_values.write(trial, used)
-        listing = rc.bits_used(trial)
-        for shape in range(len(SHAPES)):
-            rc.restart(trial)
-            put_samples(trial, shape_table(shape), alphabet, kept, guesses, stride)
-            trials.append((listing + stride * rc.bits_used(trial), shape, used, alphabet))
-    bits, shape, used, alphabet = min(trials, key=lambda trial: trial[0])
-
+    bits, shape, used = _choose_density(kept, guesses, low, high)
     width = (greatest - least).bit_length()
     if bits + 40 >= (width - dropped) * len(samples):
         rc.put_bits(encoder, _PLAIN, 1)
@@ -57,6 +47,7 @@ def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: i
     rc.put_bits(encoder, memory - predictor.MIN_MEMORY, 2)
     rc.put_bits(encoder, shape, 3)
     used_values.write(encoder, used)
+    alphabet = used_values.alphabet(low, high, used)
     put_samples(encoder, shape_table(shape), alphabet, kept, guesses, 1)
     if dropped:
         numbers.put_raw(encoder, samples - centre, dropped)
@@ -95,13 +86,34 @@ def _differenced(samples: np.ndarray, times: int) -> np.ndarray:
     return samples
 
 
+def _choose_density(
+    samples: np.ndarray, guesses: np.ndarray, least: int, greatest: int
+) -> tuple[float, int, used_values.Listing]:
+    """About the fewest bits, and the shape and listing that take them, by trials on a sample."""
+    stride, counter = len(samples) // _TRIAL | 1, rc.encoder(0)
+
+    def trials(listing: used_values.Listing, shapes: Iterable[int]) -> Iterator[tuple[float, int]]:
+        alphabet = used_values.alphabet(least, greatest, listing)
+        rc.restart(counter)
+        used_values.write(counter, listing)
+        listed = rc.bits_used(counter)
+        for shape in shapes:
+            rc.restart(counter)
+            put_samples(counter, shape_table(shape), alphabet, samples, guesses, stride)
+            yield listed + stride * rc.bits_used(counter), shape
+
+    listings = used_values.candidates(*np.unique(samples, return_counts=True))
+    best = min(listings, key=lambda listing: next(trials(listing, [len(SHAPES) // 2])))
+    return *min(trials(best, range(len(SHAPES)))), best
+
+
 def _choose_differences(samples: np.ndarray) -> tuple[int, int]:
     """How often to difference, and the largest magnitude that leaves.
 
     Least squares could find the same filter, but not to the precision that a steep spectrum needs.
     """
     times, size = 0, np.abs(samples).mean()
-    while times < min(MAX_DIFFERENCES, len(samples) - 1) and (not times or size > 256):
+    while times < min(MAX_DIFFERENCES, len(samples) - 1) and (not times or size > 2048):
         following = np.diff(samples)
         smaller = np.abs(following).mean()
         if 5 * smaller > size:

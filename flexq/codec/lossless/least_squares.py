@@ -20,7 +20,6 @@ CHUNK = 16
 """The samples that join the covariance together, under one weight."""
 
 WEIGHT_BITS = 16
-MAX_MEMORY = 7  # the covariance forgets 2 ** -memory of itself in each chunk
 
 MAX_INPUT = 1 << 26
 """The largest regressor. With weights within 2**21, a prediction's sum stays within 2**52."""
@@ -54,9 +53,9 @@ def gather(
 
 @inline
 def accumulate(covariance: np.ndarray, rows: np.ndarray, memory: int) -> None:
-    """Let the covariance (SIZE * SIZE,) decay, and add the products of a chunk of rows.
+    """Take 2 ** -`memory` off the covariance (SIZE * SIZE,), and add a chunk of rows' products.
 
-    Only the upper triangle counts. Rows within 2**20 keep it within 2**51.
+    Only the upper triangle counts. Rows within 2**20 and a `memory` up to 6 keep it below 2**51.
     """
     loss = 1 / (1 << memory)
     for first in range(0, SIZE, 2):

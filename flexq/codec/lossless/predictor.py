@@ -45,14 +45,13 @@ def run(
     count = len(samples)
     own, other = np.zeros(count + 2 * SIZE), np.zeros(count + 2 * SIZE)  # backwards in time
     for at in range(len(partner)):
-        if count + PARTNER_LEAD - at >= 0:
-            other[count + PARTNER_LEAD - at] = bound(partner[at], -MAX_INPUT, MAX_INPUT)
+        other[count + PARTNER_LEAD - at] = bound(partner[at], -MAX_INPUT, MAX_INPUT)
     lags = ORDER - PARTNER_LAGS if len(partner) else ORDER
     covariance, factor = np.zeros(SIZE * SIZE), np.zeros(SIZE * SIZE)
     rows, solved = np.zeros((CHUNK + 1) * SIZE), np.zeros(SIZE)
     weights = np.zeros(SIZE + WIDTH)  # for `own`, then for `other`
     weights[0] = 0 if differences else 1 << WEIGHT_BITS
-    ridge = _LEAST_RIDGE
+    ridge, interval = _LEAST_RIDGE, max(2 << memory, 32)  # samples from one solution to the next
     lasts = np.zeros(differences, np.int64)  # the last sample and its differences
     filters, taps = np.copy(long_filters.START), np.zeros(SLOW_TAPS + FAST_TAPS, np.int16)
     errors = np.zeros(SLOW_TAPS + count, np.int16)
@@ -99,7 +98,7 @@ def run(
         noise = (3 * log(chunk_error) + log(level)) >> 2
         least_squares.gather(rows, own, other, count - start, lags, noise)
         least_squares.accumulate(covariance, rows, memory)
-        if start > 512 and start & ((CHUNK << (memory - MIN_MEMORY)) - 1):
+        if start > 512 and start & (interval - 1):
             continue
         if least_squares.factorize(covariance, factor, ridge >> 4):
             least_squares.solve(factor, solved, min(start - CHUNK, CHUNK << memory))

@@ -21,9 +21,8 @@ from flexq.codec.transform.span import Span, SpanCutter
 from flexq.errors import StreamError
 
 _LARGEST = 2.0**100  # no encoder writes a sample near this
-_NEARLY_EXACT = (
-    0.5  # a share of coefficients at the floor, from which lossless coding may be smaller
-)
+# Lossless coding may be smaller with this share of the coefficients at the floor, or so few values.
+_NEARLY_EXACT, _FEW_VALUES = 0.5, 256
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class Band:
             self._tiles, self._frames, padded.astype(np.float64), length, *ends,
             self._snr, self.header.sample_format,
         )  # fmt: skip
-        if fit.at_floor > _NEARLY_EXACT:
+        if fit.at_floor > _NEARLY_EXACT or len(np.unique(samples)) <= _FEW_VALUES:
             exact = lossless.write(self.header, samples)
             if len(exact) <= len(self._frames.write(fit.quantized)):
                 return samples, exact

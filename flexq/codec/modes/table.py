@@ -115,7 +115,9 @@ def _archive_header(layout: Header, settings: Settings, longest: int) -> Header:
         return replace(layout, sample_format="int16", variant=variant)
     if settings.band_snr is None:
         return layout
-    second = layout.rate // 8 * 8  # whole hops of the tiles
+    from flexq.codec.banded.tiles import HOPS_PER_SECOND
+
+    second = layout.rate // HOPS_PER_SECOND * HOPS_PER_SECOND
     if second * layout.channels > MAX_BLOCK_SAMPLES:
         raise LimitError(
             f"a band SNR takes at most {MAX_BLOCK_SAMPLES:,} samples a second over all channels"

@@ -83,9 +83,9 @@ class AudioReader:
 
     def exact_metadata(self) -> Metadata:
         """`metadata`, with all that it takes to restore a whole, intact WAV file byte for byte."""
-        if self._first.wrapper is None or self._first.rest or self.repairs:
+        if self._first.wrapper is None:
             return self.metadata
-        around = self._first.wrapper()
+        around = None if self._first.rest or self.repairs else self._first.wrapper()
         if around is not None:
             if self.metadata == Metadata() and is_plain(around, *self._first.shape):
                 return self.metadata
@@ -94,7 +94,7 @@ class AudioReader:
                 plain_metadata(whole)
                 self.omissions.clear()
                 return whole
-        self._reading.omit("the exact layout of its chunks, which are too large")
+        self._reading.omit("the exact bytes of the WAV file, though every sample is")
         return self.metadata
 
     def _open(self, source: Source, file: BinaryIO) -> Recording:
@@ -164,7 +164,7 @@ def _read(span: Span, ending: str, reading: Reading) -> Recording:
     own = recording.metadata  # of bare frames, that is only a short tag at the end
     return recording._replace(
         metadata=own | first_tags if format and format.weak else first_tags | own,
-        wrapper=None if start else recording.wrapper,
+        wrapper=recording.wrapper and (lambda: None) if start else recording.wrapper,
     )
 
 

@@ -29,7 +29,7 @@ Block = tuple[Shape, np.ndarray]
 class Recording(NamedTuple):
     """One recording in a file. `rest` is another that was joined on behind it.
 
-    `wrapper` reads what surrounds the plain samples of a WAV file, or gives None if that is huge.
+    `wrapper` reads what surrounds a WAV file's samples, or gives None if that cannot restore it.
     """
 
     shape: Shape

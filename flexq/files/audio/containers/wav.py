@@ -59,7 +59,7 @@ def read(span: Span, reading: Reading) -> Recording:
         recording = av_in.read(
             extent.whole, "w64" if dialect is _WAVE64 else "wav", reading, patches
         )
-    return sizes.compressed(recording, extent, metadata)
+    return sizes.compressed(recording, extent, metadata)._replace(wrapper=lambda: None)
 
 
 class Pipe:
