@@ -1,4 +1,4 @@
-from .api import decode, encode, read, verify, write
+from .api import decode, encode, open, read, verify, write
 from .bitstream.metadata import Metadata
 from .codec.decoder import Decoder
 from .codec.encoder import Encoder
@@ -14,6 +14,7 @@ from .errors import (
     UsageError,
 )
 from .files.describe import info
+from .files.stream_file import StreamFile
 from .training.train import train
 
 __all__ = [
@@ -29,10 +30,12 @@ __all__ = [
     "PacketDecoder",
     "PacketEncoder",
     "StreamError",
+    "StreamFile",
     "UsageError",
     "decode",
     "encode",
     "info",
+    "open",
     "read",
     "train",
     "verify",

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from flexq.codec.decoder import Decoder
 from flexq.codec.encoder import Encoder
@@ -11,7 +11,10 @@ from flexq.codec.model.file import ModelLike
 from flexq.codec.samples import format_of, shaped
 from flexq.files import model_copies
 from flexq.files.convert import write_stream
-from flexq.files.sources import Source
+from flexq.files.ranges import check_seconds, sample_range
+from flexq.files.reshaping import as_asked, check_dtype, check_rate, mixed, resampled_whole
+from flexq.files.sources import Input, Source, naming
+from flexq.files.stream_file import StreamFile
 from flexq.files.stream_in import Damage, DecodedStream
 
 
@@ -35,7 +38,7 @@ def write(
     copied beside it, where `read` finds it.
     """
     encoder, data = _encode(samples, rate, **options)
-    write_stream(encoder, [data], file, force=force)
+    write_stream(encoder.model, [data], file, force=force)
 
 
 def decode(
@@ -52,17 +55,54 @@ def decode(
     return samples, decoder.header.rate
 
 
-def read(file: Source, **options: Any) -> tuple[np.ndarray, int]:
-    """`decode` for a path or binary file, or for `duration` seconds of it from `start`.
+def read(
+    file: Input,
+    *,
+    start: float | None = None,
+    duration: float | None = None,
+    rate: int | None = None,
+    mono: bool = False,
+    dtype: DTypeLike | None = None,
+    always_2d: bool = False,
+    **options: Any,
+) -> tuple[np.ndarray, int]:
+    """`decode` for a path, a binary file or bytes, or for `duration` seconds of it from `start`.
 
-    With `salvage`, damaged blocks are concealed and not refused; `verify` tells where.
+    Args:
+        rate: Resample to this rate. A range then equals that range of the resampled whole.
+        mono: Take the mean of the channels.
+        dtype: "float32", "float64", "int16" or "int32". Integers are rounded and saturated.
+        always_2d: Give (frames, 1) for one channel.
+        options: Those of `Decoder`, and `salvage`, which conceals damage and does not refuse it.
     """
-    with DecodedStream(file, **options) as stream:
-        return stream.read(), stream.header.rate
+    check_seconds(start, duration)
+    rate, dtype = check_rate(rate), check_dtype(dtype)
+    if rate is not None and (start, duration) != (None, None):
+        with StreamFile(file, rate=rate, mono=mono, **options) as opened:
+            with naming(opened.name):
+                begin, frames = sample_range(start, duration, rate, opened.frames)
+            opened.seek(begin)
+            return opened.read(frames, dtype, always_2d), rate
+    with DecodedStream(file, start=start, duration=duration, **options) as stream:
+        samples, own_rate = stream.read(), stream.header.rate
+        samples = mixed(samples.reshape(len(samples), stream.header.channels), mono)
+        if rate is not None and rate != own_rate:
+            with naming(stream.name):
+                stream.require_room(samples.size * rate // own_rate)
+            samples = resampled_whole(samples, own_rate, rate)
+        return as_asked(samples, dtype, always_2d), rate or own_rate
 
 
-def verify(file: Source, **options: Any) -> list[Damage]:
-    """Decode a path or binary file, and list its damage. An intact stream has none."""
+def open(file: Input, **options: Any) -> StreamFile:
+    """A path, a binary file or bytes, to seek in and read by sample as `soundfile.SoundFile` does.
+
+    The options are `rate`, `mono` and the other ones of `read` that do not describe one array.
+    """
+    return StreamFile(file, **options)
+
+
+def verify(file: Input, **options: Any) -> list[Damage]:
+    """Decode a path, a binary file or bytes, and list its damage. An intact stream has none."""
     with DecodedStream(file, salvage=True, **options) as stream:
         return stream.verify()
 

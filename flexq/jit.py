@@ -47,6 +47,14 @@ def _fingerprint() -> str:
 _FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("flexq"))
 _FOLDER /= _fingerprint()
 
+unsaved: list[OSError] = []
+"""Why kernels that this process compiled did not reach the cache."""
+
+
+def cache_folder() -> Path:
+    """Where this version's kernels are kept."""
+    return _FOLDER
+
 
 class _Cache(caching.NullCache):
     """One file for each compiled form of a kernel: a SHA-256, then the pickle that it covers.
@@ -78,6 +86,8 @@ class _Cache(caching.NullCache):
                 _FOLDER.mkdir(parents=True, exist_ok=True)
                 partial.write_bytes(_sealed(path, serialize.dumps(result._reduce())))
                 partial.replace(path)
+            except OSError as error:
+                unsaved.append(error)
             finally:
                 partial.unlink(missing_ok=True)
 

@@ -18,6 +18,9 @@ MODEL_MODES, ARCHIVE_MODES = MODES[:4], MODES[4:]
 ONE_BYTE_CODINGS = ("uint8", "ulaw", "alaw")
 """Variants 1 to 3 of `lossless` say that its int16 samples came from one of these."""
 
+LAWS = ONE_BYTE_CODINGS[1:]
+"""The codings of telephone calls, by ITU-T G.711."""
+
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_CHANNELS = 64
 MAX_BLOCK_LENGTH = 1 << 20
@@ -34,7 +37,8 @@ _USUAL_RATES = (
     *(176_400, 192_000, 250_000, 256_000, 300_000, 352_800, 384_000, 500_000, 768_000),
 )
 _MAX_EXTRAS_BYTES = 127
-_TRIM = 1  # extras with odd numbers must be understood, and those with even ones may be skipped
+# Extras with odd numbers must be understood, and those with even ones may be skipped.
+_TRIM, _LAW = 1, 2
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Header:
     metadata: Metadata = field(default_factory=Metadata)
     trim: int = 0  # what the first blocks hold before the audio starts
     version: int = FORMAT_VERSION
+    law: str | None = None  # which of LAWS a lossy stream's source had, if either
 
     @property
     def snr(self) -> int | None:
@@ -76,6 +81,7 @@ def pack_settings(header: Header) -> bytes:
     """Every field but the metadata and the version, in the newest format."""
     kinds = MODES.index(header.mode) << 4 | SAMPLE_FORMATS.index(header.sample_format)
     extras = varint(_TRIM) + sized(varint(header.trim)) if header.trim else b""
+    extras += varint(_LAW) + sized(bytes([LAWS.index(header.law)])) if header.law else b""
     rate = _USUAL_RATES.index(header.rate) if header.rate in _USUAL_RATES else header.rate
     numbers = 2 * (header.channels - 1) + bool(extras), rate, header.block_length, header.variant
     fixed = bytes([kinds]) + b"".join(map(varint, numbers)) + header.model_hash
@@ -120,6 +126,8 @@ def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
             number, value = extras.varint(0, 1 << 32), extras.sized(_MAX_EXTRAS_BYTES)
             if number == _TRIM:
                 header = replace(header, trim=Cursor(value).varint(0, MAX_TRIM))
+            elif number == _LAW and value in (b"\0", b"\1"):
+                header = replace(header, law=LAWS[value[0]])
             elif number % 2:
                 news = f"header field {number}"
     except CutShort as error:  # more bytes of the stream would not help

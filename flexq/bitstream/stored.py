@@ -1,4 +1,4 @@
-"""Reads a stream in a seekable file: its ends, any block by bisection, and past damage."""
+"""Reads a stream in a seekable file: its ends, any block by a search, and past damage."""
 
 import os
 from collections.abc import Iterator
@@ -9,10 +9,12 @@ from typing import BinaryIO, NamedTuple
 from flexq.bitstream import records
 from flexq.bitstream.fields import CRC_BYTES, Cursor
 from flexq.bitstream.header import Header
+from flexq.bitstream.pages import PAGE, Pages
 from flexq.bitstream.records import LONGEST_FIELDS, Block, EndMark, Identity
 from flexq.errors import StreamError
 
 _WINDOW = 1 << 14
+_GUESSES = 4
 # A false sync mark costs a checksum over the size that it claims. Chance stays far below this
 # multiple of the file's size, and a file made of nothing else is refused in linear time.
 _WASTE_RATIO = 64
@@ -40,6 +42,7 @@ class StoredStream:
         self._file = file
         self._origin = file.tell()
         self.size = file.seek(0, os.SEEK_END) - self._origin if size is None else size
+        self._read = Pages(file, self._origin, self.size).read
         self._waste = 0
         self.faults: list[str] = []
         self.blocks_start = 0
@@ -61,14 +64,15 @@ class StoredStream:
     def blocks(self, wanted: range) -> Iterator[Block]:
         """The blocks with these numbers, read without the rest of the stream."""
         length, block_length = self.require_intact_ends().length, self.header.block_length
-        found = self._bisect(wanted.start)
-        for number in range(wanted.start, min(wanted.stop, -(-length // block_length))):
+        count = -(-length // block_length)
+        found = None
+        for number in range(wanted.start, min(wanted.stop, count)):
+            found = self.block_at(found.stop) if found else self._search(number, count)
             place = (number, min(block_length, length - number * block_length))
             if found is None or found.block[:2] != place or not self.index_allows(found.block):
                 seconds = max(number * block_length - self.header.trim, 0) / self.header.rate
                 raise records.damage(f"the stream is damaged at {seconds:.2f} s")
             yield found.block
-            found = self.block_at(found.stop)
 
     def index_allows(self, block: Block) -> bool:
         """False if the index has another checksum for this block's number."""
@@ -114,21 +118,32 @@ class StoredStream:
         return None
 
     def _marks(self, mark: bytes, start: int, stop: int) -> Iterator[int]:
-        """Each byte in [start, stop) at which `mark` begins."""
-        for first in range(start, stop, _WINDOW):
-            window, at = self._read(first, min(_WINDOW, stop - first) + len(mark) - 1), -1
+        """Each byte in [start, stop) at which `mark` begins. The further it looks, the faster."""
+        first = start
+        while first < stop:
+            size = min(PAGE + first - start, _WINDOW, stop - first)
+            window, at = self._read(first, size + len(mark) - 1), -1
             while (at := window.find(mark, at + 1)) >= 0:
                 yield first + at
+            first += size
 
-    def _bisect(self, number: int) -> Found | None:
-        low, high = self.blocks_start, self.blocks_stop
+    def _search(self, number: int, count: int) -> Found | None:
+        """One of `count` blocks. Their sizes are alike, so its number tells about where it lies.
+
+        Where they are not, every other try is a bisection.
+        """
+        low, high, first, stop = self.blocks_start, self.blocks_stop, 0, count
+        tries = 0
         while low < high:
-            middle = (low + high) // 2
+            tries += 1
+            middle = low + (high - low) * max(2 * (number - first) - 1, 0) // (2 * (stop - first))
+            if tries > _GUESSES and tries % 2:
+                middle = (low + high) // 2
             found = next(self.scan(middle, high), None)
             if found is None or found.block.number > number:
-                high = middle
+                high, stop = middle, found.block.number if found else stop
             elif found.block.number < number:
-                low = found.stop
+                low, first = found.stop, found.block.number + 1
             else:
                 return found
         return None
@@ -190,7 +205,3 @@ class StoredStream:
     def _adopt(self, identity: Identity) -> None:
         self.identity = identity
         self.header = identity.header
-
-    def _read(self, start: int, size: int) -> bytes:
-        self._file.seek(self._origin + start)
-        return self._file.read(max(min(size, self.size - start), 0))

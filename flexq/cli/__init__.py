@@ -9,9 +9,13 @@ import click
 
 from flexq.cli.coding import decode, encode
 from flexq.cli.comparison import compare
-from flexq.cli.inspection import info, verify
+from flexq.cli.compiling import compile_kernels
+from flexq.cli.editing import tag
+from flexq.cli.inspection import info
+from flexq.cli.playing import play
 from flexq.cli.terminal import prepare_streams, say
 from flexq.cli.training import train
+from flexq.cli.verification import verify
 from flexq.errors import FlexqError, UsageError
 
 
@@ -32,7 +36,7 @@ def commands() -> None:
     """A speech and audio codec: any bitrate or a guaranteed SNR, with models you can train."""
 
 
-for _command in (encode, decode, train, info, verify, compare):
+for _command in (encode, decode, train, info, verify, compare, tag, play, compile_kernels):
     commands.add_command(_command)
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
-from flexq.bitstream.header import MODEL_MODES
+from flexq.bitstream.header import LAWS, MODEL_MODES
 from flexq.cli import options
 from flexq.codec.settings import Settings
 from flexq.errors import UsageError
+from flexq.files import tagging
+from flexq.files.endings import OUTPUT_FORMATS
 from flexq.quantization.constants import CRITERIA
 
 _inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
@@ -19,6 +21,7 @@ _output = click.option(
     metavar="OUT",
     help="A file, a folder or -. Default: beside each input file, or standard output for -.",
 )
+_copy_rest = click.option("--copy-rest", is_flag=True, help="Copy a folder's other files too.")
 
 
 @click.command()
@@ -32,6 +35,8 @@ _output = click.option(
 @click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
 @options.model
 @click.option("--salvage", is_flag=True, help="Take all the audio that a damaged input has.")
+@click.option("--tag", "tags", multiple=True, metavar="NAME=VALUE", help="NAME= removes a tag.")
+@_copy_rest
 @options.jobs
 @options.force
 @options.scheduler
@@ -43,6 +48,7 @@ def encode(
     mode: str | None,
     criterion: str | None,
     salvage: bool,
+    tags: tuple[str, ...],
     **rest: Any,
 ) -> None:
     """Code audio as .fxq streams.
@@ -62,33 +68,36 @@ def encode(
     Settings(**settings)
     if rest["model"] and (lossless or band_snr is not None):
         raise UsageError("--lossless and --band-snr use no model")
-    _convert("encode", {**settings, "salvage": salvage}, **rest)
+    _convert("encode", {**settings, "salvage": salvage, "tags": tagging.parse(tags)}, **rest)
 
 
 @click.command()
 @_inputs
 @_output
-@click.option("--start", type=click.FloatRange(0), metavar="S", help="Start here, in seconds.")
-@click.option("--duration", type=click.FloatRange(0), metavar="S", help="Decode this many seconds.")
+@click.option("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: OUT's ending, or wav.")
+@click.option(
+    "--law",
+    type=click.Choice((*LAWS, "source")),
+    help="Write WAV as a telephone does. With source, calls come back as they went in.",
+)
+@options.start
+@options.duration
+@_copy_rest
 @options.model
 @click.option("--salvage", is_flag=True, help="Conceal and report damage, and do not stop at it.")
 @options.max_samples
 @options.jobs
 @options.force
 @options.scheduler
-def decode(
-    start: float | None,
-    duration: float | None,
-    salvage: bool,
-    max_samples: float | None,
-    **rest: Any,
-) -> None:
+def decode(**given: Any) -> None:
     """Turn .fxq streams back into audio.
 
-    IN is a file, a folder or - for standard input. The output is WAV, or FLAC for -o NAME.flac.
+    IN is a file, a folder or - for standard input.
     """
-    part = {"start": start, "duration": duration}
-    _convert("decode", {**part, "salvage": salvage, "max_samples": max_samples}, **rest)
+    names = ("format", "law", "start", "duration", "salvage", "max_samples")
+    if given["law"] and given["format"] not in (None, "wav"):
+        raise UsageError("--law is for WAV")
+    _convert("decode", {name: given.pop(name) for name in names}, **given)
 
 
 def _convert(
@@ -100,10 +109,13 @@ def _convert(
     jobs: int,
     force: bool,
     scheduler: str | None,
+    copy_rest: bool,
 ) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # --jobs alone decides the cores in use
     settings["model"] = model
     into_folder = output not in (None, options.PIPE) and _is_folder(str(output))
+    if copy_rest and not any(map(_is_folder, inputs)):
+        raise UsageError("--copy-rest copies the other files of a folder, so it needs one")
     if len(inputs) == 1 and not into_folder and not _is_folder(inputs[0]):
         from flexq.cli.one_file import convert_one
 
@@ -116,7 +128,8 @@ def _convert(
         if options.PIPE in (*inputs, output):
             raise UsageError("- stands for one file, and does not go with folders or other inputs")
         folder = None if output is None else Path(output)
-        convert_many(action, settings, list(map(Path, inputs)), folder, jobs, force, scheduler)
+        paths = list(map(Path, inputs))
+        convert_many(action, settings, paths, folder, jobs, force, scheduler, copy_rest)
 
 
 def _is_folder(argument: str) -> bool:

@@ -1,17 +1,23 @@
 """`flexq compare`."""
 
+import json
+import math
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean, median
+from typing import TYPE_CHECKING, Any
 
 import click
 
-import flexq
-from flexq.bitstream.records import MAGIC
 from flexq.cli import options
-from flexq.cli.inspection import show
-from flexq.cli.terminal import announce_compiling, say
-from flexq.errors import AudioError, FlexqError
-from flexq.files.atomic import file_errors, refuse_existing
+from flexq.cli.inspection import describe_totals, totals
+from flexq.cli.terminal import announce_compiling, progress_bar, say, show
+from flexq.errors import FlexqError, UsageError
+from flexq.files.atomic import refuse_existing
+
+if TYPE_CHECKING:
+    from flexq.files.measuring import Comparison
 
 _SCORE_NAMES = {"pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
 
@@ -20,16 +26,41 @@ _SCORE_NAMES = {"pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
 @click.argument("original", type=options.FILE)
 @click.argument("coded", type=options.FILE)
 @click.option("--plot", type=options.FILE, metavar="PNG", help="Draw both and their difference.")
+@click.option(
+    "--scores/--no-scores",
+    default=None,
+    help="Add PESQ, ViSQOL and STOI, which are slow. Default: for a file, and not for folders.",
+)
+@options.as_json
 @options.model
+@options.jobs
 @options.force
-def compare(
-    original: Path, coded: Path, plot: Path | None, model: Path | None, force: bool
-) -> None:
-    """Measure a stream, or any audio file, against its original.
+def compare(original: Path, coded: Path, plot: Path | None, force: bool, **settings: Any) -> None:
+    """Measure a stream, or any audio file, against its original; or a folder against another.
 
-    Perceptual scores and --plot need the metrics extra.
+    Folders are listed with the worst files first. Perceptual scores and --plot need the metrics
+    extra.
     """
+    if not (original.is_dir() or coded.is_dir()):
+        _compare_files(original, coded, plot, force, **settings)
+    elif plot is not None:
+        raise UsageError("--plot draws one file, and not a folder")
+    else:
+        _compare_folders(original, coded, **settings)
+
+
+def _compare_files(
+    original: Path,
+    coded: Path,
+    plot: Path | None,
+    force: bool,
+    scores: bool | None,
+    as_json: bool,
+    model: Path | None,
+    jobs: int,
+) -> None:
     from flexq import metrics
+    from flexq.files import measuring
     from flexq.files.jobs.folders import refuse_replacing
 
     if plot is not None:
@@ -37,54 +68,93 @@ def compare(
         if not force:
             refuse_existing(plot)
     announce_compiling()
-    (first, rate), (second, coded_rate) = _load(original, model), _load(coded, model)
-    if (first.shape, rate) != (second.shape, coded_rate):
-        raise AudioError(
-            f"{original} has {_size(first, rate)}, but {coded} has {_size(second, coded_rate)}"
-        )
-    if not len(first):
-        raise AudioError(f"{original}: there are no samples to compare")
-    rows: list[tuple[str, object]] = [
-        ("bitrate", f"{8 * coded.stat().st_size * rate / len(first) / 1000:.2f} kb/s"),
-        ("SNR", f"{metrics.snr(first, second):.2f} dB"),
-    ]
-    if first.shape[1] > 1:
-        each = ", ".join(f"{snr:.2f}" for snr in metrics.channel_snrs(first, second))
-        rows.append(("by channel", f"{each} dB"))
-    if second_at := metrics.worst_second(first, second, rate):
-        rows.append(("worst second", _place(second_at, first.shape[1])))
-    if band_at := metrics.worst_band(first, second, rate):
-        hertz = f"{band_at.low:.0f} to {band_at.high:.0f} Hz"
-        rows.append(("worst band", f"{_place(band_at, first.shape[1])}, {hertz}"))
+    audio = measuring.load_pair(original, coded, model, jobs)
+    result = measuring.measure(original, coded, *audio)
     try:
-        scores = metrics.perceptual_scores(first, second, rate)
-        rows += [(_SCORE_NAMES[name], f"{score:.3f}") for name, score in scores.items()]
+        result.scores = {} if scores is False else metrics.perceptual_scores(*audio)
     except FlexqError as error:
+        if scores:
+            raise
         say(f"flexq: {error}")
-    show(rows)
+    if as_json:
+        click.echo(json.dumps(_plain(vars(result))))
+    else:
+        show(_rows(result))
     if plot is not None:
         from flexq.cli.spectrograms import draw
 
-        draw(first, second, rate, (original.name, coded.name), plot, force)
+        draw(*audio, (original.name, coded.name), plot, force)
 
 
-def _load(path: Path, model: Path | None) -> tuple[Any, int]:
-    """Samples (frames, channels) and rate of a stream or an audio file."""
-    import numpy as np
+def _compare_folders(
+    originals: Path, coded: Path, scores: bool | None, as_json: bool, model: Path | None, jobs: int
+) -> None:
+    from flexq.files import endings, measuring
+    from flexq.files.jobs.inspection import each
+    from flexq.files.pairing import pair
 
-    from flexq.files.audio.reader import AudioReader
+    work = pair(originals, coded, lambda p: endings.is_stream(p) or endings.is_recording(p))
+    errors = work.errors + [f"{a}: missing from {coded}" for a, b in work.pairs if b is None]
+    pairs = [(first, second) for first, second in work.pairs if second is not None]
+    look, results = partial(measuring.compare, model, bool(scores)), []
+    with closing(each(look, pairs, [b for _, b in pairs], jobs, announce_compiling)) as outcomes:
+        for outcome in progress_bar(iterable=outcomes, total=len(pairs), unit="file", delay=1):
+            if isinstance(outcome, FlexqError):
+                errors.append(str(outcome))
+            else:
+                results.append(outcome)
+    results.sort(key=lambda result: (result.scores.get("visqol", math.inf), result.snr))
+    total = totals(list(map(vars, results))) | _summary(results)
+    if as_json:
+        files, unpaired = list(map(vars, results)), list(map(str, work.unpaired))
+        report = {"errors": errors, "files": files, "without_original": unpaired, "total": total}
+        click.echo(json.dumps(_plain(report)))
+    else:
+        for line in [*errors, *(f"{path}: has no original" for path in work.unpaired)]:
+            say(f"flexq: {line}")
+        _show_table(results, total)
+    if errors:
+        raise click.exceptions.Exit(1)
 
-    with file_errors(path), path.open("rb") as file:
-        is_stream = file.read(len(MAGIC)) == MAGIC
-    if is_stream:
-        samples, rate = flexq.read(path, model=model)
-        return samples[:, None] if samples.ndim == 1 else samples, rate
-    with AudioReader(path) as audio:
-        is_wide = audio.coding in ("int32", "float64")
-        nothing = np.zeros((0, audio.channels), np.float32)
-        return np.concatenate(
-            [nothing, *audio.blocks(np.float64 if is_wide else np.float32)]
-        ), audio.rate
+
+def _summary(results: list["Comparison"]) -> dict[str, Any]:
+    snrs = [result.snr for result in results] or [math.inf]
+    scores = {name: [r.scores[name] for r in results if name in r.scores] for name in _SCORE_NAMES}
+    return {
+        "exact": sum(result.exact for result in results),
+        "lowest_snr": min(snrs),
+        "median_snr": median(snrs),
+        "mean_scores": {name: fmean(values) for name, values in scores.items() if values},
+    }
+
+
+def _show_table(results: list["Comparison"], total: dict[str, Any]) -> None:
+    means = total["mean_scores"]
+    rows = [["SNR", "worst second", "worst band", *map(_SCORE_NAMES.get, means), "kb/s", "file"]]
+    for result in results:
+        places = result.worst_second, result.worst_band
+        numbers = [result.snr, *(place.snr if place else math.inf for place in places)]
+        numbers += [*(result.scores.get(name, math.nan) for name in means), result.bitrate]
+        rows.append([*(f"{number:.2f}" for number in numbers), result.coded])
+    if results:
+        show(rows)
+        snrs = f"SNR from {total['lowest_snr']:.2f} dB, median {total['median_snr']:.2f} dB"
+        scores = "".join(f"; mean {_SCORE_NAMES[name]} {mean:.3f}" for name, mean in means.items())
+        click.echo(f"total: {describe_totals(total)}; {total['exact']} exact; {snrs}{scores}")
+
+
+def _rows(result: "Comparison") -> list[tuple[str, str]]:
+    channels = len(result.channel_snrs)
+    rows = [("bitrate", f"{result.bitrate:.2f} kb/s"), ("SNR", f"{result.snr:.2f} dB")]
+    if channels > 1:
+        rows.append(("by channel", f"{', '.join(f'{snr:.2f}' for snr in result.channel_snrs)} dB"))
+    if second := result.worst_second:
+        rows.append(("worst second", _place(second, channels)))
+    if band := result.worst_band:
+        rows.append(
+            ("worst band", f"{_place(band, channels)}, {band.low:.0f} to {band.high:.0f} Hz")
+        )
+    return rows + [(_SCORE_NAMES[name], f"{score:.3f}") for name, score in result.scores.items()]
 
 
 def _place(worst: Any, channels: int) -> str:
@@ -92,5 +162,11 @@ def _place(worst: Any, channels: int) -> str:
     return f"{worst.snr:.2f} dB at {worst.start:.2f} to {worst.end:.2f} s{channel}"
 
 
-def _size(samples: Any, rate: int) -> str:
-    return f"{len(samples)} frames of {samples.shape[1]} channel(s) at {rate} Hz"
+def _plain(value: Any) -> Any:
+    """As JSON holds it: named tuples become objects, and what is not finite becomes null."""
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if isinstance(value, dict):
+        return {name: _plain(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -16,14 +16,15 @@ from flexq.files.jobs.folders import refuse_replacing
 from flexq.files.sources import Source, name_of
 
 _STDIN, _STDOUT = 0, 1
+_ACTIONS = {"encode": encode_file, "decode": decode_file}
 
 
 def convert_one(
     action: str, settings: dict[str, Any], argument: str, output: str | None, jobs: int, force: bool
 ) -> None:
-    """Without `output`, a file's goes beside it, and a pipe's to standard output."""
+    """Run "encode", "decode" or "cut". Without `output`, a file's goes beside it."""
     source = options.source(argument)
-    target = _target(action, source, output)
+    target = _target(action, source, output, settings.get("format"))
     inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
     refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
     if (
@@ -31,11 +32,9 @@ def convert_one(
         and isinstance(target, Path)
         and endings.ending_of(target) == endings.STREAM
     ):
-        raise UsageError(
-            f"{target}: decode writes WAV or FLAC; `flexq cut` makes a stream of a part"
-        )
+        raise UsageError(f"{target}: decode writes audio; `flexq cut` makes a stream of a part")
     announce_compiling()
-    convert = encode_file if action == "encode" else decode_file
+    convert = _ACTIONS[action]
     try:
         with _progress() as progress:
             report = convert(source, target, {**settings, "jobs": jobs}, progress, force=force)
@@ -47,15 +46,15 @@ def convert_one(
         say(f"flexq: {name_of(source)}: salvaged: {repair}")
     if report.omissions:
         say(f"flexq: {name_of(source)}: not carried: {'; '.join(report.omissions)}")
-    if action == "encode" and settings["model"] and not isinstance(target, Path):
+    if action != "decode" and settings["model"] and not isinstance(target, Path):
         say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
 
 
-def _target(action: str, source: Source, output: str | None) -> Source:
+def _target(action: str, source: Source, output: str | None, format: str | None) -> Source:
     if output is None and isinstance(source, Path):
         if not source.name:
             raise UsageError("an input needs a name")
-        return source.with_suffix(endings.OUTPUT[action])
+        return source.with_suffix(endings.output_ending(action, format))
     if output is None or output == options.PIPE:
         if sys.stdout is None:
             raise FileError("standard output is closed")
@@ -63,10 +62,13 @@ def _target(action: str, source: Source, output: str | None) -> Source:
             raise UsageError("standard output is a terminal; name a file with -o")
         return sys.stdout.buffer
     target = Path(output)
-    writable = endings.WRITABLE_AUDIO if action == "decode" else ()
-    if endings.is_audio(target) and target.suffix.lower() not in writable:
-        kinds = "WAV or FLAC" if action == "decode" else "a stream, which ends in .fxq"
+    named = endings.FORMAT_OF.get(target.suffix.lower())
+    if endings.is_audio(target) and (action != "decode" or named is None):
+        audio = "WAV, FLAC, Opus, MP3 or M4A"
+        kinds = audio if action == "decode" else "a stream, which ends in .fxq"
         raise UsageError(f"{target}: {action} writes {kinds}")
+    if named and format and named != format:
+        raise UsageError(f"{target}: its ending does not go with --format {format}")
     return target
 
 

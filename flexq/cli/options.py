@@ -34,6 +34,13 @@ max_samples = click.option(
     metavar="N",
     help="Refuse a stream of more samples, over all channels. The default goes by its size.",
 )
+start = click.option(
+    "--start", type=click.FloatRange(0), metavar="S", help="Start here, in seconds."
+)
+duration = click.option(
+    "--duration", type=click.FloatRange(0), metavar="S", help="Take this many seconds."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force = click.option("--force", is_flag=True, help="Replace existing outputs.")
 scheduler = click.option(
     "--scheduler",

@@ -1,9 +1,12 @@
-"""What the commands show on standard error: messages, progress bars, the notice of compiling."""
+"""What the commands show: tables, messages, progress bars, the notice of compiling."""
 
 import io
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
+
+import click
 
 _LOG_SECONDS = 5
 
@@ -31,6 +34,14 @@ def say(message: str) -> None:
         sys.modules["tqdm"].tqdm.write(printable(message), file=sys.stderr)
     else:
         print(printable(message), file=sys.stderr)
+
+
+def show(rows: Sequence[Sequence[object]]) -> None:
+    """Print rows in columns, on standard output."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 32) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join([*map(str.ljust, row[:-1], widths), row[-1]]))
 
 
 def progress_bar(**options: Any) -> Any:

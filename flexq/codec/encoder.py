@@ -1,12 +1,13 @@
 """The streaming encoder. Whole files and the command line run through it too."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from flexq.bitstream.header import ARCHIVE_MODES, ONE_BYTE_CODINGS, SAMPLE_FORMATS, Header
+from flexq.bitstream.header import ARCHIVE_MODES, LAWS, ONE_BYTE_CODINGS, SAMPLE_FORMATS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.writer import StreamWriter
 from flexq.codec.control.budget import Budget
@@ -38,6 +39,7 @@ class Encoder:
         model: A `Model` or its path. By default a built-in one is picked from the audio.
         sample_format: What the stream decodes to. Samples are rounded to it first, except that
             `lossless` refuses any that would change. It also takes "uint8", "ulaw" and "alaw".
+            To other modes, the last two mean "int16" and a note of the law.
         metadata: Tags, channel layout and recorder chunks to carry.
         jobs: Threads, or None for one per core. More delay the output but do not change it.
         settings: The fields of `Settings`, such as `bitrate`, `snr` and `lossless`.
@@ -56,7 +58,7 @@ class Encoder:
     ) -> None:
         self._settings = Settings(**settings)
         self.rate, self.channels = rate, channels = check_layout(rate, channels)
-        formats = SAMPLE_FORMATS + (ONE_BYTE_CODINGS if self._settings.lossless else ())
+        formats = SAMPLE_FORMATS + (ONE_BYTE_CODINGS if self._settings.lossless else LAWS)
         if sample_format not in formats:
             raise UsageError(
                 f"unknown sample format {sample_format!r}: choose from {', '.join(formats)}"
@@ -66,6 +68,8 @@ class Encoder:
         given = None if model is None else as_model(model)
         mode = choose_mode(self._settings, given)
         layout = Header(mode, rate, channels, sample_format, b"", 0, 0, metadata or Metadata())
+        if sample_format in LAWS and mode != "lossless":
+            layout = replace(layout, sample_format="int16", law=sample_format)
         is_settled = given is not None or mode in ARCHIVE_MODES
         self._models: Mapping[str, Model | None] = (
             {"speech": given} if is_settled else candidates(mode, rate)

@@ -3,6 +3,7 @@
 import filecmp
 import io
 import os
+import shutil
 import stat
 import sys
 import zlib
@@ -80,6 +81,16 @@ def atomic_write(
                 _grant(partial, access)
             _make_removable(target)
             partial.replace(target)
+
+
+def copy_file(source: Path, target: Path, **overwrite: bool) -> None:
+    """Copy a plain file with its permissions and times. `overwrite` is as in `atomic_write`."""
+    with file_errors(source):
+        status = source.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise FileError(f"{source}: not a plain file, so it is not copied")
+        with source.open("rb") as file, atomic_write(target, like=status, **overwrite) as copy:
+            shutil.copyfileobj(file, copy)
 
 
 def is_partial(path: Path) -> bool:

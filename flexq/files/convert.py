@@ -10,13 +10,16 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from flexq.bitstream.header import ONE_BYTE_CODINGS, Header
+from flexq.bitstream.header import ARCHIVE_MODES, LAWS, ONE_BYTE_CODINGS, Header
 from flexq.codec.encoder import Encoder
+from flexq.codec.model.file import Model
 from flexq.codec.modes.table import WAVEFORM_VARIANT
-from flexq.errors import AudioError
-from flexq.files import model_copies
+from flexq.errors import AudioError, UsageError
+from flexq.files import endings, model_copies, tagging
 from flexq.files.atomic import atomic_write, file_errors
 from flexq.files.audio.flac_out import write_flac
+from flexq.files.audio.law_out import write_in_law
+from flexq.files.audio.lossy_out import write_lossy
 from flexq.files.audio.reader import AudioReader
 from flexq.files.audio.wav_out import write_wav
 from flexq.files.sources import Source, can_seek, name_of, naming, path_of, require_binary
@@ -35,15 +38,17 @@ class Report(NamedTuple):
     omissions: tuple[str, ...] = ()
 
 
-def write_stream(encoder: Encoder, data: Iterable[bytes], target: Source, **overwrite: Any) -> None:
-    """Write what `encoder` yields as `data`, with a copy of a user's model beside it."""
+def write_stream(
+    model: Model | None, data: Iterable[bytes], target: Source, **overwrite: Any
+) -> None:
+    """Write a stream, and beside it a copy of `model` if that is a user's."""
     with _output(target, **overwrite) as file:
         for piece in data:
             file.write(piece)
             file.flush()
         path = path_of(target)
-        if encoder.model and path is not None and (path.is_file() or not path.exists()):
-            model_copies.leave_copy(encoder.model, path.parent)
+        if model and path is not None and (path.is_file() or not path.exists()):
+            model_copies.leave_copy(model, path.parent)
 
 
 def encode_file(
@@ -53,33 +58,35 @@ def encode_file(
     progress: Progress | None = None,
     **overwrite: bool,
 ) -> Report:
-    """`options` are "salvage" and those of Encoder, and `overwrite` those of atomic_write."""
+    """`options` are "salvage", "tags" and those of Encoder, and `overwrite` atomic_write's."""
     options = dict(options)
     if options.get("model") is not None:
         options["model"] = model_copies.load(options["model"])
-    before = _status(source)
+    before = status_of(source)
     with AudioReader(source, options.pop("salvage", False)) as audio:
         is_exact = bool(options.get("lossless"))
-        is_narrow = is_exact and audio.coding in ONE_BYTE_CODINGS
+        is_narrow = audio.coding in (ONE_BYTE_CODINGS if is_exact else LAWS)
         with naming(audio.name):
+            metadata = tagging.changed(audio.metadata, options.pop("tags", {}))
+            if is_exact and metadata == audio.metadata:
+                metadata = audio.exact_metadata()
             encoder = Encoder(
                 audio.rate,
                 audio.channels,
                 sample_format=audio.coding if is_narrow else audio.sample_format,
-                metadata=audio.exact_metadata() if is_exact else audio.metadata,
+                metadata=metadata,
                 **options,
             )
 
         def data() -> Iterator[bytes]:
-            dtype = np.float64 if audio.sample_format in ("int32", "float64") else np.float32
-            blocks = _watch(audio.blocks(dtype), audio.rate, audio.frames, progress)
+            blocks = _watch(audio.blocks(audio.float_type), audio.rate, audio.frames, progress)
             with naming(audio.name):
                 yield from map(encoder.push, blocks)
-                if before and (after := _status(source)) and after.st_size != before.st_size:
+                if before and (after := status_of(source)) and after.st_size != before.st_size:
                     raise AudioError("its size changed while it was read; is it being recorded?")
                 yield encoder.finish()
 
-        write_stream(encoder, data(), target, like=before, **overwrite)
+        write_stream(encoder.model, data(), target, like=before, **overwrite)
     return Report(tuple(audio.repairs), tuple(audio.omissions))
 
 
@@ -90,26 +97,39 @@ def decode_file(
     progress: Progress | None = None,
     **overwrite: bool,
 ) -> Report:
-    """`options` are those of DecodedStream."""
+    """`options` are "format", "law" and those of DecodedStream."""
+    options = dict(options)
     path = Path(target) if isinstance(target, str | os.PathLike) else None
+    named = endings.FORMAT_OF.get(path.suffix.lower()) if path else None
+    format, law = options.pop("format", None) or named or "wav", options.pop("law", None)
+    if law and format != "wav":
+        raise UsageError("--law is for WAV")
     with (
         DecodedStream(source, **options) as stream,
-        _output(target, like=_status(source), **overwrite) as file,
+        _output(target, like=status_of(source), **overwrite) as file,
     ):
         header, frames = stream.header, stream.frames
         blocks = _watch(stream.blocks(), header.rate, frames, progress)
         rewind = path is not None and can_seek(file)
-        if path is not None and path.suffix.lower() == ".flac":
-            try:
-                write_flac(file, header, blocks, frames, rewind, _guarantee(header))
-            except AudioError as error:
-                raise AudioError(f"{path}: {error}") from error
-        else:
-            write_wav(file, header, blocks, frames, rewind)
-        return Report(tuple(map(str, stream.damage)))
+        law = header.law if law == "source" else law
+        is_promised = header.mode in ARCHIVE_MODES or header.snr is not None
+        omissions: list[str] = []
+        try:
+            if format == "flac":
+                write_flac(file, header, blocks, frames, rewind, guarantee(header))
+            elif format != "wav":
+                omissions = write_lossy(file, header, blocks, format, rewind)
+                omissions += [f"its guarantee, as {format} is lossy"] if is_promised else []
+            elif law not in (None, header.coding):
+                write_in_law(file, header, blocks, frames, rewind, law, is_promised)
+            else:
+                write_wav(file, header, blocks, frames, rewind)
+        except AudioError as error:
+            raise AudioError(f"{name_of(target)}: {error}") from error
+        return Report(tuple(map(str, stream.damage)), tuple(omissions))
 
 
-def _guarantee(header: Header) -> float | None:
+def guarantee(header: Header) -> float | None:
     """The SNR that an output must keep."""
     if header.version > 1:
         return header.snr
@@ -117,7 +137,7 @@ def _guarantee(header: Header) -> float | None:
     return _ASSUMED_SNR if is_waveform else None
 
 
-def _status(source: Source) -> os.stat_result | None:
+def status_of(source: Source) -> os.stat_result | None:
     """That of an input which is a plain file, whose permissions and times its output gets."""
     if not isinstance(source, str | os.PathLike):
         return None

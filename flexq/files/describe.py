@@ -3,10 +3,12 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from flexq.bitstream.header import ARCHIVE_MODES
+from flexq.bitstream.header import ARCHIVE_MODES, LAWS
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.model.table import built_in_name
-from flexq.files.sources import Source, name_of, naming, seekable
+from flexq.errors import StreamError
+from flexq.files.audio import recorder_fields
+from flexq.files.sources import Input, name_of, naming, seekable
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class StreamInfo:
     chunks: list[str]
     source_hash: str | None
     pictures: list[str]
+    snr: int | None
+    law: str | None
+    bext: dict[str, str | int]
+    guano: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,8 @@ class ModelInfo:
     stages: dict[str, list[str]]
 
 
-def info(source: Source) -> StreamInfo | ModelInfo:
-    """Describe the stream or model in a path or binary file, reading only a stream's two ends.
+def info(source: Input) -> StreamInfo | ModelInfo:
+    """Describe the stream or model in a path, file or bytes, reading only a stream's two ends.
 
     A file that can seek is left where it was found.
     """
@@ -65,9 +71,17 @@ def info(source: Source) -> StreamInfo | ModelInfo:
         return _model_info(file.read(MAX_MODEL_BYTES + 1), name)
 
 
+def stream_info(source: Input) -> StreamInfo:
+    """`info`, where a model is an error."""
+    about = info(source)
+    if not isinstance(about, StreamInfo):
+        raise StreamError(f"{name_of(source)}: it is a model, and not a stream")
+    return about
+
+
 def _stream_info(stream: StoredStream) -> StreamInfo:
     header, end = stream.header, stream.require_intact_ends()
-    frames = end.length - header.trim
+    frames, chunks = end.length - header.trim, dict(header.metadata.chunks)
     return StreamInfo(
         format=header.version,
         mode=header.mode,
@@ -86,6 +100,10 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
         source_hash=None if end.source_hash is None else end.source_hash.hex(),
         pictures=[f"{p.mime}, {len(p.data)} bytes" for p in header.metadata.pictures],
+        snr=header.snr,
+        law=header.coding if header.coding in LAWS else header.law,
+        bext=recorder_fields.bext(chunks.get(recorder_fields.BEXT, b"")),
+        guano=recorder_fields.guano(chunks.get(recorder_fields.GUANO, b"")),
     )
 
 

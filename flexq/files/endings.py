@@ -9,8 +9,15 @@ from flexq.files.audio import formats
 from flexq.files.audio.span import Span
 
 STREAM = ".fxq"
-OUTPUT = {"encode": STREAM, "decode": ".wav"}
-WRITABLE_AUDIO = (".wav", ".wave", ".bwf", ".rf64", ".flac")
+OUTPUT_FORMATS = ("wav", "flac", "opus", "mp3", "m4a")
+FORMAT_OF = {f".{name}": name for name in OUTPUT_FORMATS}
+FORMAT_OF |= {".wave": "wav", ".bwf": "wav", ".rf64": "wav", ".ogg": "opus"}
+"""What decoding writes for each ending."""
+
+
+def output_ending(action: str, format: str | None = None) -> str:
+    """The ending that "encode" or "decode" gives to an output."""
+    return STREAM if action == "encode" else f".{format or 'wav'}"
 
 
 def is_audio(path: str | os.PathLike[str]) -> bool:
@@ -48,6 +55,11 @@ def ending_of(path: Path) -> str:
     """
     is_ending = re.fullmatch(r"\.\d?[a-z][a-z0-9]{0,5}", path.suffix.lower())
     return path.suffix.lower() if is_ending and not path.name.startswith("._") else ""
+
+
+def with_ending(path: Path, ending: str) -> Path:
+    """`path` with `ending` in place of its own, or behind its name if it has none."""
+    return path.with_name((path.stem if ending_of(path) else path.name) + ending)
 
 
 def model_copy_name(model_hash: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Paths and binary file objects, treated alike."""
+"""Paths, binary file objects and bytes, treated alike."""
 
 import io
 import os
@@ -14,9 +14,10 @@ from flexq.errors import FlexqError, UsageError
 from flexq.files.atomic import file_errors
 
 Source = str | os.PathLike[str] | BinaryIO
+Input = Source | bytes | bytearray | memoryview
 
 
-def path_of(source: Source) -> Path | None:
+def path_of(source: Input) -> Path | None:
     """The path that `source` is, or that it was opened from."""
     if isinstance(source, str | os.PathLike):
         return Path(source)
@@ -24,7 +25,7 @@ def path_of(source: Source) -> Path | None:
     return Path(name) if isinstance(name, str) and Path(name).is_file() else None
 
 
-def name_of(source: Source) -> str:
+def name_of(source: Input) -> str:
     """What to call `source` in a message."""
     return str(source if isinstance(source, str | os.PathLike) else getattr(source, "name", "data"))
 
@@ -35,10 +36,12 @@ def require_binary(file: object, method: str) -> None:
         raise UsageError(f"expected a path or a binary file, not {type(file).__name__}")
 
 
-def opened(source: Source) -> AbstractContextManager[BinaryIO]:
+def opened(source: Input) -> AbstractContextManager[BinaryIO]:
     """`source` for reading. A file object is left open."""
     if isinstance(source, str | os.PathLike):
         return Path(source).open("rb")
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
     require_binary(source, "read")
     return nullcontext(source)
 
@@ -72,7 +75,7 @@ def spooled(file: BinaryIO, head: bytes = b"") -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def seekable(source: Source) -> Iterator[BinaryIO]:
+def seekable(source: Input) -> Iterator[BinaryIO]:
     """`source` for reading anywhere. A pipe is copied to a temporary file."""
     with opened(source) as file, nullcontext(file) if can_seek(file) else spooled(file) as copy:
         yield copy

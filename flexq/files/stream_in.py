@@ -1,7 +1,6 @@
 """Decoded audio from a stream in a file or a pipe: all of it, a range, or what can be salvaged."""
 
 import math
-import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,18 +12,19 @@ import numpy as np
 
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
-from flexq.bitstream.records import MAX_LENGTH, Block, EndMark
+from flexq.bitstream.records import Block, EndMark
 from flexq.bitstream.salvage import Gap, Survey
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.decoder import Driver, gathered
 from flexq.codec.limits import HELD_PER_BYTE, PASSED_PER_BYTE, check_max_samples, require_within
 from flexq.codec.model.file import ModelLike
 from flexq.codec.threads import check_jobs
-from flexq.errors import StreamError, UsageError
+from flexq.errors import StreamError
 from flexq.files import model_copies
-from flexq.files.audio.wav_metadata import excerpt
+from flexq.files.audio.excerpts import excerpt
+from flexq.files.ranges import check_seconds, sample_range
 from flexq.files.sources import (
-    Source,
+    Input,
     can_seek,
     name_of,
     naming,
@@ -60,13 +60,14 @@ class DecodedStream:
 
     Call one of `blocks`, `read` and `verify`, once. `frames` is the length that they decode, or
     None for a whole stream from a pipe. A file that can seek is left where it was found.
+    With a range, `stored` is the whole stream, `length` its frames, and `model` the one it needs.
     """
 
     header: Header
 
     def __init__(
         self,
-        source: Source,
+        source: Input,
         *,
         start: float | None = None,
         duration: float | None = None,
@@ -75,9 +76,7 @@ class DecodedStream:
         jobs: int | None = 1,
         max_samples: float | None = None,
     ) -> None:
-        for option, value in (("start", start), ("duration", duration)):
-            if value is not None and not (isinstance(value, numbers.Real) and value >= 0):
-                raise UsageError(f"{option} must be 0 seconds or more, not {value!r}")
+        check_seconds(start, duration)
         self._jobs, self._max_samples = check_jobs(jobs), check_max_samples(max_samples)
         self.name = name_of(source)
         self.frames: int | None = None
@@ -102,7 +101,7 @@ class DecodedStream:
                     file.seek(origin)
                     self._open_in_order(file)
                 else:
-                    self._open_range(stream, start or 0, duration, salvage)
+                    self._open_range(stream, start, duration, salvage)
             self._check_limit(self.frames or 0)
             self._stack = stack.pop_all()
 
@@ -111,6 +110,16 @@ class DecodedStream:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def select(self, begin: int, frames: int) -> None:
+        """Turn to another range, in samples. The stream must have been opened with one."""
+        self.frames, salvage = frames, self._survey is not None
+        self._driver = Driver(self.header, self.model, self._jobs, begin, frames, salvage)
+        self._runs = [(self._survey or self.stored).blocks(self._driver.wanted)]
+
+    def require_room(self, samples: int) -> None:
+        """Refuse to hold so many samples, over all channels, in one array."""
+        require_within(samples, self._size, HELD_PER_BYTE, self._max_samples)
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The samples, in pieces: floats (n, channels)."""
@@ -203,23 +212,20 @@ class DecodedStream:
             self._runs = [chain.from_iterable(runs)]
 
     def _open_range(
-        self, stream: StoredStream, start: float, duration: float | None, salvage: bool
+        self, stream: StoredStream, start: float | None, duration: float | None, salvage: bool
     ) -> None:
         self._survey = Survey(stream) if salvage else None
         stream = self._survey.stream if self._survey else stream
         header = self.header = stream.header
         self._end = stream.end
         length = max((self._survey or stream.require_intact_ends()).length - header.trim, 0)
-        begin = round(min(float(start) * header.rate, MAX_LENGTH))
-        if begin > length:
-            raise UsageError(f"the start is past the end, which is at {length / header.rate:.3f} s")
-        wanted = length if duration is None else round(min(float(duration) * header.rate, length))
-        self.frames, self._size = min(wanted, length - begin), stream.size
-        if self.frames < length:
-            self.header = replace(header, metadata=excerpt(header.metadata, begin))
-        model = self._find_model(header)
-        self._driver = Driver(header, model, self._jobs, begin, self.frames, salvage)
-        self._runs = [(self._survey or stream).blocks(self._driver.wanted)]
+        begin, frames = sample_range(start, duration, header.rate, length)
+        self.stored, self.length = stream, length
+        self._size, self.model = stream.size, self._find_model(header)
+        if frames < length:
+            metadata = excerpt(header.metadata, header.rate, begin, frames)
+            self.header = replace(header, metadata=metadata)
+        self.select(begin, frames)
 
     def _check_limit(self, length: int) -> None:
         require_within(length * self.header.channels, self._size, self._per_byte, self._max_samples)

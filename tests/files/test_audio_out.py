@@ -14,9 +14,9 @@ from odd_files import NOISE, pipe, read
 from flexq import AudioError, Metadata
 from flexq.bitstream.header import SAMPLE_FORMATS, Header
 from flexq.files.audio import wav_out
+from flexq.files.audio.excerpts import excerpt
 from flexq.files.audio.flac_out import write_flac
 from flexq.files.audio.pcm import CODINGS, from_pcm, to_float, to_pcm
-from flexq.files.audio.wav_metadata import excerpt
 
 SUBTYPES = dict(zip(SAMPLE_FORMATS, ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"], strict=True))
 METADATA = Metadata(
@@ -128,6 +128,6 @@ def test_16_and_24_bits_pass_through_floats_unchanged(sample_format, data):
 
 
 def test_an_excerpt_has_its_own_time_and_no_cues():
-    ((name, content),) = excerpt(METADATA, 48000).chunks
+    ((name, content),) = excerpt(METADATA, 48000, 48000, 100).chunks
     assert name == b"bext" and len(content) == 603
     assert struct.unpack_from("<Q", content, 338) == (48000,)

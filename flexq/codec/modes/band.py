@@ -43,7 +43,7 @@ class _LinkingCutter(SpanCutter):
 
 
 class Band:
-    """A `Mode` whose blocks are a whole number of the tiles' seconds."""
+    """A `Mode` whose blocks are a whole number of the tiles' seconds. `snr` may be infinite."""
 
     def __init__(self, header: Header, snr: float = 0) -> None:
         self.header, self._snr = header, snr
@@ -106,7 +106,7 @@ class Band:
         length, margin = min(span.length - start, self.header.block_length), self._tiles.margin
         padded = row[span.k // 2 + start - margin :][: self._tiles.reach(length)]
         samples = padded[margin : margin + length, None]
-        if samples.min() == samples.max():
+        if samples.min() == samples.max() or self._snr == np.inf:
             return samples, lossless.write(self.header, samples)
         ends = span.is_first and not start, span.is_last and start + length == span.length
         fit = Fit(

@@ -36,8 +36,9 @@ class AudioReader:
     """A context manager that reads a path, or a binary file from where it stands.
 
     `coding` is how the file holds its samples, or the decoder of a compressed one gives them: a
-    key of `pcm.CODINGS`. `sample_format` is the format that they decode to. `frames` is the length
-    if it is known. Recordings that were joined into one file are read one after another.
+    key of `pcm.CODINGS`. `sample_format` is the format that they decode to, and `float_type` holds
+    them exactly. `frames` is the length if it is known. Recordings that were joined into one file
+    are read one after another.
 
     Where audio may be missing or uncounted, only `salvage` reads on. After the last block,
     `repairs` says what it did, and `omissions` names what else the file holds that is not read.
@@ -54,6 +55,7 @@ class AudioReader:
             self._stack = self._stack.pop_all()
         self.rate, self.channels, self.coding = self._first.shape
         self.sample_format = pcm.CODINGS[self.coding].sample_format
+        self.float_type = np.float64 if self.sample_format in ("int32", "float64") else np.float32
         self.frames = None if self._first.rest else self._first.frames
         self.metadata = _within_limit(self._first.metadata, self._reading)
 

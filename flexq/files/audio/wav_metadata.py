@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 from flexq.bitstream.metadata import Metadata, decode_text, encode_text
 from flexq.files.audio import id3
@@ -27,7 +26,6 @@ _INFO_IDS = {
     "tracknumber": b"ITRK",
 }
 _TAG_NAMES = {info_id: name for name, info_id in _INFO_IDS.items()} | {b"IPRT": "tracknumber"}
-_BEXT_TIME = slice(338, 346)  # samples since midnight at the first sample
 
 
 def chunk(name: bytes, content: bytes) -> bytes:
@@ -52,8 +50,8 @@ def from_chunks(chunks: Iterable[Chunk], omit: Callable[[str], None], order: str
         else:
             omit(f"its big-endian chunk {name.decode().strip()}")
     for tag in [tag for tag in _INFO_IDS if tag in info and tag in tagged.tags]:
-        if info[tag] != tagged.tags[tag] and tag != "source":  # keep both, INFO's under its id
-            info[_INFO_IDS[tag].decode().lower()] = info[tag]
+        if info[tag] != tagged.tags[tag]:  # keep both
+            info[info_alias(tag)] = info[tag]
     return Metadata(info, chunks=tuple(kept)) | tagged
 
 
@@ -80,17 +78,9 @@ def to_chunks(metadata: Metadata) -> list[Chunk]:
     return chunks
 
 
-def excerpt(metadata: Metadata, start: int) -> Metadata:
-    """Metadata for a part that begins `start` samples in: `bext`'s time moves, and cues go."""
-    chunks = []
-    for name, content in metadata.chunks:
-        if name == b"bext" and len(content) >= _BEXT_TIME.stop:
-            time = (int.from_bytes(content[_BEXT_TIME], "little") + start) % 2**64
-            before, after = content[: _BEXT_TIME.start], content[_BEXT_TIME.stop :]
-            chunks.append((name, before + time.to_bytes(8, "little") + after))
-        elif name not in (b"cue ", b"smpl", b"plst") and name + content[:4] != b"LISTadtl":
-            chunks.append((name, content))
-    return replace(metadata, chunks=tuple(chunks), wrapper=b"")
+def info_alias(tag: str) -> str:
+    """The name under which `from_chunks` keeps INFO's value of a tag, where ID3's differs."""
+    return _INFO_IDS[tag].decode().lower() if tag in _INFO_IDS and tag != "source" else tag
 
 
 def _has_only_other_frames(tag: bytes) -> bool:

@@ -10,8 +10,8 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from flexq.errors import FlexqError
-from flexq.files.atomic import file_errors, remove_leftovers
-from flexq.files.jobs.folders import Task
+from flexq.files.atomic import copy_file, file_errors, remove_leftovers
+from flexq.files.jobs.folders import Copy, Task
 from flexq.files.jobs.journal import Journal
 from flexq.files.jobs.workers import most_processes, workers
 from flexq.files.sources import stamp
@@ -60,7 +60,11 @@ class Job:
             with file_errors(target.parent):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 existed = target.exists() and not self.force
-            report = function(source, target, options, force=self.force, accept_same=not self.force)
+            overwrite = {"force": self.force, "accept_same": not self.force}
+            if isinstance(task, Copy):
+                copy_file(source, target, **overwrite)
+                return Outcome(task, existed)
+            report = function(source, target, options, None, **overwrite)
         except FlexqError as error:
             return Outcome(task, error=str(error))
         except Exception as error:  # one file must not end a job of thousands
@@ -93,6 +97,11 @@ def run(
     _tidy(list(stamps))  # a cluster's worker may have been killed meanwhile
 
 
+def is_little(action: str, sizes: Sequence[int]) -> bool:
+    """Whether to "encode" or "decode" files of these sizes is not worth starting processes."""
+    return len(sizes) <= _FEW_FILES and sum(sizes) <= _FEW_BYTES[action]
+
+
 def _tidy(tasks: Sequence[Task]) -> None:
     names = defaultdict(list)
     for task in tasks:
@@ -105,7 +114,7 @@ def _tidy(tasks: Sequence[Task]) -> None:
 def _convert(
     job: Job, sizes: dict[Task, int], jobs: int, scheduler: str | None, setup: Callable[[], None]
 ) -> Iterator[Outcome]:
-    little = len(sizes) <= _FEW_FILES and sum(sizes.values()) <= _FEW_BYTES[job.action]
+    little = is_little(job.action, list(sizes.values()))
     batches = list(_batches(sizes))
     processes = 1 if little else min(most_processes(jobs), len(batches))
     if scheduler is None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import file_errors, is_partial
-from flexq.files.endings import ending_of, is_model_copy
+from flexq.files.endings import STREAM, ending_of, is_model_copy, with_ending
 
 
 class Task(NamedTuple):
@@ -19,6 +19,10 @@ class Task(NamedTuple):
 
     source: Path
     target: Path
+
+
+class Copy(Task):
+    """One file to carry over as it is."""
 
 
 @dataclass
@@ -31,9 +35,16 @@ class Plan:
 
 
 def plan(
-    inputs: Sequence[Path], output: Path | None, ending: str, wanted: Callable[[Path], bool]
+    inputs: Sequence[Path],
+    output: Path | None,
+    ending: str,
+    wanted: Callable[[Path], bool],
+    copy_rest: bool = False,
 ) -> Plan:
-    """Files go beside themselves or into the folder `output`; a folder's tree goes under it."""
+    """Files go beside themselves or into the folder `output`; a folder's tree goes under it.
+
+    With `copy_rest`, a folder's other files go too, but for those that already lie in `output`.
+    """
     result = Plan()
     if output is not None and output.exists() and not output.is_dir():
         raise UsageError(f"{output}: is a file, but these inputs need a folder")
@@ -44,11 +55,27 @@ def plan(
         elif output is None:
             raise UsageError(f"{source}: a folder needs -o")
         else:
-            for path in find(source, wanted, result.errors, result.others):
-                name = (path.stem if ending_of(path) else path.name) + ending
-                result.tasks.append(Task(path, output / path.relative_to(source).with_name(name)))
+            rest: list[Path] = []
+            for path in find(source, wanted, result.errors, rest):
+                target = with_ending(output / path.relative_to(source), ending)
+                result.tasks.append(Task(path, target))
+            if ending != STREAM or not copy_rest:  # only streams that are copied need their models
+                rest = [path for path in rest if not is_model_copy(path)]
+            if copy_rest:
+                outside = _not_in(output, source, rest)
+                result.tasks += [Copy(path, output / path.relative_to(source)) for path in outside]
+            else:
+                result.others.update(map(ending_of, rest))
     _refuse_shared_targets(result.tasks)
     return result
+
+
+def _not_in(output: Path, source: Path, paths: list[Path]) -> list[Path]:
+    """Of `paths` under `source`, those that an `output` inside that tree does not hold."""
+    inner, outer = output.resolve(), source.resolve()
+    if not inner.is_relative_to(outer):
+        return paths
+    return [path for path in paths if not path.is_relative_to(source / inner.relative_to(outer))]
 
 
 def refuse_replacing(inputs: Iterable[Path | int], targets: Iterable[Path | int]) -> None:
@@ -97,19 +124,19 @@ def find(
     root: Path,
     wanted: Callable[[Path], bool],
     errors: list[str],
-    others: Counter[str] | None = None,
+    others: list[Path] | None = None,
 ) -> Iterator[Path]:
     """The wanted files under `root`. Folders that cannot be read are named in `errors`.
 
-    `others` counts the remaining files by ending, but for those that flexq itself leaves.
+    The remaining files are added to `others`, but for the unfinished outputs of a job.
     """
     for path in _walk(root, errors):
-        if is_partial(path) or is_model_copy(path):
+        if is_partial(path):
             continue
-        if (path.is_file() or not path.exists()) and wanted(path):
+        if not is_model_copy(path) and (path.is_file() or not path.exists()) and wanted(path):
             yield path
         elif others is not None:
-            others[ending_of(path)] += 1
+            others.append(path)
 
 
 def _walk(root: Path, errors: list[str]) -> Iterator[Path]:

@@ -1,0 +1,164 @@
+"""Each integration against its real library, held to `flexq.read`."""
+
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import datasets
+import lhotse
+import numpy as np
+import pytest
+import soundfile
+import torch
+import webdataset
+from lhotse.audio import backend
+from lhotse.recipes import prepare_librispeech
+
+import flexq
+from flexq.integrations import datasets as flexq_datasets
+from flexq.integrations import lhotse as flexq_lhotse
+from flexq.integrations.torch import Crops
+from flexq.integrations.webdataset import decoder
+
+METHODS = ["spawn"] + ["fork"] * (sys.platform == "linux")
+
+
+@pytest.fixture(autouse=True)
+def usual_backend():
+    yield
+    backend.set_current_audio_backend("default")
+
+
+def streams(corpus):
+    return sorted((corpus / "coded").rglob("*.fxq"))
+
+
+def loader(dataset, method, **options):
+    options = {"num_workers": 2, "multiprocessing_context": method, **options}
+    return torch.utils.data.DataLoader(dataset, **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_crops_are_random_and_right(corpus, method):
+    wholes = {str(path): flexq.read(path, rate=24000)[0] for path in streams(corpus)}
+    batches = loader(
+        Crops(corpus / "coded", 2, 24000), method, batch_size=3, persistent_workers=True
+    )
+    starts = []
+    for batch in [*batches, *batches]:
+        assert batch["samples"].shape == (3, 48000)
+        for samples, length, start, path in zip(*batch.values(), strict=True):
+            wanted = wholes[path][start : start + 48000]
+            np.testing.assert_allclose(samples[:length], wanted, atol=2e-6)
+            assert not samples[length:].any()
+            starts += [int(start)] * (length == 48000).item()
+    assert len(set(starts)) == len(starts) == 8
+
+
+def test_a_seed_repeats_the_crops(corpus):
+    crops, starts = Crops(streams(corpus), 1, 16000, mono=False), []
+    for _ in range(2):
+        torch.manual_seed(1)
+        starts.append(crops[0]["start"])
+    assert starts[0] == starts[1] != crops[0]["start"] and crops[0]["samples"].shape == (1, 16000)
+    with pytest.raises(flexq.FileError, match="no streams"):
+        Crops(corpus / "flac", 1, 16000)
+    with pytest.raises(flexq.UsageError):
+        Crops(corpus / "coded", 0, 16000)
+
+
+def test_lhotses_own_recipe_runs_on_a_coded_tree(corpus, tmp_path):
+    flexq_lhotse.use()
+    for _ in range(2):
+        view = flexq_lhotse.link_tree(corpus / "coded", tmp_path / "view", ".flac")
+    manifests = prepare_librispeech(view, dataset_parts="dev-clean")["dev-clean"]
+    cuts = lhotse.CutSet.from_manifests(**manifests).to_eager()
+    assert len(cuts) == 6 and cuts[0].supervisions[0].text == "A TEXT"
+    whole = flexq.read(streams(corpus)[0])[0]
+    cut = next(cut for cut in cuts if cut.recording_id == streams(corpus)[0].stem)
+    for held in cut, cut.move_to_memory():
+        part = held.truncate(offset=1.5, duration=2).load_audio()
+        assert np.array_equal(part, whole[None, 24000:56000])
+    saved = cut.save_audio(tmp_path / "saved.wav")
+    np.testing.assert_allclose(saved.load_audio()[0], whole, atol=2**-15)
+    assert cut.compute_features(lhotse.Fbank()).shape == (530, 80)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_old_manifest_reads_the_streams_that_replaced_its_files(corpus, tmp_path, method):
+    shutil.copytree(corpus / "flac", tmp_path / "tree")
+    recordings = lhotse.RecordingSet.from_dir(tmp_path / "tree", "*.flac")
+    cuts = lhotse.CutSet.from_manifests(recordings).to_eager()
+    shutil.rmtree(tmp_path / "tree")
+    shutil.copytree(corpus / "coded", tmp_path / "tree")
+    sampler = lhotse.dataset.SimpleCutSampler(cuts, max_cuts=1)
+    dataset = lhotse.dataset.UnsupervisedWaveformDataset()
+    options = {"sampler": sampler, "batch_size": None, "worker_init_fn": flexq_lhotse.use}
+    batches = list(loader(dataset, method, **options))
+    assert len(batches) == 6
+    for batch in batches:
+        path = Path(batch["cuts"][0].recording.sources[0].source).with_suffix(".fxq")
+        assert np.array_equal(batch["audio"][0], flexq.read(path)[0])
+
+
+def test_lhotse_gets_channels_other_audio_and_errors_as_it_expects(tmp_path, speech):
+    flexq_lhotse.use()
+    stereo = np.stack([speech, speech[::-1]], 1)
+    flexq.write(tmp_path / "a.fxq", stereo, 16000, lossless=True)
+    soundfile.write(tmp_path / "a.wav", stereo, 16000)
+    ours, theirs = (lhotse.Recording.from_file(tmp_path / name) for name in ("a.fxq", "a.wav"))
+    part = {"channels": 1, "offset": 2.5 / 16000, "duration": 100.5 / 16000}
+    assert np.array_equal(ours.load_audio(**part), theirs.load_audio(**part))
+    (tmp_path / "a.fxq").write_bytes(b"FXQ")
+    with pytest.raises(backend.AudioLoadingError, match=r"a\.fxq"):
+        ours.load_audio()
+
+
+def test_webdataset_decodes_a_shard(corpus, tmp_path):
+    with tarfile.open(tmp_path / "0.tar", "w") as shard:
+        for path in streams(corpus):
+            shard.add(path, path.name)
+            shard.add(next(path.parent.glob("*.txt")), path.stem + ".txt")
+    dataset = webdataset.WebDataset(str(tmp_path / "0.tar"), shardshuffle=False)
+    dataset = pickle.loads(pickle.dumps(dataset.decode(decoder(rate=8000))))
+    for sample, path in zip(dataset, streams(corpus), strict=True):
+        assert np.array_equal(sample["fxq"][0], flexq.read(path, rate=8000)[0])
+        assert sample["fxq"][1] == 8000 and "A TEXT" in sample["txt"]
+
+
+def test_datasets_hold_streams_and_decode_them_as_they_are_read(corpus, tmp_path):
+    cache = {"cache_dir": str(tmp_path / "cache")}
+    table = flexq_datasets.from_streams(corpus / "coded", **cache)
+    table.to_parquet(tmp_path / "a.parquet")
+    streamed = datasets.IterableDataset.from_parquet(str(tmp_path / "a.parquet"))
+    for dataset in table, streamed, table.to_iterable_dataset():
+        rows = flexq_datasets.decoded(dataset, rate=8000)
+        for row, path in zip(rows, streams(corpus), strict=True):
+            assert np.array_equal(row["audio"]["array"], flexq.read(path, rate=8000)[0])
+            assert row["audio"]["sampling_rate"] == 8000
+    assert flexq_datasets.decoded(table)["duration"][0] == flexq.info(streams(corpus)[0]).duration
+
+    for seconds in 1, 2:
+        flexq.write(tmp_path / "a.fxq", np.zeros(8000 * seconds), 8000, force=True)
+        assert flexq_datasets.from_streams(tmp_path / "a.fxq", **cache)[0]["duration"] == seconds
+    (tmp_path / "a.fxq").write_bytes(b"FXQ")
+    with pytest.raises(flexq.StreamError, match=r"a\.fxq"):
+        flexq_datasets.from_streams(tmp_path / "a.fxq", **cache)
+
+
+def test_the_examples_of_the_docs_run(corpus, tmp_path):
+    shutil.copytree(corpus / "flac", tmp_path / "LibriSpeech")
+    page = (Path(__file__).parents[2] / "docs" / "loaders.md").read_text()
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
+    programs = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "example.py"]}
+    for language, code in blocks:
+        if not code.startswith(("pip ", "python -m benchmarks")):
+            (tmp_path / "example.py").write_text(code)
+            path = f"PATH={Path(sys.executable).parent}:/usr/bin:/bin"
+            home = f"HF_HOME={tmp_path / 'hf'}"
+            subprocess.run(["env", path, home, *programs[language], code], cwd=tmp_path, check=True)
+    assert len(blocks) >= 5
