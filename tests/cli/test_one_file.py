@@ -85,7 +85,7 @@ def test_nothing_is_replaced_without_force_and_never_an_input(run):
         "encode a.wav -",
         "encode . -o -",
         "encode . -o a.wav",
-        "decode a.fxq -o a.mp3",
+        "decode a.fxq -o a.aiff",
         "decode a.fxq --start -1",
         "decode a.fxq --start 1 -o cut.fxq",
         "train . -o a.wav --force",
