@@ -65,6 +65,7 @@ def read_identity(stream, version):
         "variant": stream.varint(0, 2**24 - 1),
         "model_hash": stream.take(6),
         "trim": 0,
+        "law": None,
     }
     extras = Bytes(stream.take(stream.varint(0, 127)) if more else b"")
     while extras.at < len(extras.data):
@@ -72,6 +73,8 @@ def read_identity(stream, version):
         require(number == 1 or number % 2 == 0, "a later reader is needed")
         if number == 1:
             fields["trim"] = Bytes(value).varint(0, 2**21)
+        elif number == 2:
+            fields["law"] = {b"\0": "ulaw", b"\1": "alaw"}.get(value)
     fields["stream_id"] = stream.take(3)
     return fields, stream.since(start)
 
