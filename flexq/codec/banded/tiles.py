@@ -15,7 +15,7 @@ FINEST_STEP = 2.0**-20
 _BATCH_SAMPLES = 1 << 16  # transformed at a time, which stay in the processor's cache
 
 # The band edges above 1 kHz, in hertz times 2**10: 1000 * 2 ** (1/6, 3/6 and 5/6).
-_EDGES = np.array([1_149_401, 1_448_155, 1_824_561]) << np.arange(21)[:, None]
+_EDGES = np.array([1_149_401, 1_448_155, 1_824_561], np.int64) << np.arange(21)[:, None]
 
 
 def band_edges(bins: int, rate: int, length: int, is_centred: bool = False) -> np.ndarray:

@@ -15,7 +15,7 @@ from flexq.jit import inline
 ONE = 1024
 SLOW_TAPS, FAST_TAPS = 1024, 128
 
-START = np.array([[0, 0, 1 << 15]] * 2)
+START = np.array([[0, 0, 1 << 15]] * 2, np.int64)
 """For each filter: its output, the energy of its inputs, and its weight in the mix, of 2**16."""
 
 _OUTPUT, _ENERGY, _MIX = range(3)
