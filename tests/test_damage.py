@@ -1,6 +1,6 @@
 """Seeded damage over all modes: each trial gives the right audio or a clean error.
 
-FLEXQ_DAMAGE_TRIALS=10000 pytest -s tests/test_damage.py runs the full campaign and prints counts.
+FLEXQ_DAMAGE_TRIALS=15000 pytest -s tests/test_damage.py runs the full campaign and prints counts.
 """
 
 import io
