@@ -155,8 +155,8 @@ def test_shortest_streams(length):
 
 
 def test_symbols_of_silence_are_its_side_information():
-    """A step, a gain, a split for each frame and a flag that the channel is not coded."""
+    """A step, a gain, a split for each frame, and four flags of things that are not there."""
     data = flexq.encode(silence(16000, 1000), 16000)
     header, _ = read_stream(data)
     k = PayloadReader(header, find_model(header["model_hash"], MODELS)).k
-    assert decode(data, MODELS)[2][2:] == [0] * -(-1000 // k) + [0]
+    assert decode(data, MODELS)[2][2:] == [0] * (-(-1000 // k) + 4)

@@ -38,7 +38,7 @@ _USUAL_RATES = (
 )
 _MAX_EXTRAS_BYTES = 127
 # Extras with odd numbers must be understood, and those with even ones may be skipped.
-_TRIM, _LAW = 1, 2
+_TRIM, _LAW, _SECOND_MODEL = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Header:
     trim: int = 0  # what the first blocks hold before the audio starts
     version: int = FORMAT_VERSION
     law: str | None = None  # which of LAWS a lossy stream's source had, if either
+    second_model_hash: bytes | None = None  # of a model that blocks may name instead
 
     @property
     def snr(self) -> int | None:
@@ -82,6 +83,8 @@ def pack_settings(header: Header) -> bytes:
     kinds = MODES.index(header.mode) << 4 | SAMPLE_FORMATS.index(header.sample_format)
     extras = varint(_TRIM) + sized(varint(header.trim)) if header.trim else b""
     extras += varint(_LAW) + sized(bytes([LAWS.index(header.law)])) if header.law else b""
+    if header.second_model_hash:
+        extras += varint(_SECOND_MODEL) + sized(header.second_model_hash)
     rate = _USUAL_RATES.index(header.rate) if header.rate in _USUAL_RATES else header.rate
     numbers = 2 * (header.channels - 1) + bool(extras), rate, header.block_length, header.variant
     fixed = bytes([kinds]) + b"".join(map(varint, numbers)) + header.model_hash
@@ -128,6 +131,8 @@ def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
                 header = replace(header, trim=Cursor(value).varint(0, MAX_TRIM))
             elif number == _LAW and value in (b"\0", b"\1"):
                 header = replace(header, law=LAWS[value[0]])
+            elif number == _SECOND_MODEL:
+                header = replace(header, second_model_hash=Cursor(value).take(MODEL_HASH_BYTES))
             elif number % 2:
                 news = f"header field {number}"
     except CutShort as error:  # more bytes of the stream would not help

@@ -12,9 +12,11 @@ from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.writer import StreamWriter
 from flexq.codec.control.budget import Budget
 from flexq.codec.latch import Latch
-from flexq.codec.model.choice import candidates, content_of
+from flexq.codec.model.choice import candidates
+from flexq.codec.model.content import Follower
 from flexq.codec.model.file import Model, ModelLike, as_model
-from flexq.codec.modes.table import choose_mode, for_encoding
+from flexq.codec.modes.interface import Mode
+from flexq.codec.modes.table import choose_mode, for_encoding, for_switching
 from flexq.codec.pipeline import SPAN_SAMPLES
 from flexq.codec.samples import check_layout, shaped
 from flexq.codec.settings import Settings
@@ -24,8 +26,6 @@ from flexq.codec.transform.span import Span
 from flexq.errors import UsageError
 
 MAX_WORKING_SAMPLES = 4 * SPAN_SAMPLES  # over all threads
-LISTENING_SECONDS = 4  # what the choice between built-in models looks at
-_MOST_HEARD = 1 << 24  # samples over all channels
 
 
 class Encoder:
@@ -36,7 +36,7 @@ class Encoder:
     Args:
         rate: Sample rate in Hz.
         channels: How many channels the samples have.
-        model: A `Model` or its path. By default a built-in one is picked from the audio.
+        model: A `Model` or its path. By default the built-in ones follow the audio.
         sample_format: What the stream decodes to. Samples are rounded to it first, except that
             `lossless` refuses any that would change. It also takes "uint8", "ulaw" and "alaw".
             To other modes, the last two mean "int16" and a note of the law.
@@ -70,6 +70,7 @@ class Encoder:
         layout = Header(mode, rate, channels, sample_format, b"", 0, 0, metadata or Metadata())
         if sample_format in LAWS and mode != "lossless":
             layout = replace(layout, sample_format="int16", law=sample_format)
+        self._layout = layout
         is_settled = given is not None or mode in ARCHIVE_MODES
         self._models: Mapping[str, Model | None] = (
             {"speech": given} if is_settled else candidates(mode, rate)
@@ -78,23 +79,24 @@ class Encoder:
             content: for_encoding(layout, self._settings, choice)
             for content, choice in self._models.items()
         }
-        self._use("speech")
+        self._use("speech", self._modes["speech"])
 
         self._heard: list[np.ndarray] = []
         self._heard_length = self._listening = 0
         if len(self._models) > 1:
-            self._listening = min(LISTENING_SECONDS * rate, _MOST_HEARD // channels)
+            modes = self._modes.values()
+            self._listening = max(max(m.cutter().delay, 2 * m.header.block_length) for m in modes)
         jobs = min(check_jobs(jobs), MAX_WORKING_SAMPLES // (self._cutter.delay * channels) or 1)
         self._work: OrderedWork[tuple[int, list[bytes]]] = OrderedWork(pool(jobs), jobs)
         self._length = self._size = 0
         self._source_hash = SourceHash(self._mode.header.sample_format)
         self._latch = Latch("encoder")
-        self.delay: int = max(self._listening, *(m.cutter().delay for m in self._modes.values()))
+        self.delay: int = self._listening or self._cutter.delay
         """The most samples that the encoder holds before it returns their bytes, with one job."""
 
     @property
     def model(self) -> Model | None:
-        """The model in use, if any. It is final once the first bytes have been returned."""
+        """The stream's first model, if any. It is final once the first bytes have been returned."""
         return self._model
 
     def push(self, samples: Any) -> bytes:
@@ -127,14 +129,25 @@ class Encoder:
             return data + end
 
     def _choose_model(self, chunk: np.ndarray) -> np.ndarray:
-        """Settle on speech or music, and return all the audio so far."""
+        """Settle on the stream's models, and return all the audio so far.
+
+        It names a second one unless it has ended and has no use for one.
+        """
         heard = np.concatenate([*self._heard, chunk]) if self._heard else chunk
-        self._use(content_of(heard[: self._listening], self.rate))
+        follower = Follower(self.rate, self._mode.header.block_length)
+        is_end, mode = len(heard) < self._listening, None
+        contents = follower.contents(heard[: self._listening], is_end) or ["speech"]
+        if not is_end or len(set(contents)) > 1:
+            order = sorted(self._models, key=lambda content: content != contents[0])
+            models = {content: model for content in order if (model := self._models[content])}
+            mode = for_switching(self._layout, self._settings, models)
+        content = contents[0] if mode else max(contents, key=contents.count)
+        self._use(content, mode or self._modes[content])
         self._listening, self._heard = 0, []
         return heard
 
-    def _use(self, content: str) -> None:
-        self._model, self._mode = self._models[content], self._modes[content]
+    def _use(self, content: str, mode: Mode) -> None:
+        self._model, self._mode = self._models[content], mode
         self._cutter = self._mode.cutter()
         self._writer = StreamWriter(self._mode.header)
         self._budget = Budget(self._settings, self._writer)
@@ -147,7 +160,10 @@ class Encoder:
         return b"".join(pieces)
 
     def _code_span(self, span: Span, budget: float | None) -> tuple[int, list[bytes]]:
-        return span.length, self._mode.encode(span, budget)
+        try:
+            return span.length, self._mode.encode(span, budget)
+        finally:
+            span.relay.send()
 
     def _wrap(self, length: int, payloads: list[bytes]) -> bytes:
         """A span's payloads as blocks of the container."""

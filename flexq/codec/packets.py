@@ -1,23 +1,34 @@
 """Live coding: one frame to a packet, all packets of one size, and no container."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from flexq.codec.model.choice import candidates
 from flexq.codec.model.file import ModelLike, as_model
+from flexq.codec.modes.interface import FixedRateScheme
 from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
-from flexq.codec.samples import as_samples, check_layout
+from flexq.codec.packet_dc import MARK, DcSender
+from flexq.codec.pipeline import DC_BYTES
+from flexq.codec.samples import MAX_SAMPLE, as_samples, check_layout
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.transform import mlt
+from flexq.codec.transform.channels import energies
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.codec.transform.synthesis import Segment, Stitcher
-from flexq.errors import StreamError, UsageError
+from flexq.errors import AudioError, LimitError, StreamError, UsageError
+
+_OVERS = 4  # samples up to this many times the peak are clipped, and larger ones refused
+_SENSELESS = 1.5  # a frame whose root mean square is this many times the peak is corrupt
 
 
 class _PacketFormat:
     """What both ends must agree on, since packets carry none of it.
+
+    `peak` is full scale. No decoded sample exceeds it, whatever a packet holds.
 
     Attributes:
         frame_length: Samples per channel in a packet.
@@ -32,8 +43,12 @@ class _PacketFormat:
         *,
         mode: str = "cbr",
         model: ModelLike | None = None,
+        peak: float = 1.0,
         **options: Any,
     ) -> None:
+        if not (isinstance(peak, int | float | np.number) and 0 < peak <= MAX_SAMPLE):
+            raise UsageError(f"the peak must be a number above 0 and at most 2**40, not {peak!r}")
+        self._peak = np.float32(peak)
         settings = Settings(mode=mode, **options)
         if mode not in FIXED_RATE_MODES:
             raise UsageError(f"packets need mode cbr or cr, not {mode}")
@@ -41,8 +56,12 @@ class _PacketFormat:
         self.model = candidates(mode, rate)["speech"] if model is None else as_model(model)
         self.frame_length = k = fixed_frame_length(mode, self.model, rate)
         self.packet_size = int((settings.bits_per_second(mode, rate, channels) or 0) * k / rate / 8)
-        bits = 8 * self.packet_size
-        self._scheme = fixed_rate_scheme(mode, self.model, rate, channels, bits, settings.criterion)
+        scheme = partial(fixed_rate_scheme, mode, self.model, rate, channels)
+        self._scheme = scheme(8 * self.packet_size, settings.criterion)
+        self._after_dc = len(MARK) + DC_BYTES * channels
+        self._smaller: FixedRateScheme | None = None  # for what follows the DC, if anything fits
+        with suppress(LimitError):
+            self._smaller = scheme(8 * (self.packet_size - self._after_dc), settings.criterion)
         self.delay = self._new_cutter().delay + k // 2
         self._start()
 
@@ -58,11 +77,19 @@ class PacketEncoder(_PacketFormat):
     """Turns chunks of samples into packets that each parse alone."""
 
     def _start(self) -> None:
-        self._cutter = self._new_cutter()
+        self._cutter, self._sender = self._new_cutter(), DcSender(self.channels)
 
     def push(self, samples: Any) -> list[bytes]:
         """Take samples, (frames,) or (frames, channels), and return the packets that are ready."""
-        return self._code(self._cutter.push(as_samples(samples, self.channels)))
+        samples = as_samples(samples, self.channels)
+        if (highest := np.abs(samples).max(initial=0)) > _OVERS * self._peak:
+            raise AudioError(
+                f"the samples reach {highest:.3g}, and full scale is {self._peak:g}; "
+                "scale them, or give both ends a higher peak="
+            )
+        if highest > self._peak:
+            samples = np.clip(samples, -self._peak, self._peak)
+        return self._code(self._cutter.push(samples))
 
     def finish(self) -> list[bytes]:
         """Return the last packets, padded with silence, and start afresh."""
@@ -71,29 +98,39 @@ class PacketEncoder(_PacketFormat):
         return packets
 
     def _code(self, spans: Iterable[Span]) -> list[bytes]:
-        data = b"".join(self._scheme.encode(*span.transform()) for span in spans)
-        return [data[at : at + self.packet_size] for at in range(0, len(data), self.packet_size)]
+        return [packet for span in spans for packet in self._packets(span)]
+
+    def _packets(self, span: Span) -> Iterator[bytes]:
+        """The packet of each frame. Only the last span can have two."""
+        sender, smaller = self._sender, self._smaller
+        carries_dc = smaller is not None and sender.follow(span)
+        centred = span.centred(span.frames, sender.dc[None]) if sender.dc.any() else span
+        spectra, splits = centred.transform()
+        for at in range(span.frames):
+            frame = spectra[:, at : at + 1], splits[at : at + 1]
+            packet = MARK if carries_dc else self._scheme.encode(*frame)
+            if smaller is not None and packet.startswith(MARK):  # even if only by chance
+                packet = MARK + sender.dc.astype("<f4").tobytes() + smaller.encode(*frame)
+            yield packet
 
 
 class PacketDecoder(_PacketFormat):
-    """Turns packets back into samples, and conceals lost ones."""
+    """Turns packets back into samples, and conceals those that are lost or senseless."""
 
     def _start(self) -> None:
         self._stitcher = Stitcher(self.rate, self.channels, self.frame_length)
+        self._dc = np.zeros(self.channels, np.float32)
 
     def push(self, packet: bytes | None) -> np.ndarray:
         """Take the next packet, or None if it was lost, and return the samples that are ready."""
-        if packet is None:
-            segment = self._stitcher.conceal(self.frame_length)
-        elif not isinstance(packet, bytes | bytearray | memoryview):
+        if not isinstance(packet, bytes | bytearray | memoryview | None):
             raise UsageError(f"a packet is bytes, not {type(packet).__name__}")
-        elif len(packet) != self.packet_size:
+        if packet is not None and len(packet) != self.packet_size:
             raise StreamError(
                 f"a packet has {len(packet)} bytes; these settings give {self.packet_size}"
             )
-        else:
-            spectra, splits = self._scheme.decode(packet, 1)
-            segment = Segment(mlt.cosine(spectra, splits)[:, 0], splits, self.frame_length)
+        segment = None if packet is None else self._segment(bytes(packet))
+        segment = segment or self._stitcher.conceal(self.frame_length)
         return self._shaped(self._stitcher.join(segment))
 
     def finish(self) -> np.ndarray:
@@ -102,5 +139,22 @@ class PacketDecoder(_PacketFormat):
         self._start()
         return samples
 
+    def _segment(self, packet: bytes) -> Segment | None:
+        """What a packet holds, or None if no audio within the peak could give it."""
+        scheme, dc = self._scheme, self._dc
+        if self._smaller is not None and packet.startswith(MARK):
+            scheme, dc = self._smaller, np.frombuffer(packet[len(MARK) : self._after_dc], "<f4")
+            packet = packet[self._after_dc :]
+            if not (np.abs(dc) <= self._peak).all():
+                return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            spectra, splits = scheme.decode(packet, 1)
+            limit = self.frame_length * (_SENSELESS * self._peak + np.abs(dc)) ** 2
+            if not (energies(spectra) <= limit).all():
+                return None
+        self._dc = dc
+        return Segment(mlt.cosine(spectra, splits)[:, 0], splits, self.frame_length, dc)
+
     def _shaped(self, samples: np.ndarray) -> np.ndarray:
+        samples = np.minimum(np.maximum(samples, -self._peak), self._peak)
         return samples[:, 0] if self.channels == 1 else samples

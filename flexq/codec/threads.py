@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from flexq.errors import UsageError
 
@@ -31,6 +31,26 @@ def check_jobs(jobs: int | None) -> int:
 def pool(jobs: int) -> Executor | None:
     """`jobs` threads, or None if the caller's own is enough."""
     return ThreadPoolExecutor(jobs) if jobs > 1 else None
+
+
+class Relay:
+    """Carries one value from a task to the next, which may be running at the same time.
+
+    Tasks must start in order, and each must end with `send`, or the next would wait for ever.
+    """
+
+    def __init__(self, before: "Relay | None" = None) -> None:
+        self._incoming = before._outgoing if before else None
+        self._outgoing: Future[Any] = Future()
+
+    def receive(self) -> Any:
+        """What the task before sent, or None if there was none. This waits for it."""
+        return self._incoming and self._incoming.result()
+
+    def send(self, value: Any = None) -> None:
+        """Pass a value on, unless one has been sent already."""
+        if not self._outgoing.done():
+            self._outgoing.set_result(value)
 
 
 class OrderedWork(Generic[Result]):

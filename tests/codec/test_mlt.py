@@ -41,7 +41,7 @@ def test_spans_and_stitching_give_the_input_back(length, frames, live_split, chu
         steps = None if live_split else np.full((2, span.frames), 0.01)
         spectra, splits = span.transform(2, steps)
         lapped = mlt.cosine(spectra, splits).reshape(2, -1)
-        pieces.append(stitcher.join(Segment(lapped, splits, span.length)))
+        pieces.append(stitcher.join(Segment(lapped, splits, span.length, np.zeros(2, np.float32))))
     result = np.concatenate([*pieces, stitcher.finish()])
     assert result.shape == signal.shape
     assert np.allclose(result, signal, atol=1e-5)

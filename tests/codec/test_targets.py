@@ -235,4 +235,4 @@ def test_an_unreachable_rate_is_refused_naming_the_limit(speech, options, limit)
 
 def test_an_unreachable_snr_is_refused_naming_the_limit():
     with pytest.raises(flexq.LimitError, match=r"limit here is \d+"):
-        flexq.encode(ODD["tone on dc"], RATE, snr=120)
+        flexq.encode(1 + 1e-4 * ODD["tone"].astype(np.float64), RATE, snr=100)

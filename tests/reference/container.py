@@ -66,15 +66,18 @@ def read_identity(stream, version):
         "model_hash": stream.take(6),
         "trim": 0,
         "law": None,
+        "second_model_hash": None,
     }
     extras = Bytes(stream.take(stream.varint(0, 127)) if more else b"")
     while extras.at < len(extras.data):
         number, value = extras.varint(0, 2**32), extras.string()
-        require(number == 1 or number % 2 == 0, "a later reader is needed")
+        require(number in (1, 3) or number % 2 == 0, "a later reader is needed")
         if number == 1:
             fields["trim"] = Bytes(value).varint(0, 2**21)
         elif number == 2:
             fields["law"] = {b"\0": "ulaw", b"\1": "alaw"}.get(value)
+        elif number == 3:
+            fields["second_model_hash"] = Bytes(value).take(6)
     fields["stream_id"] = stream.take(3)
     return fields, stream.since(start)
 

@@ -29,14 +29,17 @@ def decode(data, model_files):
     header, blocks = read_stream(data)
     if header["mode"] in ("lossless", "band"):
         return decode_archive(header, blocks, set()), header["rate"], []
-    reader = PayloadReader(header, find_model(header["model_hash"], model_files))
-    rows, symbols = [], []
+    hashes = filter(None, (header["model_hash"], header["second_model_hash"]))
+    readers = [PayloadReader(header, find_model(wanted, model_files)) for wanted in hashes]
+    rows, dc, symbols = [], [], []
     for payload, length in blocks:
-        spectra, splits, its_symbols = reader.read(payload, length)
+        model, payload = (payload[0], payload[1:]) if len(readers) > 1 else (0, payload)
+        spectra, splits, its_symbols, its_dc = readers[model].read(payload, length)
         symbols += its_symbols
         for f, split in enumerate(splits):
             rows += np.split(spectra[:, f].T, 2**split)
-    samples = synthesize(rows) if rows else np.zeros((0, header["channels"]))
+            dc += [its_dc] * 2**split
+    samples = synthesize(rows, dc) if rows else np.zeros((0, header["channels"]))
     total = sum(length for _, length in blocks)
     return (
         to_grid(samples[header["trim"] : total], header["sample_format"]),

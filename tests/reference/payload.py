@@ -1,13 +1,17 @@
 """A block's payload in each mode: "Payloads" in docs/format.md."""
 
+import struct
+from zlib import crc32
+
 import numpy as np
+from reference.background import read_background
 from reference.channel import read_flat, read_shaped
 from reference.container import require
 from reference.dictionary import read_ce, read_cr
 from reference.networks import Part
 from reference.packet import read_packet
 from reference.range_decoder import RangeDecoder
-from reference.side import read_splits, read_turns, undo_turns
+from reference.side import read_band_turns, read_dc, read_gains, read_splits, undo_band_turns
 
 
 class PayloadReader:
@@ -15,6 +19,7 @@ class PayloadReader:
         self.mode, self.variant = header["mode"], header["variant"]
         if self.mode == "vbr" and header["version"] > 1 and self.variant >= 8:
             self.variant = 1
+        self.is_new = header["version"] > 1
         self.channels, self.arrays = header["channels"], arrays
         if self.mode in ("ce", "cr"):
             self.k, self.max_split = arrays["dictionary.patterns"].shape[1], 0
@@ -28,12 +33,18 @@ class PayloadReader:
         require(header["block_length"] % self.k == 0, "a block is not a whole number of frames")
 
     def read(self, payload, length):
-        """Spectra (channels, frames, k), each frame's split, and the symbols."""
-        frames = -(-length // self.k)
-        read = {"cr": self.read_cr, "cbr": self.read_packets}.get(self.mode, self.read_variable)
-        spectra, splits, symbols = read(payload, frames)
+        """Spectra (channels, frames, k), each frame's split, the symbols, and each channel's DC."""
+        frames, dc = -(-length // self.k), [0.0] * self.channels
+        if self.mode in ("cr", "cbr"):
+            if self.is_new:
+                dc, payload = struct.unpack_from(f"<{len(dc)}f", payload), payload[4 * len(dc) :]
+            read = self.read_cr if self.mode == "cr" else self.read_packets
+            spectra, splits, symbols = read(payload, frames)
+        else:
+            spectra, splits, symbols = self.read_variable(payload, frames, dc)
         require(np.abs(spectra).max() < 2.0**100, "a coefficient is too large")
-        return spectra, splits, symbols
+        require(np.abs(dc).max() < 2.0**100, "a DC is too large")
+        return spectra, splits, symbols, dc
 
     def read_cr(self, payload, frames):
         spectra, symbols = read_cr(self.arrays, payload, self.channels, frames, self.variant)
@@ -52,20 +63,24 @@ class PayloadReader:
             symbols += its_symbols
         return np.concatenate(spectra, axis=1), splits, symbols
 
-    def read_variable(self, payload, frames):
+    def read_variable(self, payload, frames, dc):
         decoder = RangeDecoder(payload)
         step = decoder.bits(13) - 5120
-        gains = [min(decoder.bits(13) - 4032, 2048) for _ in range(self.channels)]
+        gains = np.zeros((self.channels, frames, 1))
+        for c in range(self.channels):
+            gains[c, :, 0] = read_gains(decoder, frames, self.is_new)
+            dc[c] = read_dc(decoder) if self.is_new else 0.0
         splits = read_splits(decoder, frames, self.max_split)
-        turns = read_turns(decoder, self.channels, 10)
+        turns = read_band_turns(decoder, self.channels, self.k, self.is_new)
         spectra = np.zeros((self.channels, frames, self.k))
         for c in range(self.channels):
+            if self.is_new and decoder.bits(1):
+                seed = crc32(payload) + c * frames * self.k
+                spectra[c] += read_background(decoder, splits, self.k, seed)
             if decoder.bits(1):
-                spectra[c] = self.read_channel(decoder, splits, step)
-        undo_turns(spectra, turns)
-        for c, gain in enumerate(gains):
-            spectra[c] *= 2 ** (gain / 32)
-        return spectra, splits, decoder.symbols
+                spectra[c] += self.read_channel(decoder, splits, step)
+        undo_band_turns(spectra, splits, turns)
+        return spectra * 2 ** (gains / 32), splits, decoder.symbols
 
     def read_channel(self, decoder, splits, step):
         if self.mode == "ce":

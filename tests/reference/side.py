@@ -1,7 +1,28 @@
-"""The splits of frames and the turns between channels: "Payloads" in docs/format.md."""
+"""Gains, DC, the splits of frames and the turns between channels: "Payloads" in docs/format.md."""
 
 import math
+import struct
 from itertools import accumulate
+
+import numpy as np
+from reference.container import require
+
+
+def read_gains(decoder, frames, may_change):
+    gains, last = [min(decoder.bits(13) - 4032, 2048)] * frames, 0
+    while may_change and decoder.bits(1):
+        f = decoder.bits((frames - 1).bit_length())
+        require(last < f < frames, "gains out of order")
+        gains[f:], last = [min(decoder.bits(13) - 4032, 2048)] * (frames - f), f
+    return gains
+
+
+def read_dc(decoder):
+    word = 0
+    if decoder.bits(1):
+        word = decoder.bits(16) << 16
+        word += decoder.bits(16) if decoder.bits(1) else 0
+    return struct.unpack(">f", word.to_bytes(4, "big"))[0]
 
 
 def read_splits(decoder, frames, largest):
@@ -28,5 +49,28 @@ def read_turns(decoder, channels, bits):
 def undo_turns(x, turns):
     """In place, on spectra (channels, frames, k)."""
     for c, p, angle in reversed(turns):
-        cos, sin = math.cos(angle), math.sin(angle)
+        cos, sin = np.cos(angle), np.sin(angle)
         x[p], x[c] = cos * x[p] - sin * x[c], sin * x[p] + cos * x[c]
+
+
+def read_band_turns(decoder, channels, k, may_differ):
+    """A list of (channel, partner, the angle of each bin)."""
+    starts = [0, *sorted(n << j for n in (8, 24) for j in range(13) if n << j < k)]
+    turns = []
+    for c in range(1, channels):
+        partner = min(decoder.bits((c - 1).bit_length()), c - 1)
+        usual = decoder.bits(10)
+        codes = np.full(k, usual)
+        if may_differ and decoder.bits(1):
+            for start in starts:
+                codes[start:] = decoder.bits(10) if decoder.bits(1) else usual
+        turns.append((c, partner, math.pi * codes / 2**10))
+    return turns
+
+
+def undo_band_turns(x, splits, turns):
+    """In place, on spectra (channels, frames, k)."""
+    k = x.shape[2]
+    for f, split in enumerate(splits):
+        bins = (np.arange(k) << split) % k
+        undo_turns(x[:, f], [(c, p, angles[bins]) for c, p, angles in turns])

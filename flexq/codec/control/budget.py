@@ -1,5 +1,7 @@
 """Sharing a bitrate out over the spans of a stream, with its container and tags counted."""
 
+import numpy as np
+
 from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.transform.span import Span
@@ -8,8 +10,8 @@ from flexq.errors import LimitError
 RATE_TOLERANCE = 0.02
 SHORTEST_HELD = 3  # seconds; a shorter file may take the bytes of one this long
 MOST_PAID_METADATA = 4096  # bytes; more, such as a cover picture, comes on top of the bitrate
-_MOST_SAVED = 3  # how many times its own budget a span may take from silence before it
-_SILENT_BLOCK = BLOCK_OVERHEAD + 11  # bytes
+_USEFUL_BITS = 14  # for each sample: as far as what silence has saved may raise a span's rate
+_SILENT_BLOCK = 7  # bytes of payload
 
 
 class Budget:
@@ -29,14 +31,16 @@ class Budget:
         """The bytes for the next span's payloads, or None if no bitrate must be searched for."""
         if self._bits_per_second is None:
             return None
-        # Header and end mark come out of the budget, but never starve a span. What a span of
-        # digital silence cannot spend is passed on.
-        nominal, block_length = self._nominal(span.length), self._header.block_length
-        deduction = min(max(self._unpaid, -_MOST_SAVED * nominal), nominal / 2)
-        if not span.samples.any():
-            deduction = nominal - _SILENT_BLOCK * span.frames / (block_length // span.k)
-        self._unpaid -= deduction
-        return nominal - deduction - BLOCK_OVERHEAD * -(-span.length // block_length)
+        # Header and end mark come out of the budget, but never starve a span. What digital
+        # silence cannot spend is passed on.
+        header, nominal = self._header, self._nominal(span.length)
+        blocks = -(-span.length // header.block_length)
+        framing = (BLOCK_OVERHEAD + bool(header.second_model_hash)) * blocks
+        bytes_per_sample = max(_USEFUL_BITS * header.channels / 8, nominal / span.length)
+        useful = framing + _SILENT_BLOCK * blocks + bytes_per_sample * _sounding(span)
+        size = min(max(nominal - self._unpaid, nominal / 2), useful)
+        self._unpaid += size - nominal
+        return size - framing
 
     def check(self, size: int, length: int, is_whole: bool = False) -> None:
         """Refuse a bitrate that the `size` bytes so far, for `length` samples, exceed."""
@@ -52,3 +56,13 @@ class Budget:
 
     def _nominal(self, length: int) -> float:
         return (self._bits_per_second or 0) / 8 * length / self._header.rate
+
+
+def _sounding(span: Span) -> int:
+    """The samples in the frames of a span that are not digital silence, nor any other constant."""
+    frames = span.samples[:, span.k // 2 :][:, : span.frames * span.k].reshape(
+        len(span.samples), -1, span.k
+    )
+    is_flat = (frames[:, :, 0] == frames[:, :, span.k // 2]).all(axis=0)
+    flat = frames[:, is_flat]
+    return span.k * int(span.frames - np.count_nonzero((flat == flat[:, :, :1]).all(axis=(0, 2))))

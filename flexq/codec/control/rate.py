@@ -7,14 +7,17 @@ One pass is usually enough.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from flexq.codec.control.loudness import Loudness
+from flexq.codec.control.loudness import Levels
+from flexq.codec.control.passages import Passages
+from flexq.codec.control.snr import KNEE
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.transform.channels import EAR_NOISE, Noise
 from flexq.codec.transform.span import Span
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
@@ -23,35 +26,58 @@ _GRID = STEPS_PER_OCTAVE // 2  # estimates are taken this far apart and interpol
 _LEEWAY = STEPS_PER_OCTAVE // 4  # how far a block's step may stray from the span's
 _CLOSE = STEPS_PER_OCTAVE // 8  # a coded block is kept if its step is this near the wanted one
 _PASSES = 4
+# A budget is ample, and keeps the noise in pauses as it is, if the rest of each channel would get
+# so many bits a sample, or a second.
+_AMPLE_BITS, _AMPLE_RATE = 2.5, 64_000
+_FLAT_NOISE = Noise(0.0, 2.0**-9)  # of the peak
 
 _Code = Callable[[Any, int], bytes]
 
 
 class Rate:
-    """A `Target` of `budget` bytes. Levels follow the loudness, or with `by_peak` the peak."""
+    """A `Target` of `budget` bytes: for the ear, or with `is_flat` for the least squared error."""
 
-    def __init__(self, span: Span, budget: float, by_peak: bool) -> None:
-        self._span, self._budget, self._by_peak = span, budget, by_peak
-
-    @cached_property
-    def _loudness(self) -> Loudness:
-        return Loudness(self._span.unsplit)
+    def __init__(self, span: Span, rate: int, budget: float, is_flat: bool) -> None:
+        self._span, self._rate, self._budget = span, rate, budget
+        self._ear = None if is_flat else Levels(span, rate)
 
     def rough_steps(self) -> np.ndarray:
-        """The steps that shaping usually gives."""
-        return self._loudness.typical_steps()
+        """The steps that shaping usually gives. Only schemes for the ear ask for them."""
+        assert self._ear is not None
+        return self._ear.typical_steps()
 
     def fit(self, steps: Steps, spectra: np.ndarray, splits: np.ndarray) -> list[bytes]:
         """Payloads that total about the budget, or the nearest that the steps can reach."""
-        samples = self._span.samples
-        level = max(samples.max(), -samples.min()) if self._by_peak else self._loudness.level
-        blocks = steps.analyse(spectra, splits, np.full(len(spectra), level))
+        if self._ear is None:
+            blocks = steps.analyse(
+                spectra, splits, _flat_levels(self._span, self._rate), _FLAT_NOISE
+            )
+        else:
+            pauses = self._ear.pauses
+            seconds = np.count_nonzero(~pauses) * self._span.k / self._rate
+            is_tight = 8 * self._budget < seconds * min(_AMPLE_BITS * self._rate, _AMPLE_RATE)
+            blocks = steps.analyse(spectra, splits, self._ear.levels, EAR_NOISE, pauses & is_tight)
 
         def code(block: Any, step: int) -> bytes:
             return steps.write(steps.quantize(block, step))
 
         found = _follow(blocks, code, _Estimates(steps, blocks), self._budget)
         return found or _bisect(blocks, code, self._budget)
+
+
+def _flat_levels(span: Span, rate: int) -> np.ndarray:
+    """Levels (channels, frames) that scale each part by its loudness, and the highest peak to 1.
+
+    A channel shares the level of the loudest, unless it has a programme far below that.
+    """
+    channels = [Passages(spectra, rate, KNEE) for spectra in span.unsplit]
+    own = np.array([passages.levels[passages.parts] for passages in channels])
+    has_programme = np.array([[passages.programme > 0] for passages in channels])
+    levels = np.where(has_programme & (own < own.max(0) / 10 ** (KNEE / 20)), own, own.max(0))
+    frames = span.samples[:, span.k // 2 : -span.k // 2].reshape(len(own), -1, span.k)
+    peaks = np.abs(frames).max(axis=2).astype(np.float64)
+    levels = np.maximum(levels, 1e-4 * peaks + 1e-37)  # loudness leaves out the first bin
+    return levels * max((peaks / levels).max(), 1)
 
 
 class _Estimates:

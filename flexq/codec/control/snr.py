@@ -1,7 +1,7 @@
 """Fitting a span to an SNR that holds for each channel of the audio as it is finally written.
 
-The MLT is orthonormal, so the spans' signal and error energies add up to the file's. A span that
-meets the SNR on its own energies therefore needs nothing from its neighbours.
+That is the guarantee. Within it, each part of a channel that has a level of its own is steered to
+the SNR too, so that a loud one does not use up the error that a quiet one can bear.
 """
 
 import math
@@ -9,121 +9,99 @@ from typing import Any
 
 import numpy as np
 
+from flexq.codec.control.meter import Meter, decibels
+from flexq.codec.control.passages import Passages
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
-from flexq.codec.samples import grid_step, to_grid
-from flexq.codec.transform import mlt
+from flexq.codec.transform.channels import Noise
 from flexq.codec.transform.span import Span
 from flexq.errors import LimitError
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
-_MARGIN = 0.001  # dB, for decoders whose floats round differently
+KNEE = 11.0
+"""Passages within so many dB share their noise, which takes the fewest bits for one SNR."""
+
 _CLOSE = 0.03  # dB of overshoot at which the search stops
-_UNEVEN = 0.3  # dB of overshoot in a channel at which the channels' gains are revised
+_UNEVEN = 0.3  # dB of overshoot in a channel at which the gains are revised
+_ASTRAY = 0.7  # and the same for a part, either way
 _REVISIONS = 3
 _STEP_OVER_WATER = 1.7
-_FLOAT32_ERROR = 2.0**-48  # of the energy: what wider samples have lost before they are coded
-_FINEST_NOISE = 2.0**-17  # of a channel's peak, as a guide to its gain; finer steps stay in reach
-_CONSTANT = 1e-11  # the error allowed in a constant, as a share of its energy
+_FINEST_NOISE = 2.0**-17  # of a part's peak, as a guide to its gain; finer steps stay in reach
 _STEPS_PER_DB = STEPS_PER_OCTAVE / (20 * math.log10(2))
 
 
-class _Meter:
-    """Measures a span's error against what each channel is allowed."""
-
-    def __init__(self, span: Span, snr: float, sample_format: str) -> None:
-        self._span, self._format = span, sample_format
-        unsplit = np.zeros(span.frames, np.int8)
-        half = span.k // 2
-        present = np.zeros_like(span.samples[:1])
-        real = slice(half if span.is_first else 0, half + span.length if span.is_last else None)
-        present[:, real] = 1
-        constant = span.folded(unsplit, present).ravel().astype(np.float64)
-        self.allowed, self._lost = np.empty((2, len(span.samples)))
-        is_exact = sample_format in ("int16", "int24")
-        channels, constant_energy = span.folded(unsplit), _energy(constant)
-        for at, folded in enumerate(channels):
-            signal = folded.ravel().astype(np.float64)
-            energy = _energy(signal)
-            signal -= constant * (np.einsum("n,n", signal, constant) / constant_energy)
-            self.allowed[at] = _energy(signal) / 10 ** ((snr + _MARGIN) / 10)
-            self._lost[at] = 0 if is_exact else _FLOAT32_ERROR * energy
-            if np.ptp(span.samples[at, real]) == 0:
-                # A constant has no SNR. It is kept exactly, or as nearly as float32 allows.
-                self.allowed[at] = 0 if is_exact else _CONSTANT * energy
-        self._outer = channels[:, [0, -1]]
-
-    def overshoot(self, spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
-        """By how many dB each channel of the decoded `spectra` beats the target."""
-        span, half = self._span, self._span.k // 2
-        first = 0 if span.is_first else half
-        last = span.length - (0 if span.is_last else half)
-        errors = self._lost.copy()
-        for at, channel in enumerate(spectra):
-            decoded = mlt.inverse(channel, splits)
-            written = to_grid(decoded[first:last], self._format)
-            errors[at] += _energy(written - span.samples[at, half + first : half + last])
-            if not span.is_first:
-                errors[at] += self._shared_error(decoded[:half] - self._outer[at, 0, :half])
-            if not span.is_last:
-                errors[at] += self._shared_error(decoded[-half:] - self._outer[at, 1, half:])
-        return np.where(
-            errors > 0, 10 * np.log10((self.allowed + 1e-300) / (errors + 1e-300)), np.inf
-        )
-
-    def _shared_error(self, error: np.ndarray) -> float:
-        """A bound on what `error` becomes once it is mixed with the next span's and rounded.
-
-        Rounding at most doubles an error, and removes one under half a step. Of each two errors
-        that mix, the larger is charged for both.
-        """
-        step = grid_step(self._format)
-        return 8 * _energy(error[np.abs(error) >= 0.35 * step]) if step else _energy(error)
-
-
 class Snr:
-    """A `Target` of `snr` dB, on samples of `sample_format`."""
+    """A `Target` of the `snr` dB that `meter` measures. Parts are numbered across the channels."""
 
-    def __init__(self, span: Span, snr: float, sample_format: str) -> None:
-        self._snr, self._frames = snr, span.frames
-        self._meter = _Meter(span, snr, sample_format)
-        self._peaks = peaks = np.abs(span.samples).max(axis=1).astype(np.float64)
-        noise = np.maximum(np.sqrt(self._meter.allowed / span.length), _FINEST_NOISE * peaks)
+    def __init__(self, span: Span, rate: int, snr: float, meter: Meter) -> None:
+        self._snr, self._meter = snr, meter
+        parts = np.array([Passages(spectra, rate, KNEE).parts for spectra in span.unsplit])
+        counts = parts.max(axis=1) + 1
+        self._parts = parts = parts + (np.cumsum(counts) - counts)[:, None]
+        self._channels = np.arange(len(counts)).repeat(counts)
+        self._peaks = peaks = np.zeros(counts.sum())
+        np.maximum.at(peaks, parts.ravel(), meter.peaks.ravel())
+        lengths = np.minimum(span.length - span.k * np.arange(span.frames), span.k)
+        noise = np.sqrt(self._sums(meter.allowed) / self._sums(np.tile(lengths, len(parts))))
+        noise = np.maximum(noise, _FINEST_NOISE * peaks)
         self._noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
+        self._is_inside = np.ones(parts.shape, bool)  # noise spreads into the frames at a step
+        self._is_inside[:, 1:] = parts[:, 1:] == parts[:, :-1]
+        self._is_inside[:, :-1] &= parts[:, 1:] == parts[:, :-1]
 
     def rough_steps(self) -> np.ndarray:
-        """Twice the noise that each channel is allowed."""
-        return np.repeat(2 * self._noise[:, None], self._frames, 1)
+        """Twice the noise that each part is allowed."""
+        return 2 * self._noise[self._parts]
 
     def fit(self, steps: Steps, spectra: np.ndarray, splits: np.ndarray) -> list[bytes]:
         """The payloads at the coarsest step that meets the SNR."""
-        noise = self._noise
-        best: list[bytes] | None = None
+        guesses = [
+            _first_step(spectra[channel, self._parts[channel] == part], self._noise[part])
+            for part, channel in enumerate(self._channels)
+        ]
+        sizes, slopes = np.array(guesses).T
+        tries: list[tuple[bool, int, list[bytes]]] = []
         for _ in range(_REVISIONS):
-            # Dividing each channel by its noise lets one step, and a rotation, serve them all.
-            scale = max((self._peaks / noise).max(), 1)
-            blocks = steps.analyse(spectra, splits, noise * scale)
-            level, slope = _water_level(spectra, noise)
-            guess = round(STEPS_PER_OCTAVE * math.log2(level / scale))
+            # Dividing each part by its own step lets one step, and a rotation, serve them all.
+            scale = max((self._peaks / sizes).max(), 1)
+            levels = sizes[self._parts] * scale
+            blocks = steps.analyse(spectra, splits, levels, Noise(0.0, 0.5 / scale))
+            guess = round(-STEPS_PER_OCTAVE * math.log2(scale))
             try:
-                quantized, overshoot = self._search(steps, blocks, splits, guess, slope)
+                quantized, overshoot, errors = self._search(
+                    steps, blocks, splits, guess, slopes.mean()
+                )
             except LimitError:
-                if best is None:
+                if not tries:
                     raise
                 break  # the revised gains went too far
             payloads = [steps.write(block) for block in quantized]
-            if best is None or sum(map(len, payloads)) < sum(map(len, best)):
-                best = payloads
             spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
-            if spare.max() < _UNEVEN:
+            astray = self._astray(errors)
+            tries.append((astray.min() < -_ASTRAY, sum(map(len, payloads)), payloads))
+            if spare.max() < _UNEVEN and np.abs(astray).max() < _ASTRAY:
                 break
-            noise = noise * 10 ** (np.minimum(spare, 12) / 16)
-        assert best is not None
-        return best
+            change = np.clip(spare[self._channels] + astray, -12, 12) * np.minimum(slopes, 70)
+            sizes = sizes * np.exp2(change / STEPS_PER_OCTAVE)
+        is_starved, _, best = min(tries)
+        return tries[-1][2] if is_starved else best
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each part of `values` (channels, frames)."""
+        return np.bincount(self._parts.ravel(), values.ravel())
+
+    def _astray(self, errors: np.ndarray) -> np.ndarray:
+        """By how many dB each part's SNR is above its channel's."""
+        allowed, errors = (self._sums(x * self._is_inside) for x in (self._meter.allowed, errors))
+        totals = (np.bincount(self._channels, x)[self._channels] for x in (allowed, errors))
+        is_measured = (errors > 0) & (allowed > 0)
+        return np.subtract(
+            decibels(allowed, errors), decibels(*totals), 0 * errors, where=is_measured
+        )
 
     def _search(
         self, steps: Steps, blocks: list[Any], splits: np.ndarray, step: int, slope: float
-    ) -> tuple[list[Any], np.ndarray]:
+    ) -> tuple[list[Any], np.ndarray, np.ndarray]:
         """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
         passing, failing = MIN_STEP - 1, MAX_STEP + 1
         found, previous = None, None
@@ -133,10 +111,10 @@ class Snr:
             step = min(max(step, passing + 1), failing - 1)
             quantized = [steps.quantize(block, step) for block in blocks]
             decoded = np.concatenate([steps.reconstruct(block) for block in quantized], 1)
-            overshoot = self._meter.overshoot(decoded, splits)
+            overshoot, errors = self._meter.measure(decoded, splits)
             least = float(overshoot.min())
             if least >= 0:
-                passing, found = step, (quantized, overshoot)
+                passing, found = step, (quantized, overshoot, errors)
                 if least <= _CLOSE:
                     break
             else:
@@ -158,21 +136,15 @@ class Snr:
         return found
 
 
-def _water_level(spectra: np.ndarray, noise: np.ndarray) -> tuple[float, float]:
-    """A first guess at the step over `noise`, and the step codes that cost a decibel there.
+def _first_step(spectra: np.ndarray, noise: float) -> tuple[float, float]:
+    """A guess at the step that gives this `noise`, and the step codes that cost a decibel there.
 
     It is reverse water-filling: a coefficient's error is its energy or the step's, if that is less.
     """
-    sample = spectra.reshape(len(spectra), -1)[:, ::7] / noise[:, None]
-    energies = np.square(sample[sample.any(axis=1)]).ravel()
+    energies = np.square(spectra.ravel()[::7] / np.float64(noise), dtype=np.float64)
     water = slope = 1.0
-    for _ in range(4 if len(energies) else 0):
+    for _ in range(4 if energies.any() else 0):
         shares = energies / (energies + water)
-        error, slope = water * shares.mean(), max(_energy(shares) / shares.sum(), 0.2)
+        error, slope = water * shares.mean(), max(np.square(shares).sum() / shares.sum(), 0.2)
         water *= min(max(error, 1e-4) ** (-1 / slope), 100)
-    return _STEP_OVER_WATER * math.sqrt(water), _STEPS_PER_DB / slope
-
-
-def _energy(signal: np.ndarray) -> float:
-    wide = signal.astype(np.float64, copy=False)
-    return float(np.einsum("n,n", wide, wide))
+    return _STEP_OVER_WATER * math.sqrt(water) * noise, _STEPS_PER_DB / slope

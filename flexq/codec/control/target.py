@@ -4,11 +4,20 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from flexq.codec.transform.channels import Noise
+
 
 class Steps(Protocol):
-    """See `pipeline.VariableRate`. Blocks are opaque to a target."""
+    """See `steps.BlockSteps`. Blocks are opaque to a target."""
 
-    def analyse(self, spectra: np.ndarray, splits: np.ndarray, levels: np.ndarray) -> list[Any]: ...
+    def analyse(
+        self,
+        spectra: np.ndarray,
+        splits: np.ndarray,
+        levels: np.ndarray,
+        noise: Noise,
+        pauses: np.ndarray | None = None,
+    ) -> list[Any]: ...
 
     def estimate(self, block: Any, step: int) -> float: ...
 
@@ -20,7 +29,7 @@ class Steps(Protocol):
 
 
 class Target(Protocol):
-    """What one span is coded to meet. It chooses each channel's level and each block's step."""
+    """What one span is coded to meet. It chooses each frame's level and each block's step."""
 
     def rough_steps(self) -> np.ndarray:
         """A guess at the quantizer's step (channels, frames), by which splits are chosen."""

@@ -2,16 +2,10 @@
 
 from functools import cache
 
-import numpy as np
-
 from flexq.bitstream.header import ARCHIVE_MODES, Header
-from flexq.codec.control.loudness import Loudness
 from flexq.codec.model.file import Model
 from flexq.codec.model.table import BUILT_IN, built_in_name
-from flexq.codec.transform import mlt, splitting
 from flexq.errors import ModelError
-
-_SPEECH_PENALTY = 1.015  # speech needs at least this many times the bits in frames twice as long
 
 
 @cache
@@ -33,18 +27,17 @@ def candidates(mode: str, rate: int) -> dict[str, Model]:
     return {row.content: built_in(row.name) for row in suited}
 
 
-def content_of(samples: np.ndarray, rate: int) -> str:
-    """Audio (n, channels) is "music" if 40 ms frames code it about as well as 20 ms ones."""
-    signal = samples[:, np.einsum("nc,nc->c", samples, samples).argmax()]
-    k = 2 << round(np.log2(rate / 94))  # about 20 ms
-    short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)
-    if not len(short):
-        return "speech"
-    steps = np.full(len(short), 0.1 * Loudness(short[None]).level)
-    short_bits, long_bits = (
-        splitting.proxy_bits(spectra, steps).sum() for spectra in (short, long)
-    )
-    return "music" if long_bits < _SPEECH_PENALTY * short_bits else "speech"
+def second_model(header: Header) -> Model | None:
+    """The built-in model that a stream's blocks may name instead of its first, if there is one."""
+    if header.second_model_hash is None:
+        return None
+    model = built_in_by_hash(header.second_model_hash)
+    if model is None:
+        raise ModelError(
+            f"the stream needs model {header.second_model_hash.hex()}, "
+            "which is not built into this version of flexq; upgrade flexq to read it"
+        )
+    return model
 
 
 def model_for(header: Header, model: Model | None) -> Model | None:
@@ -52,6 +45,8 @@ def model_for(header: Header, model: Model | None) -> Model | None:
     if header.mode in ARCHIVE_MODES:
         return None
     needed = header.model_hash.hex()
+    if model is not None and model.hash == header.second_model_hash:
+        model = None
     if model is not None and model.hash != header.model_hash:
         raise ModelError(f"the stream needs model {needed}, but {model.name} is {model.hash.hex()}")
     model = model or built_in_by_hash(header.model_hash)

@@ -4,8 +4,6 @@ Each channel of a block is fitted on its own. Where that fails, or exact samples
 bytes, the channel is coded losslessly, so the guarantee never has to be refused.
 """
 
-from concurrent.futures import Future
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -25,23 +23,6 @@ _LARGEST = 2.0**100  # no encoder writes a sample near this
 _NEARLY_EXACT, _FEW_VALUES = 0.5, 256
 
 
-@dataclass(frozen=True)
-class _LinkedSpan(Span):
-    """A span that will be told the `Fit.tail` of each channel before it, and passes on its own."""
-
-    tails_before: "Future[np.ndarray] | None" = None
-    tails: "Future[np.ndarray] | None" = None
-
-
-class _LinkingCutter(SpanCutter):
-    _tails: "Future[np.ndarray] | None" = None
-
-    def _span(self, joined: np.ndarray, length: int, is_last: bool = False) -> Span:
-        before, self._tails = self._tails, Future()
-        span = super()._span(joined, length, is_last)
-        return _LinkedSpan(**vars(span), tails_before=before, tails=self._tails)
-
-
 class Band:
     """A `Mode` whose blocks are a whole number of the tiles' seconds. `snr` may be infinite."""
 
@@ -56,25 +37,19 @@ class Band:
     def cutter(self) -> SpanCutter:
         """Spans of one block, with half a second on each side. The last may reach into a second."""
         second = HOPS_PER_SECOND * self._tiles.hop
-        return _LinkingCutter(self.header.channels, second, self.header.block_length // second)
+        return SpanCutter(self.header.channels, second, self.header.block_length // second)
 
     def encode(self, span: Span, budget: float | None) -> list[bytes]:
         """The payloads of a span. Most of the work is done before it waits for the span before."""
-        assert isinstance(span, _LinkedSpan) and span.tails is not None
-        try:
-            starts = range(0, span.length, self.header.block_length)
-            blocks = [[self._fit(span, row, start) for row in span.samples] for start in starts]
+        starts = range(0, span.length, self.header.block_length)
+        blocks = [[self._fit(span, row, start) for row in span.samples] for start in starts]
+        if (tails := span.relay.receive()) is None:
             tails = np.zeros((len(span.samples), self._tiles.margin))
-            if span.tails_before is not None:
-                tails = span.tails_before.result()
-            settled = [
-                [self._settle(*fit, tail) for fit, tail in zip(block, tails, strict=True)]
-                for block in blocks
-            ]
-        except BaseException as error:  # or the next span would wait for ever
-            span.tails.set_exception(error)
-            raise
-        span.tails.set_result(tails)
+        settled = [
+            [self._settle(*fit, tail) for fit, tail in zip(block, tails, strict=True)]
+            for block in blocks
+        ]
+        span.relay.send(tails)
         return [b"".join(map(self._channel_record, block)) for block in settled]
 
     def decode(self, payload: bytes, length: int) -> np.ndarray:

@@ -109,7 +109,7 @@ class Cbr:
     def _pack(self, spectra: np.ndarray, split: np.ndarray) -> bytes:
         octave = gain_octave(spectra)
         scaled = spectra * np.float32(2.0**-octave)
-        rotation = Rotation.find(scaled, _ANGLE_BITS)
+        rotation = Rotation.find(scaled, split, _ANGLE_BITS)
         rotated = rotation.apply(scaled)
         analyses = {
             at: self._ear.analyse_frames(rotated[at], split)

@@ -1,21 +1,23 @@
-"""The payload of a variable-rate block: step, gains, splits, rotation, then each channel.
+"""The payload of a variable-rate block: step, gains and DC, splits, rotation, then each channel.
 
-Both directions take the stream's header, whose version says which layout holds.
+Format 1 has one gain for each channel, no DC or background, and one angle for all bands.
 """
 
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.bitstream.header import Header
 from flexq.codec.modes.interface import MIN_STEP, VariableRateScheme
-from flexq.codec.transform import splitting
-from flexq.codec.transform.channels import Rotation
+from flexq.codec.transform import dc, splitting
+from flexq.codec.transform.background import Background
+from flexq.codec.transform.band_rotation import BandRotation
+from flexq.errors import StreamError
 
 GAINS_PER_OCTAVE = 32
 MIN_GAIN, MAX_GAIN = -126 * GAINS_PER_OCTAVE, 64 * GAINS_PER_OCTAVE
-ANGLE_BITS = 10
 _GAIN_BITS = _STEP_BITS = 13
 _MOST_BITS = 160  # per coefficient, escapes and side information included
 
@@ -23,9 +25,11 @@ _MOST_BITS = 160  # per coefficient, escapes and side information included
 class Side(NamedTuple):
     """What a block sends ahead of its channels, apart from the step."""
 
-    gains: np.ndarray  # codes, int64 (channels,)
+    gains: np.ndarray  # codes, int64 (channels, frames)
+    dc: np.ndarray  # float32 (channels,)
     splits: np.ndarray
-    rotation: Rotation
+    rotation: BandRotation
+    backgrounds: list[Background | None]  # of each rotated channel
 
 
 class QuantizedBlock(NamedTuple):
@@ -44,20 +48,24 @@ def gain_codes(levels: np.ndarray) -> np.ndarray:
 
 def amplitudes(gains: np.ndarray) -> np.ndarray:
     """The inverse of `gain_codes`, as factors for spectra (channels, frames, k)."""
-    return np.exp2(gains / GAINS_PER_OCTAVE).astype(np.float32)[:, None, None]
+    return np.exp2(gains / GAINS_PER_OCTAVE).astype(np.float32)[:, :, None]
 
 
 def write(header: Header, scheme: VariableRateScheme, block: QuantizedBlock) -> bytes:
     """A block's payload."""
-    gains, splits, rotation = block.side
+    gains, offsets, splits, rotation, backgrounds = block.side
     encoder = rc.encoder(_MOST_BITS * (header.channels * len(splits) * scheme.frame_length + 8))
     rc.put_bits(encoder, block.step - MIN_STEP, _STEP_BITS)
-    for gain in gains.tolist():
-        rc.put_bits(encoder, gain - MIN_GAIN, _GAIN_BITS)
+    for channel_gains, offset in zip(gains, offsets, strict=True):
+        _write_gains(encoder, channel_gains)
+        dc.write(encoder, offset)
     if scheme.max_split:
         splitting.code(encoder, False, splits, scheme.max_split)
     rotation.write(encoder)
-    for channel in block.channels:
+    for channel, background in zip(block.channels, backgrounds, strict=True):
+        rc.put_bits(encoder, int(background is not None), 1)
+        if background is not None:
+            background.write(encoder)
         rc.put_bits(encoder, int(channel is not None), 1)
         if channel is not None:
             scheme.write(encoder, channel)
@@ -68,17 +76,48 @@ def read(
     header: Header, scheme: VariableRateScheme, payload: bytes, frames: int
 ) -> tuple[Side, np.ndarray]:
     """The inverse of `write`: the side information, and rotated spectra (channels, frames, k)."""
-    decoder, channels = rc.decoder(payload), header.channels
+    decoder, channels, is_old = rc.decoder(payload), header.channels, header.version == 1
     step = rc.get_bits(decoder, _STEP_BITS) + MIN_STEP
-    gains = np.array(
-        [min(rc.get_bits(decoder, _GAIN_BITS) + MIN_GAIN, MAX_GAIN) for _ in range(channels)]
-    )
+    gains, offsets = np.empty((channels, frames), np.int64), np.zeros(channels, np.float32)
+    for at in range(channels):
+        gains[at] = _read_gain(decoder)
+        if not is_old:
+            _read_changes(decoder, gains[at])
+            offsets[at] = dc.read(decoder)
     splits = np.zeros(frames, np.int8)
     if scheme.max_split:
         splitting.code(decoder, True, splits, scheme.max_split)
-    rotation = Rotation.read(decoder, channels, ANGLE_BITS)
+    rotation = BandRotation.read(decoder, channels, scheme.frame_length, has_bands=not is_old)
     spectra = np.zeros((channels, frames, scheme.frame_length), np.float32)
-    for channel in spectra:
+    backgrounds: list[Background | None] = [None] * channels
+    for at, channel in enumerate(spectra):
+        if not is_old and rc.get_bits(decoder, 1):
+            backgrounds[at] = Background.read(decoder, frames, scheme.frame_length)
         if rc.get_bits(decoder, 1):
             channel[:] = scheme.read(decoder, splits, step)
-    return Side(gains, splits, rotation), spectra
+        if background := backgrounds[at]:
+            background.add_to(channel, splits, crc32(payload) + at * channel.size)
+    return Side(gains, offsets, splits, rotation, backgrounds), spectra
+
+
+def _write_gains(encoder: np.ndarray, gains: np.ndarray) -> None:
+    """The first frame's gain, then each frame at which the gain changes, with the new one."""
+    rc.put_bits(encoder, int(gains[0]) - MIN_GAIN, _GAIN_BITS)
+    for frame in (np.flatnonzero(gains[1:] != gains[:-1]) + 1).tolist():
+        rc.put_bits(encoder, 1, 1)
+        rc.put_bits(encoder, frame, (len(gains) - 1).bit_length())
+        rc.put_bits(encoder, int(gains[frame]) - MIN_GAIN, _GAIN_BITS)
+    rc.put_bits(encoder, 0, 1)
+
+
+def _read_gain(decoder: np.ndarray) -> int:
+    return min(rc.get_bits(decoder, _GAIN_BITS) + MIN_GAIN, MAX_GAIN)
+
+
+def _read_changes(decoder: np.ndarray, gains: np.ndarray) -> None:
+    last = 0
+    while rc.get_bits(decoder, 1):
+        frame = rc.get_bits(decoder, (len(gains) - 1).bit_length())
+        if not last < frame < len(gains):
+            raise StreamError("a block's gains are out of order")
+        gains[frame:], last = _read_gain(decoder), frame

@@ -15,9 +15,11 @@ from flexq.bitstream.header import (
     Header,
 )
 from flexq.bitstream.writer import BLOCK_OVERHEAD
+from flexq.codec.model.choice import second_model
 from flexq.codec.model.file import Model
 from flexq.codec.modes.interface import FixedRateScheme, Mode, VariableRateScheme
-from flexq.codec.pipeline import SPAN_SAMPLES, FixedRate, VariableRate
+from flexq.codec.modes.switching import Switching
+from flexq.codec.pipeline import DC_BYTES, SPAN_SAMPLES, FixedRate, VariableRate
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.errors import LimitError, StreamError, UsageError
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
@@ -40,46 +42,76 @@ def choose_mode(settings: Settings, model: Model | None) -> str:
 def for_encoding(layout: Header, settings: Settings, model: Model | None) -> Mode:
     """The mode for audio described by `layout`, a header whose coding fields are not yet set."""
     mode, rate, channels = layout.mode, layout.rate, layout.channels
-    bits_per_second = settings.bits_per_second(mode, rate, channels) or 0
-    if bits_per_second > MAX_BITS_PER_SAMPLE * rate * channels:
+    if (
+        settings.bits_per_second(mode, rate, channels) or 0
+    ) > MAX_BITS_PER_SAMPLE * rate * channels:
         limit = MAX_BITS_PER_SAMPLE * rate * channels / 1000
         raise LimitError(f"{settings.bitrate:g} kb/s is over the limit here, {limit:g} kb/s")
-    longest = min(BLOCK_SECONDS * rate, SPAN_SAMPLES // channels, MAX_BLOCK_LENGTH)
     if model is None:
-        return _archive_mode(_archive_header(layout, settings, longest), settings)
+        return _archive_mode(_archive_header(layout, settings, _longest_block(layout)), settings)
+    return _lapped_mode(_lapped_header(layout, settings, model), settings, model)
 
-    def header(k: int, variant: int) -> Header:
-        block_length = max(longest // k, 1) * k
-        return replace(layout, model_hash=model.hash, block_length=block_length, variant=variant)
 
-    if mode in FIXED_RATE_MODES:
-        k = fixed_frame_length(mode, model, rate)
-        bits = bits_per_second * k / rate - 8 * BLOCK_OVERHEAD / max(longest // k, 1)
-        frame_bits = max(int(bits) if mode == "cr" else 8 * round(bits / 8), 0)
-        if frame_bits > MAX_VARIANT:
-            limit = MAX_VARIANT * rate // k // 1000
-            raise LimitError(f"mode {mode} takes at most {limit} kb/s for this audio")
-        fixed = fixed_rate_scheme(mode, model, rate, channels, frame_bits, settings.criterion)
-        return FixedRate(header(k, frame_bits), fixed)
-    variant = ULTRASOUND_VARIANT if mode == "vbr" and settings.bitrate is None else EAR_VARIANT
-    if settings.snr is not None:
-        variant = SNR_VARIANT + math.ceil(settings.snr)
-    scheme = _variable_rate_scheme(replace(layout, variant=variant), model, settings.criterion)
-    return VariableRate(header(scheme.frame_length, variant), scheme, settings)
+def for_switching(layout: Header, settings: Settings, models: dict[str, Model]) -> Mode | None:
+    """`for_encoding` with two `models` by content, or None if no block suits the frames of both."""
+    first, second = models.values()
+    headers = [_lapped_header(layout, settings, model) for model in (first, second)]
+    lengths = [
+        _lapped_mode(h, settings, m).k for h, m in zip(headers, (first, second), strict=True)
+    ]
+    block_length = _longest_block(layout) // math.lcm(*lengths) * math.lcm(*lengths)
+    if not block_length or (layout.mode in FIXED_RATE_MODES and lengths[0] != lengths[1]):
+        return None
+    header = replace(headers[0], block_length=block_length, second_model_hash=second.hash)
+    modes = [_lapped_mode(header, settings, model) for model in (first, second)]
+    return Switching(modes, list(models))
 
 
 def for_decoding(header: Header, model: Model | None) -> Mode:
     """The mode that a stream's header asks for."""
-    mode, rate, variant = header.mode, header.rate, header.variant
-    if mode in ARCHIVE_MODES:
+    if header.mode in ARCHIVE_MODES:
         return _archive_mode(header, Settings())
     assert model is not None
-    if mode not in FIXED_RATE_MODES:
-        return VariableRate(header, _variable_rate_scheme(header, model), Settings())
     try:
-        return FixedRate(header, fixed_rate_scheme(mode, model, rate, header.channels, variant))
+        modes = [_lapped_mode(header, Settings(), m) for m in (model, second_model(header)) if m]
     except LimitError as error:
-        raise StreamError(f"the header gives frames of {variant} bits: {error}") from error
+        raise StreamError(f"the header gives frames of {header.variant} bits: {error}") from error
+    return Switching(modes) if len(modes) > 1 else modes[0]
+
+
+def _longest_block(layout: Header) -> int:
+    return min(BLOCK_SECONDS * layout.rate, SPAN_SAMPLES // layout.channels, MAX_BLOCK_LENGTH)
+
+
+def _lapped_header(layout: Header, settings: Settings, model: Model) -> Header:
+    mode, rate, channels, longest = (
+        layout.mode,
+        layout.rate,
+        layout.channels,
+        _longest_block(layout),
+    )
+    if mode in FIXED_RATE_MODES:
+        k = fixed_frame_length(mode, model, rate)
+        framing = 8 * (BLOCK_OVERHEAD + DC_BYTES * channels) / max(longest // k, 1)
+        bits = (settings.bits_per_second(mode, rate, channels) or 0) * k / rate - framing
+        variant = max(int(bits) if mode == "cr" else 8 * round(bits / 8), 0)
+        if variant > MAX_VARIANT:
+            limit = MAX_VARIANT * rate // k // 1000
+            raise LimitError(f"mode {mode} takes at most {limit} kb/s for this audio")
+    else:
+        variant = ULTRASOUND_VARIANT if mode == "vbr" and settings.bitrate is None else EAR_VARIANT
+        if settings.snr is not None:
+            variant = SNR_VARIANT + math.ceil(settings.snr)
+        k = _variable_rate_scheme(replace(layout, variant=variant), model).frame_length
+    block_length = max(longest // k, 1) * k
+    return replace(layout, model_hash=model.hash, block_length=block_length, variant=variant)
+
+
+def _lapped_mode(header: Header, settings: Settings, model: Model) -> FixedRate | VariableRate:
+    if header.mode in FIXED_RATE_MODES:
+        layout = header.rate, header.channels, header.variant
+        return FixedRate(header, fixed_rate_scheme(header.mode, model, *layout, settings.criterion))
+    return VariableRate(header, _variable_rate_scheme(header, model, settings.criterion), settings)
 
 
 def fixed_frame_length(mode: str, model: Model, rate: int) -> int:

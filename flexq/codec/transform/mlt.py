@@ -16,6 +16,8 @@ from flexq.jit import kernel
 EDGE = -1
 """The split of the frame before the first one."""
 
+_ONE_ROW = np.zeros(1, np.int8)
+
 
 def transform(signal: np.ndarray, k: int, splits: np.ndarray | None = None) -> np.ndarray:
     """The spectra, float32 (ceil(n / k), k), of a whole signal (n,)."""
@@ -42,6 +44,11 @@ def lap(
     `before` is the split of the frame that ends at `start`. The last frame may be cut short.
     """
     _lap(signal, start, k, splits, before, _sine_windows(k), np.float32(-1 if undo else 1))
+
+
+def lap_at(signal: np.ndarray, boundary: int, overlap: int, undo: bool = False) -> None:
+    """`lap` for one boundary, around which `overlap` samples mix."""
+    lap(signal, boundary, overlap, _ONE_ROW, 0, undo)
 
 
 def cosine(frames: np.ndarray, splits: np.ndarray) -> np.ndarray:

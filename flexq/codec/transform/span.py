@@ -1,12 +1,14 @@
 """A span: the stretch of audio, about 30 s, that the encoder transforms and fits as one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from flexq.codec.transform import mlt, splitting
+from flexq.codec.threads import Relay
+from flexq.codec.transform import dc, mlt, splitting
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Span:
     before: int  # the split of the frame before, or mlt.EDGE at the start of the stream
     is_last: bool
     foreseen: np.ndarray | None = None  # the split of each frame, and of the one after
+    relay: Relay = field(default_factory=Relay)  # for what one span must tell the next
+    model: int = 0  # which of the stream's models codes it
+    overlaps: tuple[int, int] | None = None  # with the spans before and after, if not both k
+    dc: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # see `centred`
 
     @property
     def is_first(self) -> bool:
@@ -33,15 +39,50 @@ class Span:
         """The number of frames."""
         return -(-self.length // self.k)
 
-    def folded(self, splits: np.ndarray, samples: np.ndarray | None = None) -> np.ndarray:
-        """The span, or other `samples` of its length, lapped: (channels, frames, k)."""
-        signal = (self.samples if samples is None else samples).copy()
-        if not self.is_last:
-            splits = np.append(splits, np.int8(0)) if self.foreseen is None else self.foreseen
+    @property
+    def real(self) -> slice:
+        """The part of `samples` that is not padding."""
         half = self.k // 2
+        return slice(half if self.is_first else 0, half + self.length if self.is_last else None)
+
+    def centred(self, block_frames: int, found: np.ndarray | None = None) -> "Span":
+        """The span in float32, without the DC of each block of `block_frames` frames.
+
+        That is `found`, (blocks, channels), if it is given. The result's `dc` is what each frame
+        has lost, (frames, channels).
+        """
+        samples, size = self.samples.astype(np.float32, copy=False), block_frames * self.k
+        own = samples[:, self.k // 2 :][:, : self.length]
+        starts = range(0, self.length, size)
+        if found is None:
+            found = np.array(
+                [[dc.find(row[at : at + size], self.k) for row in own] for at in starts]
+            )
+        if found.any():
+            samples = samples.copy()
+            edges = [self.real.start, *(self.k // 2 + at for at in starts[1:]), self.real.stop]
+            for values, (start, stop) in zip(found, pairwise(edges), strict=True):
+                samples[:, start:stop] -= values[:, None]
+        return replace(self, samples=samples, dc=found.repeat(block_frames, 0)[: self.frames])
+
+    def folded(self, splits: np.ndarray) -> np.ndarray:
+        """The span, lapped: (channels, frames, k)."""
+        signal, k, half = self.samples.copy(), self.k, self.k // 2
+        end = half + self.frames * k
+        after = 0 if self.foreseen is None else int(self.foreseen[-1])
+        first, last = self.overlaps or (k, k)
         for channel in signal:
-            mlt.lap(channel, half, self.k, splits, self.before)
-        return signal[:, half : half + self.frames * self.k].reshape(len(signal), -1, self.k)
+            mlt.lap(channel, half, k, splits, mlt.EDGE)
+            if not self.is_first:
+                mlt.lap_at(channel, half, first >> max(self.before, int(splits[0])))
+            if not self.is_last:
+                mlt.lap_at(channel, end, last >> max(int(splits[-1]), after))
+        if self.dc.any():
+            falls = self.dc[:-1] - self.dc[1:]
+            for frame in np.flatnonzero(falls.any(axis=1)).tolist():
+                overlap = k >> int(splits[frame : frame + 2].max())
+                dc.bridge(signal, half + (frame + 1) * k, overlap, falls[frame])
+        return signal[:, half:end].reshape(len(signal), -1, k)
 
     def spectra(self, splits: np.ndarray) -> np.ndarray:
         """MLT coefficients (channels, frames, k)."""
@@ -94,6 +135,7 @@ class SpanCutter:
         self._chunks = [np.zeros((k // 2, channels), np.float32)]
         self._waiting = 0
         self._before = mlt.EDGE
+        self._relay: Relay | None = None
 
     def push(self, samples: np.ndarray) -> Iterator[Span]:
         """Take samples (n, channels), and give the spans that they complete."""
@@ -101,26 +143,38 @@ class SpanCutter:
             needed = self.delay - self._waiting
             joined = np.concatenate([*self._chunks, samples[:needed]])
             samples = samples[needed:]
-            self._chunks = [joined[self._length :].copy()]
-            self._waiting = self.delay - self._length
-            yield self._span(joined[: self._k // 2 + self._length + self._margin], self._length)
+            length = self._cut(joined[self._k // 2 :], is_end=False)
+            self._chunks, self._waiting = [joined[length:].copy()], self.delay - length
+            yield self._span(joined, length)
         if len(samples):
             self._chunks.append(samples.copy())
             self._waiting += len(samples)
 
     def finish(self) -> list[Span]:
-        """The last span, unless the stream was empty."""
-        if not self._waiting:
-            return []
-        shape = (-self._waiting % self._k + self._margin, self._chunks[0].shape[1])
-        joined = np.concatenate([*self._chunks, np.zeros(shape, np.float32)])
-        length, self._waiting, self._chunks = self._waiting, 0, []
-        return [self._span(joined, length, is_last=True)]
+        """The rest: as a rule one span, or none if the stream was empty."""
+        padding = np.zeros((self._k + self._margin, self._chunks[0].shape[1]), np.float32)
+        joined, spans = np.concatenate([*self._chunks, padding]), []
+        while self._waiting:
+            length = self._cut(joined[self._k // 2 :][: self._waiting], is_end=True)
+            self._waiting -= length
+            spans.append(self._span(joined, length, is_last=not self._waiting))
+            joined = joined[length:]
+        return spans
+
+    def _cut(self, waiting: np.ndarray, is_end: bool) -> int:
+        """How many of the `waiting` samples the next span takes."""
+        return len(waiting) if is_end else self._length
 
     def _span(self, joined: np.ndarray, length: int, is_last: bool = False) -> Span:
-        planar, foreseen = np.ascontiguousarray(joined.T), None
+        """The next span, of samples `joined` that start with the margin before it."""
+        return self._framed(joined, self._k, self._margin, length, is_last)
+
+    def _framed(self, joined: np.ndarray, k: int, margin: int, length: int, is_last: bool) -> Span:
+        frames, before, self._relay = -(-length // k), self._before, Relay(self._relay)
+        planar = np.ascontiguousarray(joined[: k // 2 + frames * k + margin].T)
+        span, self._before = Span(planar, k, length, before, is_last, relay=self._relay), 0
         if self._live_split:
-            frames = -(-length // self._k)
-            foreseen = splitting.foresee(planar, self._k, frames + 1, self._live_split)
-        before, self._before = self._before, 0 if foreseen is None else int(foreseen[-2])
-        return Span(planar, self._k, length, before, is_last, foreseen)
+            start, stop, _ = span.real.indices(planar.shape[1])
+            foreseen = splitting.foresee(planar, start, stop, k, frames + 1, self._live_split)
+            span, self._before = replace(span, foreseen=foreseen), int(foreseen[-2])
+        return span

@@ -11,7 +11,6 @@ _SHORT_PENALTY = 0.02  # per halving: short rows make poorer contexts
 _SWITCH_PENALTY = 0.01  # of the two frames' bits: a long frame beside a short one loses overlap
 _SWITCH_BITS = 3.0
 _UNEVEN, _ABRUPT = 0.2, 0.8  # the unevenness from which a live frame splits once, and twice
-_MOSTLY_DC = 0.98  # of the energy; a change of split would spill it into every bin
 _CHANGE = rc.TOTAL // 8  # the count of each split other than the last frame's
 
 
@@ -59,31 +58,34 @@ def choose(bits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def foresee(samples: np.ndarray, k: int, frames: int, max_split: int) -> np.ndarray:
+def foresee(
+    samples: np.ndarray, start: int, stop: int, k: int, frames: int, max_split: int
+) -> np.ndarray:
     """Splits for live coding, each from half a frame before its frame to three quarters into it.
 
-    `samples` (channels, n) start half a frame early. A frame splits when its energy is uneven
-    over time: the measure is log2 of the arithmetic over the geometric mean.
+    `samples` (channels, n) begin half a frame early, and are padding outside `start` to `stop`.
+    A frame splits when its energy is uneven over time, DC apart: the measure is log2 of the
+    arithmetic over the geometric mean.
     """
     splits = np.zeros(frames, np.int8)
     energies = np.empty((2, 10))
     for frame in range(frames):
         energies[:] = 1e-60
-        dc = 0.0
         for channel in samples:
-            total = 0.0
+            window = channel[max(frame * k, start) : min(frame * k + 10 * k // 8, stop)]
+            dc = 0.0
+            for value in window:
+                dc += value
+            dc /= max(len(window), 1)
             for eighth in range(10):
-                piece = channel[frame * k + eighth * k // 8 :][: k // 8]
+                first = frame * k + eighth * k // 8
+                piece = channel[max(first, start) : min(first + k // 8, stop)]
                 plain = bright = 0.0
                 for at in range(1, len(piece)):
-                    total += piece[at]
-                    plain += np.float64(piece[at]) ** 2
+                    plain += (piece[at] - dc) ** 2
                     bright += np.float64(piece[at] - piece[at - 1]) ** 2
                 energies[0, eighth] += plain
                 energies[1, eighth] += bright
-            dc += total * total / (10 * (k // 8 - 1))
-        if dc > _MOSTLY_DC * energies[0].sum():
-            continue
         unevenness = 0.0
         for row in energies:
             mean = row.sum() / 5

@@ -1,0 +1,220 @@
+"""Dividing one channel of a span into the parts that get a level of their own.
+
+The channel is cut into passages wherever its peaks step up or down. A passage in which new sounds
+keep starting, or a note is held, is *programme*; where there is none, lasting noise is. The others
+are judged by the programme beside them: an event far above it stands alone, and a pause, a breath
+or a tail joins it.
+"""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from flexq.codec.control import timbre
+from flexq.jit import kernel
+
+CELL_SECONDS = 0.064
+"""Energies are summed over cells of about this long. The durations below count cells."""
+
+_GAP = 24  # a shorter dip belongs to the sounds around it
+_EDGE_GAP = 4  # the same at the span's ends, past which it may go on
+_CUT = 9.0  # dB between the peaks of two passages
+_RISE, _RISE_CELLS = 10**0.8, 3  # a cell stirs if a band has risen by 8 dB within this long
+_ONE_ONSET = 4  # the stirs that a single bang can make
+_BUSY_SHARE, _BUSY_STIRS = 0.5, 30  # so many stirs make a programme
+_LIVELY_SHARE, _LIVELY_STIRS, _VOICED = 0.3, 9, 5  # and so do fewer, with so many voiced cells
+_LASTING = 40  # a steady sound of this long may be the programme
+_NOTE = 16  # and so may a tone of this long, if it is louder than what is around it
+_DEEPEST = 10 ** (-70 / 20)  # of the loudest programme; below lie dither and rounding
+_LOWEST_HZ, _BAND_HZ, _BAND_GROWTH = 200, 250, 1.35
+
+
+class Passages:
+    """The passages of unsplit `spectra` (frames, k). Those within `knee` dB share a level.
+
+    Attributes:
+        energies: Of each band of each cell, per frame: (cells, bands). They leave out bin 0.
+        parts: For each frame, the number of its part.
+        levels: The loudness of each part.
+        rests: The cells of each passage that is not programme, or is only steady noise.
+        programme: The level of the last programme that is more than steady noise, or 0.
+    """
+
+    def __init__(self, spectra: np.ndarray, rate: int, knee: float) -> None:
+        self._spectra, self._rate, (frames, k) = spectra, rate, spectra.shape
+        self.cell = max(round(CELL_SECONDS * rate / k), 1)
+        self.amplitudes, self.energies = measure(spectra, _band_edges(rate, k), self.cell)
+        self._stirs, heights = _stirs_and_heights(self.energies)
+        cuts = _merge(_closed(heights), np.ones(len(heights)), _CUT)
+        passages = [slice(*cut) for cut in pairwise(cuts.tolist())]
+        levels = np.array([loudness(self.amplitudes[self.frames(p)]) for p in passages])
+        hosts = self._programme(passages, levels)
+        last = hosts[-1:]
+        self.rests = [passage for at, passage in enumerate(passages) if at not in hosts]
+        hosts = hosts or [at for at in range(len(passages)) if self._lasts(passages, at)]
+        owners = self._owners(passages, levels, hosts, knee)
+        numbers = np.unique(owners, return_inverse=True)[1]
+        lengths = np.diff(np.minimum(cuts * self.cell, frames))
+        self.parts = numbers.repeat(lengths)
+        is_pause = (lengths >= _GAP * self.cell) & (levels < levels[owners])
+        is_pause[hosts or slice(None)] = False  # a long one must not lower its programme's level
+        counted = self.amplitudes * ~is_pause.repeat(lengths)
+        self.levels = np.array(
+            [loudness(counted[self.parts == n]) for n in range(max(numbers) + 1)]
+        )
+        self.programme = self.levels[numbers[last[0]]] if last else 0.0
+
+    def frames(self, cells: slice) -> slice:
+        """The frames of some cells."""
+        return slice(cells.start * self.cell, cells.stop * self.cell)
+
+    def is_tonal(self, cells: slice) -> bool:
+        """Whether some cells are mostly steady tones."""
+        return timbre.is_tonal(self._spectra[self.frames(cells)], self._rate)
+
+    def _programme(self, passages: list[slice], levels: np.ndarray) -> list[int]:
+        """The passages that are busy or have a voice, or else several lone words, or held notes."""
+        stirs = np.array([self._stirs[passage].sum() for passage in passages])
+        lengths = np.array([passage.stop - passage.start for passage in passages])
+        around = np.concatenate([[0], levels, [0]])
+        is_peak = levels >= np.maximum(around[:-2], around[2:])
+        is_host = (stirs >= _BUSY_SHARE * lengths) & (stirs >= _BUSY_STIRS)
+        is_lively = (stirs > _ONE_ONSET) & (stirs >= _LIVELY_SHARE * lengths)
+        voiced = np.zeros(len(passages))
+        for at in np.flatnonzero(is_lively & ~is_host & (is_peak | (lengths >= _GAP))):
+            spectra = self._spectra[self.frames(passages[at])]
+            voiced[at] = timbre.count_voiced(spectra, self._rate, self.cell)
+        is_host |= (stirs >= _LIVELY_STIRS) & (voiced >= _VOICED)
+        if not is_host.any() and (voiced > 1).sum() > 1 and voiced.sum() >= _VOICED:
+            is_host = voiced > 1
+        for at in np.flatnonzero(~is_host & (lengths >= _NOTE)).tolist():
+            is_held = is_peak[at] or self._lasts(passages, at)
+            is_host[at] = is_held and self.is_tonal(passages[at])
+        return np.flatnonzero(is_host & (levels > _DEEPEST * (levels * is_host).max())).tolist()
+
+    def _lasts(self, passages: list[slice], at: int) -> bool:
+        """Whether a passage is long, and is not the tail of a note: fading, or ringing on."""
+        cells, before = passages[at], passages[max(at - 1, 0)]
+        if cells.stop - cells.start < _LASTING:
+            return False
+        halves = np.array_split(self.energies[cells].sum(axis=1), 2)
+        early, late = (np.sort(half)[len(half) // 2] for half in halves)
+        has_fallen = at > 1 and before.stop - before.start < _LASTING
+        return late > early / 2 and not (
+            has_fallen and self.is_tonal(before) and self.is_tonal(cells)
+        )
+
+    def _owners(
+        self, passages: list[slice], levels: np.ndarray, hosts: list[int], knee: float
+    ) -> np.ndarray:
+        """For each passage, the one whose level it shares."""
+        owners = np.arange(len(passages))
+        if not hosts:
+            return 0 * owners
+        decibels = 20 * np.log10(levels + 1e-150)
+        weights = np.array([self.amplitudes[self.frames(passages[at])].sum() for at in hosts])
+        for first, stop in pairwise(_merge(decibels[hosts], weights, knee).tolist()):
+            owners[hosts[first:stop]] = hosts[first]
+        for at in set(range(len(passages))) - set(hosts):
+            after = int(np.searchsorted(hosts, at))
+            beside = hosts[max(after - 1, 0) : after + 1]
+            host = min(beside, key=lambda host: abs(decibels[host] - decibels[at]))
+            if decibels[at] < decibels[host] + knee:
+                owners[at] = owners[host]
+        return owners
+
+
+def loudness(amplitudes: np.ndarray) -> float:
+    """The typical one of some frames' amplitudes. Pauses hardly lower it."""
+    return float(np.square(amplitudes).sum() / (amplitudes.sum() + 1e-300))
+
+
+@cache
+def _band_edges(rate: int, k: int) -> np.ndarray:
+    """Bin 1, the start of bands in which noise has a steady energy, and then k."""
+    edges, hertz = {1, k}, min(_LOWEST_HZ, rate / 8)
+    while hertz < rate / 2 - _BAND_HZ:
+        edges.add(max(round(2 * hertz * k / rate), 1))
+        hertz = max(hertz + _BAND_HZ, hertz * _BAND_GROWTH)
+    return np.array(sorted(edges))
+
+
+@kernel
+def measure(spectra: np.ndarray, edges: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """The root mean square of each frame, and the mean energy of each band in each cell."""
+    frames, k = spectra.shape
+    amplitudes, energies = np.empty(frames), np.zeros((-(-frames // cell), len(edges) - 1))
+    for frame in range(frames):
+        total, count = 0.0, min(cell, frames - frame // cell * cell)
+        for band in range(len(edges) - 1):
+            row = spectra[frame, edges[band] : edges[band + 1]]
+            even, odd = len(row) % 2 * np.float64(row[-1]) ** 2, 0.0
+            for at in range(len(row) // 2):
+                even += np.float64(row[2 * at]) ** 2
+                odd += np.float64(row[2 * at + 1]) ** 2
+            energies[frame // cell, band] += (even + odd) / count
+            total += even + odd
+        amplitudes[frame] = np.sqrt(total / k)
+    return amplitudes, energies
+
+
+@kernel
+def _stirs_and_heights(energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, whether a sound starts in it, and its energy in dB.
+
+    Rumble is too unsteady to tell, so the lowest band and what leaks from it do not count.
+    """
+    cells, bands = energies.shape
+    stirs, heights = np.zeros(cells, np.int64), np.empty(cells)
+    for cell in range(cells):
+        total = 1e-300
+        for band in range(bands):
+            total += energies[cell, band]
+        heights[cell] = 10 * np.log10(total)
+        for band in range(1, bands):
+            for earlier in range(max(cell - _RISE_CELLS, 0), cell):
+                if energies[cell, band] > max(_RISE * energies[earlier, band], 1e-4 * total):
+                    stirs[cell] = 1
+    return stirs, heights
+
+
+@kernel
+def _closed(heights: np.ndarray) -> np.ndarray:
+    """`heights` with its short dips filled, which moves no step: a morphological closing."""
+    cells = len(heights)
+    closed, edge = np.full(cells, np.inf), min(_EDGE_GAP, cells)
+    for start in range(edge - _GAP, cells - edge + 1):
+        window, top = range(max(start, 0), min(start + _GAP, cells)), -np.inf
+        for cell in window:
+            top = max(top, heights[cell])
+        for cell in window:
+            closed[cell] = min(closed[cell], top)
+    return closed
+
+
+@kernel
+def _merge(values: np.ndarray, weights: np.ndarray, least: float) -> np.ndarray:
+    """Join the likest neighbours until their means differ by `least`; return the runs' edges."""
+    starts, means, totals = np.arange(len(values) + 1), values.copy(), weights.copy()
+    runs = 1
+    for at in range(1, len(values)):  # most values repeat the one before
+        if values[at] == means[runs - 1]:
+            totals[runs - 1] += weights[at]
+        else:
+            starts[runs], means[runs], totals[runs] = at, values[at], weights[at]
+            runs += 1
+    while runs > 1:
+        best = 0
+        for at in range(runs - 1):
+            if abs(means[at + 1] - means[at]) < abs(means[best + 1] - means[best]):
+                best = at
+        if abs(means[best + 1] - means[best]) >= least:
+            break
+        totals[best] += totals[best + 1]
+        means[best] += (means[best + 1] - means[best]) * totals[best + 1] / totals[best]
+        runs -= 1
+        for at in range(best + 1, runs):
+            starts[at], means[at], totals[at] = starts[at + 1], means[at + 1], totals[at + 1]
+    starts[runs] = len(values)
+    return starts[: runs + 1]

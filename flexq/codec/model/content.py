@@ -1,0 +1,98 @@
+"""Telling speech from music, block by block: music gains from frames twice as long."""
+
+import math
+
+import numpy as np
+
+from flexq.codec.control import timbre
+from flexq.codec.control.loudness import Loudness
+from flexq.codec.transform import mlt, splitting
+
+_SPEECH_PENALTY = 0.015  # speech needs at least this share more bits in the longer frames
+_MOST = 0.05  # the evidence that one block can give
+_CONVINCING = 0.09
+_FAINT, _CLEAR = 0.1, 0.03  # a block this far below the others counts only with this much evidence
+_VOICE_FRAMES = 3
+_FADING = 0.95  # of the remembered loudness, from one block to the next
+_HEARD_RATE = 11_000  # at least; higher rates are thinned out, to save time
+
+
+class Follower:
+    """Follows the content of blocks of `size` samples, and changes only on good evidence.
+
+    `content` is that of the first block, if it is settled.
+    """
+
+    def __init__(self, rate: int, size: int, content: str | None = None) -> None:
+        self._rate, self._size, self._content = rate, size, content
+        self._heard: list[tuple[float, float, float]] = []  # `_hear` of each block, and its weight
+        self._loudest = self._doubt = 0.0
+
+    def contents(self, waiting: np.ndarray, is_end: bool) -> list[str]:
+        """For each block of the `waiting` samples (n, channels), "speech" or "music".
+
+        At the stream's end a part of a block counts too, but goes with the block before.
+        """
+        whole = max(len(waiting) // self._size, min(len(waiting), 1))
+        for at in range(len(self._heard), -(-len(waiting) // self._size) if is_end else whole):
+            block = waiting[at * self._size :][: self._size]
+            self._heard.append((*_hear(block, self._rate), len(block) / self._size))
+        evidence = self._evidence()
+        totals = np.cumsum([0, *evidence])
+        first = totals[np.argmax(np.abs(totals) > _CONVINCING) or -1]
+        content = self._content or ("speech" if first >= 0 else "music")
+        contents, doubt, since = [content] * whole, self._doubt, 1
+        for at, weight in enumerate(evidence):
+            doubt = max(doubt + (weight if contents[-1] == "music" else -weight), 0)
+            since = since if doubt else at + 1
+            if doubt > _CONVINCING and since < whole:
+                other = "speech" if contents[-1] == "music" else "music"
+                contents[since:], doubt, since = [other] * (whole - since), 0, at + 1
+        return contents
+
+    def advance(self, blocks: int, following: str) -> None:
+        """Forget the first waiting `blocks`, and settle the content of the one after them."""
+        for weight, (_, level, _) in zip(self._evidence()[:blocks], self._heard, strict=False):
+            self._doubt = max(self._doubt + (weight if self._content == "music" else -weight), 0)
+            self._loudest = max(_FADING * self._loudest, level)
+        self._doubt *= following == self._content
+        self._heard, self._content = self._heard[blocks:], following
+
+    def _evidence(self) -> list[float]:
+        """For speech in each waiting block, or if negative for music. Faint hiss is neither."""
+        faint = _FAINT * max([self._loudest, *(level for _, level, _ in self._heard)])
+        return [
+            min(max(penalty - _SPEECH_PENALTY, -_MOST), _MOST)
+            * weight
+            * (level > faint or abs(penalty) > _CLEAR)
+            for penalty, level, weight in self._heard
+        ]
+
+
+def content_of(samples: np.ndarray, rate: int) -> str:
+    """Whether audio (n, channels) as a whole is "speech" or "music"."""
+    return "speech" if _hear(samples, rate)[0] >= _SPEECH_PENALTY else "music"
+
+
+def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
+    """The share of bits that frames of 40 ms take over those of 20 ms, and the loudness."""
+    thinning = 1 << max(int(math.log2(rate / _HEARD_RATE)), 0)
+    k = (2 << round(math.log2(rate / 94))) // thinning
+    length = len(samples) // (2 * k * thinning) * 2 * k
+    if not length:
+        return _SPEECH_PENALTY, 0.0
+    glance = samples[:: 16 * thinning]
+    channel = samples[: length * thinning, glance.var(axis=0, dtype=np.float64).argmax()]
+    signal = sum(channel[at::thinning] for at in range(thinning)) - thinning * channel[0]
+    signal -= signal.mean()
+    short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)
+    level = Loudness(short[None]).level
+    steps = np.full(len(short), 0.1 * level / math.sqrt(thinning))
+    short_bits, long_bits = (splitting.proxy_bits(x, steps).sum() for x in (short, long))
+    if not short_bits:
+        return _SPEECH_PENALTY, 0.0
+    penalty = float(long_bits / short_bits - 1)
+    if abs(penalty) < _MOST:  # drums and rumble leave it open, and then a voice decides
+        voiced = timbre.count_voiced(short, rate // thinning, _VOICE_FRAMES)
+        penalty += _MOST * voiced * _VOICE_FRAMES / len(short)
+    return penalty, level

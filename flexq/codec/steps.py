@@ -1,0 +1,136 @@
+"""The steps that a target runs on a span's spectra, in order, each with its inverse beside it.
+
+spectra -- analyse, quantize --> indices -- write --> payload
+spectra <---- reconstruct ------ indices <-- read --- payload
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flexq.bitstream.header import Header
+from flexq.codec.modes import payload
+from flexq.codec.modes.interface import VariableRateScheme
+from flexq.codec.modes.payload import QuantizedBlock, Side
+from flexq.codec.transform.background import Background
+from flexq.codec.transform.band_rotation import BandRotation
+from flexq.codec.transform.channels import Noise, amplitudes_left, energies, gathered
+from flexq.quantization.constants import STEPS_PER_OCTAVE
+
+
+class AnalysedBlock(NamedTuple):
+    """For each rotated channel, the scheme's analysis, and what `amplitudes_left` says of it."""
+
+    side: Side
+    channels: list[Any]
+    amplitudes: list[float]
+
+
+class BlockSteps:
+    """The `Steps` that a target runs on a span, whose frames have lost `dc` (frames, channels)."""
+
+    def __init__(self, header: Header, scheme: VariableRateScheme, dc: np.ndarray) -> None:
+        self._header, self._scheme, self._dc = header, scheme, dc
+
+    def analyse(
+        self,
+        spectra: np.ndarray,
+        splits: np.ndarray,
+        levels: np.ndarray,
+        noise: Noise,
+        pauses: np.ndarray | None = None,
+    ) -> list[AnalysedBlock]:
+        """Cut a span into blocks, scale and rotate their channels, and take out pauses' noise.
+
+        `levels` and `pauses` are (channels, frames).
+        """
+        all_gains, blocks = payload.gain_codes(levels), []
+        for frames in block_frames(self._header, self._scheme.frame_length, len(splits)):
+            rotated, gains, rotation, amplitudes = _rotated(
+                spectra[:, frames], splits[frames], all_gains[:, frames], noise
+            )
+            side = Side(
+                gains, self._dc[frames.start], splits[frames], rotation, [None] * len(gains)
+            )
+            if pauses is not None and pauses[:, frames].any():
+                _take_backgrounds(rotated, side, pauses[:, frames], amplitudes)
+            channels = [
+                self._scheme.analyse(channel, side.splits) if amplitude else None
+                for channel, amplitude in zip(rotated, amplitudes, strict=True)
+            ]
+            blocks.append(AnalysedBlock(side, channels, amplitudes))
+        return blocks
+
+    def estimate(self, block: AnalysedBlock, step: int) -> float:
+        """Roughly the payload's bits at this step."""
+        analyses = filter(None, _worth_coding(block, step))
+        return 32 + sum(self._scheme.estimate(analysis, step) for analysis in analyses)
+
+    def quantize(self, block: AnalysedBlock, step: int) -> QuantizedBlock:
+        """Quantize every channel at this step."""
+        channels = [
+            analysis and self._scheme.quantize(analysis, step)
+            for analysis in _worth_coding(block, step)
+        ]
+        return QuantizedBlock(block.side, step, channels)
+
+    def reconstruct(self, block: QuantizedBlock) -> np.ndarray:
+        """The inverse of `analyse` and `quantize`: what a decoder gets, but for a background."""
+        rotated = np.zeros(
+            (len(block.channels), len(block.side.splits), self._scheme.frame_length), np.float32
+        )
+        for at, channel in enumerate(block.channels):
+            if channel is not None:
+                rotated[at] = self._scheme.reconstruct(channel)
+        return unrotated(block.side, rotated)
+
+    def write(self, block: QuantizedBlock) -> bytes:
+        """A block's payload."""
+        return payload.write(self._header, self._scheme, block)
+
+
+def block_frames(header: Header, k: int, frames: int) -> list[slice]:
+    """Which of a span's `frames` each block holds."""
+    size = header.block_length // k
+    return [slice(first, first + size) for first in range(0, frames, size)]
+
+
+def _rotated(
+    spectra: np.ndarray, splits: np.ndarray, gains: np.ndarray, noise: Noise
+) -> tuple[np.ndarray, np.ndarray, BandRotation, list[float]]:
+    """A block's scaled and rotated spectra, its final gains and rotation, and `amplitudes_left`."""
+    scaled = spectra * payload.amplitudes(-gains)
+    if len(scaled) == 1:
+        return scaled, gains, BandRotation(()), [math.inf if scaled.any() else 0.0]
+    before = energies(scaled)
+    rotation = BandRotation.gather(scaled, splits, noise)
+    if noise.follows and (more := payload.gain_codes(gathered(before, scaled))):
+        scaled *= np.float32(2 ** (-more / payload.GAINS_PER_OCTAVE))  # as loud as one copy
+        gains = gains + more
+    return scaled, gains, rotation, amplitudes_left(before, scaled)
+
+
+def _take_backgrounds(
+    rotated: np.ndarray, side: Side, pauses: np.ndarray, amplitudes: list[float]
+) -> None:
+    """Move the noise of `pauses` from `rotated` to `side`. A channel may then hold nothing."""
+    gains = side.gains[np.arange(len(pauses)), pauses.argmax(axis=1), None]
+    for at, frames in enumerate(side.rotation.shared(pauses & (side.gains == gains))):
+        if amplitudes[at] == math.inf:
+            side.backgrounds[at] = Background.take(rotated[at], side.splits, frames)
+            amplitudes[at] = math.inf if rotated[at].any() else 0.0
+
+
+def _worth_coding(block: AnalysedBlock, step: int) -> list[Any]:
+    """Each channel's analysis, or None if it is silent or a residue far below the step."""
+    faint = 2 ** (step / STEPS_PER_OCTAVE - 5)
+    pairs = zip(block.channels, block.amplitudes, strict=True)
+    return [analysis if amplitude > faint else None for analysis, amplitude in pairs]
+
+
+def unrotated(side: Side, rotated: np.ndarray) -> np.ndarray:
+    """Undo a block's rotation and gains, in place."""
+    side.rotation.undo(rotated, side.splits)
+    rotated *= payload.amplitudes(side.gains)
+    return rotated
