@@ -82,7 +82,7 @@ class Passages:
         is_host = (stirs >= _BUSY_SHARE * lengths) & (stirs >= _BUSY_STIRS)
         is_lively = (stirs > _ONE_ONSET) & (stirs >= _LIVELY_SHARE * lengths)
         voiced = np.zeros(len(passages))
-        for at in np.flatnonzero(is_lively & ~is_host & (is_peak | (lengths >= _GAP))):
+        for at in np.flatnonzero(is_lively & ~is_host & (is_peak | (lengths >= _GAP))).tolist():
             spectra = self._spectra[self.frames(passages[at])]
             voiced[at] = timbre.count_voiced(spectra, self._rate, self.cell)
         is_host |= (stirs >= _LIVELY_STIRS) & (voiced >= _VOICED)
