@@ -1,4 +1,4 @@
-"""The examples of the README, docs/api.md and docs/usage.md run as they are written."""
+"""The examples of the README and of the pages for users run as they are written."""
 
 import os
 import re
@@ -31,9 +31,11 @@ def test_the_python_examples_run(page):
         exec(example, names)
 
 
-def test_the_shell_examples_run(monkeypatch):
+@pytest.mark.parametrize("page", ["usage.md", "archives.md"])
+def test_the_shell_examples_run(monkeypatch, page):
+    shutil.copytree("samples", "calls")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     missing = [tool for tool in ("ffmpeg", "sox") if shutil.which(tool) is None]
-    for example in examples("usage.md", "sh"):
+    for example in examples(page, "sh"):
         if not any(tool in example for tool in missing):
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", example], check=True)
