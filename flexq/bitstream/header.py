@@ -38,7 +38,7 @@ _USUAL_RATES = (
 )
 _MAX_EXTRAS_BYTES = 127
 # Extras with odd numbers must be understood, and those with even ones may be skipped.
-_TRIM, _LAW, _SECOND_MODEL = 1, 2, 3
+_TRIM, _LAW, _SECOND_MODEL, _OLD_BLOCKS = 1, 2, 3, 5
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Header:
     version: int = FORMAT_VERSION
     law: str | None = None  # which of LAWS a lossy stream's source had, if either
     second_model_hash: bytes | None = None  # of a model that blocks may name instead
+    old_blocks: range = range(0)  # those that a cut has copied from a stream of format 1
 
     @property
     def snr(self) -> int | None:
@@ -85,6 +86,8 @@ def pack_settings(header: Header) -> bytes:
     extras += varint(_LAW) + sized(bytes([LAWS.index(header.law)])) if header.law else b""
     if header.second_model_hash:
         extras += varint(_SECOND_MODEL) + sized(header.second_model_hash)
+    if old := header.old_blocks:
+        extras += varint(_OLD_BLOCKS) + sized(varint(old.start) + varint(old.stop))
     rate = _USUAL_RATES.index(header.rate) if header.rate in _USUAL_RATES else header.rate
     numbers = 2 * (header.channels - 1) + bool(extras), rate, header.block_length, header.variant
     fixed = bytes([kinds]) + b"".join(map(varint, numbers)) + header.model_hash
@@ -133,6 +136,10 @@ def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
                 header = replace(header, law=LAWS[value[0]])
             elif number == _SECOND_MODEL:
                 header = replace(header, second_model_hash=Cursor(value).take(MODEL_HASH_BYTES))
+            elif number == _OLD_BLOCKS:
+                ends = Cursor(value)
+                old = range(ends.varint(0, 1 << 32), ends.varint(0, 1 << 32))
+                header = replace(header, old_blocks=old)
             elif number % 2:
                 news = f"header field {number}"
     except CutShort as error:  # more bytes of the stream would not help

@@ -10,7 +10,7 @@ import click
 from flexq.cli.coding import decode, encode
 from flexq.cli.comparison import compare
 from flexq.cli.compiling import compile_kernels
-from flexq.cli.editing import tag
+from flexq.cli.editing import cut, tag
 from flexq.cli.inspection import info
 from flexq.cli.playing import play
 from flexq.cli.terminal import prepare_streams, say
@@ -36,7 +36,7 @@ def commands() -> None:
     """A speech and audio codec: any bitrate or a guaranteed SNR, with models you can train."""
 
 
-for _command in (encode, decode, train, info, verify, compare, tag, play, compile_kernels):
+for _command in (encode, decode, train, info, verify, compare, tag, cut, play, compile_kernels):
     commands.add_command(_command)
 
 

@@ -12,11 +12,12 @@ from flexq.cli.terminal import announce_compiling, progress_bar, say
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
 from flexq.files.convert import Progress, decode_file, encode_file
+from flexq.files.cutting import cut_file
 from flexq.files.jobs.folders import refuse_replacing
 from flexq.files.sources import Source, name_of
 
 _STDIN, _STDOUT = 0, 1
-_ACTIONS = {"encode": encode_file, "decode": decode_file}
+_ACTIONS = {"encode": encode_file, "decode": decode_file, "cut": cut_file}
 
 
 def convert_one(

@@ -1,6 +1,7 @@
 """Streams in, samples out. `decode`, `read`, `Decoder` and the command all run one `Driver`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -40,6 +41,9 @@ class Driver:
         salvage: bool = False,
     ) -> None:
         self._mode, self._salvage = for_decoding(header, model), salvage
+        self._old_blocks, self._old_mode = header.old_blocks, self._mode
+        if header.old_blocks:
+            self._old_mode = for_decoding(replace(header, version=1), model)
         self._joiner = self._mode.joiner()
         self.overlap = self._joiner.overlap
         size, begin = header.block_length, header.trim + start
@@ -84,7 +88,8 @@ class Driver:
     def _segment(self, block: Block | Gap) -> tuple[Block | Gap, Any]:
         try:
             if isinstance(block, Block):
-                return block, self._mode.decode(block.payload, block.length)
+                mode = self._old_mode if block.number in self._old_blocks else self._mode
+                return block, mode.decode(block.payload, block.length)
         except StreamError:
             if not self._salvage:
                 raise

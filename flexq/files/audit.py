@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from flexq.bitstream.metadata import Metadata
 from flexq.codec.source_hash import SourceHash
 from flexq.errors import FlexqError
 from flexq.files import describe
@@ -50,12 +51,13 @@ def examine(
     options: Mapping[str, Any], salvage: bool, files: tuple[Path | None, Path | None], jobs: int
 ) -> Evidence:
     """Read an original and decode its stream. `options` are those of DecodedStream."""
-    found, about = Evidence(*files), None
+    found, about, metadata = Evidence(*files), None, None
     if found.stream is not None:
         try:
             with DecodedStream(found.stream, salvage=True, jobs=jobs, **options) as stream:
                 found.faults += [f"{found.stream}: {damage}" for damage in stream.verify()]
-            about = None if found.faults else describe.stream_info(found.stream)
+            if not found.faults:
+                about, metadata = describe.stream_info(found.stream), stream.header.metadata
         except FlexqError as error:
             found.faults.append(str(error))
     if about is not None:
@@ -63,7 +65,9 @@ def examine(
         found.format = about.format
     if found.original is not None:
         try:
-            _read_original(found, found.original, about, salvage)
+            _read_original(
+                found, found.original, about.sample_format if about else None, metadata, salvage
+            )
         except FlexqError as error:
             found.faults.append(str(error).replace("encode --salvage", "--salvage"))
     return found
@@ -98,13 +102,13 @@ def verdicts(everything: list[Evidence]) -> Iterator[tuple[Evidence, list[str]]]
 
 
 def _read_original(
-    found: Evidence, path: Path, about: describe.StreamInfo | None, salvage: bool
+    found: Evidence, path: Path, sample_format: str | None, metadata: Metadata | None, salvage: bool
 ) -> None:
+    """`sample_format` and `metadata` are the stream's, if it is intact."""
     with AudioReader(path, salvage) as audio:
         formats, frames = [audio.sample_format], 0
-        if about and about.sample_format in _WIDER.get(audio.sample_format, ()):
-            formats.append(about.sample_format)
-        if about and about.mode == "lossless":
+        formats += [wider for wider in _WIDER.get(formats[0], ()) if wider == sample_format]
+        if metadata and metadata.wrapper:
             audio.exact_metadata()  # which settles what is left out
         hashes = list(map(SourceHash, formats))
         for block in audio.blocks(audio.float_type):
@@ -113,7 +117,16 @@ def _read_original(
             for source_hash in hashes:
                 source_hash.update(block)
     found.has = [Samples(audio.rate, audio.channels, frames, h.digest().hex()) for h in hashes]
-    found.omissions = audio.omissions
+    if metadata and found.made_from in found.has:
+        found.omissions = audio.omissions + _lacking(audio.metadata, metadata)
+
+
+def _lacking(original: Metadata, stored: Metadata) -> list[str]:
+    """What an original has gained since it was coded, or a stream has lost by a change of tags."""
+    tags = [name for name, value in original.tags.items() if stored.tags.get(name) != value]
+    chunks = [chunk[0].decode("latin-1") for chunk in original.chunks if chunk not in stored.chunks]
+    lacking = [f"its tag {name}" for name in tags] + [f"its chunk {name}" for name in chunks]
+    return lacking + (["a picture"] if set(original.pictures) - set(stored.pictures) else [])
 
 
 def _difference(made_from: Samples, has: Samples) -> str:

@@ -112,7 +112,7 @@ def decode_file(
         blocks = _watch(stream.blocks(), header.rate, frames, progress)
         rewind = path is not None and can_seek(file)
         law = header.law if law == "source" else law
-        is_promised = header.mode in ARCHIVE_MODES or header.snr is not None
+        is_promised = header.mode in ARCHIVE_MODES or guarantee(header) is not None
         omissions: list[str] = []
         try:
             if format == "flac":
@@ -131,10 +131,9 @@ def decode_file(
 
 def guarantee(header: Header) -> float | None:
     """The SNR that an output must keep."""
-    if header.version > 1:
-        return header.snr
-    is_waveform = header.mode == "ce" or (header.mode, header.variant) == ("vbr", WAVEFORM_VARIANT)
-    return _ASSUMED_SNR if is_waveform else None
+    is_old_ce = header.mode == "ce" and (header.version == 1 or bool(header.old_blocks))
+    is_old_waveform = (header.mode, header.variant) == ("vbr", WAVEFORM_VARIANT)
+    return _ASSUMED_SNR if is_old_ce or is_old_waveform else header.snr
 
 
 def status_of(source: Source) -> os.stat_result | None:

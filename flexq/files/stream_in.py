@@ -113,7 +113,7 @@ class DecodedStream:
 
     def select(self, begin: int, frames: int) -> None:
         """Turn to another range, in samples. The stream must have been opened with one."""
-        self.frames, salvage = frames, self._survey is not None
+        self.begin, self.frames, salvage = begin, frames, self._survey is not None
         self._driver = Driver(self.header, self.model, self._jobs, begin, frames, salvage)
         self._runs = [(self._survey or self.stored).blocks(self._driver.wanted)]
 

@@ -54,6 +54,12 @@ def test_what_is_missing_swapped_or_changed_is_named(run):
     assert "coded/may/three.fxq: changed" in said and "FAILED: 0 of 3" in said
 
 
+def test_tags_that_only_the_original_has_are_named(run):
+    with soundfile.SoundFile("calls/may/three.wav", "r+") as file:
+        file.title = "Added later"
+    assert "three.wav: not carried: its tag title" in audit(run, 0)
+
+
 def test_the_same_samples_at_another_rate_are_another_recording(run):
     soundfile.write("calls/two.flac", soundfile.read("calls/two.flac")[0], 8000, "PCM_24")
     assert "it has 16000 Hz, and the original 8000" in audit(run)

@@ -1,4 +1,4 @@
-"""`flexq compile`. `tests/compiled_worker.py` checks, from an empty cache, that it misses nothing."""
+"""`flexq compile`. `tests/compiled_worker.py` checks that it misses nothing."""
 
 from flexq import jit, rehearsal
 

@@ -67,17 +67,21 @@ def read_identity(stream, version):
         "trim": 0,
         "law": None,
         "second_model_hash": None,
+        "old_blocks": range(0),
     }
     extras = Bytes(stream.take(stream.varint(0, 127)) if more else b"")
     while extras.at < len(extras.data):
         number, value = extras.varint(0, 2**32), extras.string()
-        require(number in (1, 3) or number % 2 == 0, "a later reader is needed")
+        require(number in (1, 3, 5) or number % 2 == 0, "a later reader is needed")
         if number == 1:
             fields["trim"] = Bytes(value).varint(0, 2**21)
         elif number == 2:
             fields["law"] = {b"\0": "ulaw", b"\1": "alaw"}.get(value)
         elif number == 3:
             fields["second_model_hash"] = Bytes(value).take(6)
+        elif number == 5:
+            ends = Bytes(value)
+            fields["old_blocks"] = range(ends.varint(0, 2**32), ends.varint(0, 2**32))
     fields["stream_id"] = stream.take(3)
     return fields, stream.since(start)
 

@@ -32,9 +32,13 @@ def decode(data, model_files):
     hashes = filter(None, (header["model_hash"], header["second_model_hash"]))
     readers = [PayloadReader(header, find_model(wanted, model_files)) for wanted in hashes]
     rows, dc, symbols = [], [], []
-    for payload, length in blocks:
+    old = (
+        PayloadReader(header | {"version": 1}, readers[0].arrays) if header["old_blocks"] else None
+    )
+    for number, (payload, length) in enumerate(blocks):
         model, payload = (payload[0], payload[1:]) if len(readers) > 1 else (0, payload)
-        spectra, splits, its_symbols, its_dc = readers[model].read(payload, length)
+        reader = old if number in header["old_blocks"] else readers[model]
+        spectra, splits, its_symbols, its_dc = reader.read(payload, length)
         symbols += its_symbols
         for f, split in enumerate(splits):
             rows += np.split(spectra[:, f].T, 2**split)

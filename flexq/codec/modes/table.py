@@ -48,7 +48,9 @@ def for_encoding(layout: Header, settings: Settings, model: Model | None) -> Mod
         limit = MAX_BITS_PER_SAMPLE * rate * channels / 1000
         raise LimitError(f"{settings.bitrate:g} kb/s is over the limit here, {limit:g} kb/s")
     if model is None:
-        return _archive_mode(_archive_header(layout, settings, _longest_block(layout)), settings)
+        return _archive_mode(
+            _archive_header(layout, settings, _longest_block(layout)), settings.band_snr or 0
+        )
     return _lapped_mode(_lapped_header(layout, settings, model), settings, model)
 
 
@@ -67,13 +69,17 @@ def for_switching(layout: Header, settings: Settings, models: dict[str, Model]) 
     return Switching(modes, list(models))
 
 
-def for_decoding(header: Header, model: Model | None) -> Mode:
-    """The mode that a stream's header asks for."""
+def for_decoding(header: Header, model: Model | None, snr: float | None = None) -> Mode:
+    """The mode that a stream's header asks for.
+
+    It can also code more blocks for that stream: to `snr` or a budget, or in an archive exactly.
+    """
     if header.mode in ARCHIVE_MODES:
-        return _archive_mode(header, Settings())
+        return _archive_mode(header, math.inf)
     assert model is not None
+    settings = Settings(snr=snr)
     try:
-        modes = [_lapped_mode(header, Settings(), m) for m in (model, second_model(header)) if m]
+        modes = [_lapped_mode(header, settings, m) for m in (model, second_model(header)) if m]
     except LimitError as error:
         raise StreamError(f"the header gives frames of {header.variant} bits: {error}") from error
     return Switching(modes) if len(modes) > 1 else modes[0]
@@ -158,11 +164,11 @@ def _archive_header(layout: Header, settings: Settings, longest: int) -> Header:
     return replace(layout, block_length=max(longest // second, 1) * second, variant=variant)
 
 
-def _archive_mode(header: Header, settings: Settings) -> Mode:
+def _archive_mode(header: Header, band_snr: float) -> Mode:
     if header.mode == "band":
         from flexq.codec.modes.band import Band
 
-        return Band(header, settings.band_snr or 0)
+        return Band(header, band_snr)
     from flexq.codec.modes.lossless import Lossless
 
     if header.variant and header.coding == header.sample_format:

@@ -22,6 +22,7 @@ class Segment:
     splits: np.ndarray
     length: int
     dc: np.ndarray
+    model: int = 0  # which of the stream's models coded it
 
 
 def synthesize(spectra: np.ndarray, splits: np.ndarray, length: int, dc: np.ndarray) -> Segment:
