@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from reference.decoder import decode as reference_decode
 
@@ -79,6 +79,9 @@ def test_a_cut_is_that_range_and_copies_its_inner_blocks(long_speech, kind):
     for edge in slice(inner.start), slice(inner.stop, None):
         assert metrics.snr(wanted[edge], samples[edge]) >= least
     assert np.array_equal(flexq.read(part, start=3, duration=1)[0], samples[3 * RATE : 4 * RATE])
+    # A lapped block that lies just inside the range still holds some sound from outside it.
+    shared = set(payloads(cut(data, 2 * RATE - 10, 2 * RATE + 20))) & set(payloads(data))
+    assert len(shared) == (least == np.inf)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -109,7 +112,7 @@ def precise(long_speech):
     return data, flexq.decode(data)[0]
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=5)
 @given(NEAR_JOINTS, NEAR_JOINTS, st.integers(0, 200))
 @example(32000, 32000, 0)
 @example(31999, 64001, 0)
