@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soxr
 from reference.container import read_stream
 from reference.decoder import decode
 from reference.model_file import find_model
 from reference.payload import PayloadReader
 
 import flexq
+from flexq.codec.modes import payload
 
 MODELS = sorted((Path(flexq.__file__).parent / "models").glob("*.fxm"))
 STEP = 2**-15
@@ -66,6 +68,21 @@ def huge(rate, length, channels=1):
     return 1e6 * music(rate, length, channels)
 
 
+def uneven(rate, length, channels=1):
+    """A note, a pause of faint noise with a click in it, and a far quieter note on some DC."""
+    samples = 1e-4 * np.random.default_rng(2).standard_normal((length, channels))
+    samples[: length // 3] += music(rate, length // 3, channels)
+    samples[length // 2] += 0.01
+    samples[-length // 4 :] += 0.1 * music(rate, length // 4, channels) + 0.01
+    return samples
+
+
+def panned(rate, length, channels):
+    """Low notes to one side, and high ones to the other."""
+    tones = np.sin(np.outer(np.arange(length), [0.1, 2.0]))
+    return tones @ [[0.3, 0.1], [-0.1, 0.2]] + 0.1 * clicks(rate, length, channels)
+
+
 CBR, CE, CR = {"mode": "cbr"}, {"mode": "ce"}, {"mode": "cr"}
 
 # Signal, rate, length, channels, options, and what the stream must contain to be of use.
@@ -78,6 +95,8 @@ CASES = {
     "ear gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"ear"}),
     "ear silence": (silence, 16000, 1000, 1, {"bitrate": 32}, {"ear"}),
     "ear blocks": (music, 1000, 6000, 1, {"bitrate": 4}, {"ear", "blocks"}),
+    "ear uneven": (uneven, 2000, 20000, 1, {}, {"blocks", "background", "gains"}),
+    "ear panned": (panned, 16000, 3000, 2, {"bitrate": 32}, {"angles"}),
     "ultrasound": (ultrasound, 96000, 4000, 1, {}, {"ultrasound"}),
     "waveform": (music, 16000, 1500, 2, {"snr": 25}, {"waveform"}),
     "waveform fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"waveform", "splits"}),
@@ -119,12 +138,21 @@ def test_same_audio(name, monkeypatch):
         return block
 
     monkeypatch.setattr(PayloadReader, "read", read_and_note_splits)
+    sides, read_side = [], payload.read
+    monkeypatch.setattr(
+        payload, "read", lambda *given: sides.append(read_side(*given)) or sides[-1]
+    )
     samples, expected = decode_both(data)
     assert np.abs(samples - expected).max() <= STEP
 
     header, blocks = read_stream(data)
     assert header["mode"] == options.get("mode", "vbr")
     found = {"splits": any(splits), "blocks": len(blocks) > 1}
+    found |= {
+        "background": any(any(side.backgrounds) for side, _ in sides),
+        "gains": any(np.ptp(side.gains, axis=1).any() for side, _ in sides),
+        "angles": any(np.ptp(turn.angles) for side, _ in sides for turn in side.rotation.turns),
+    }
     variants = {"ear": 0, "ultrasound": 2, "waveform": 7 + options.get("snr", 0)}
     found |= {name: header["variant"] == variant for name, variant in variants.items()}
     assert all(found[feature] for feature in wanted), found
@@ -160,3 +188,12 @@ def test_symbols_of_silence_are_its_side_information():
     header, _ = read_stream(data)
     k = PayloadReader(header, find_model(header["model_hash"], MODELS)).k
     assert decode(data, MODELS)[2][2:] == [0] * (-(-1000 // k) + 4)
+
+
+def test_two_models_with_frames_of_two_lengths(speech):
+    rate = 22050
+    voice = np.resize(soxr.resample(speech, 16000, rate), 6 * rate)
+    data = flexq.encode(np.append(voice, music(rate, 5 * rate) + 0.1), rate, mode="ce", bitrate=8)
+    assert {block[0] for block, _ in read_stream(data)[1]} == {0, 1}
+    samples, expected = decode_both(data)
+    assert np.abs(samples - expected).max() <= STEP

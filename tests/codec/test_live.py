@@ -128,3 +128,20 @@ def test_any_packet_decodes_to_finite_samples(packet):
 def test_a_packet_of_the_wrong_size_is_refused():
     with pytest.raises(flexq.StreamError, match="39 bytes"):
         audio_of([bytes(39)], bitrate=16)
+
+
+@pytest.mark.parametrize("mode", ["cbr", "cr"])
+def test_a_flipped_bit_makes_no_burst_past_full_scale(speech, mode):
+    packets = packets_of(speech[8000:12000], bitrate=24, mode=mode)[:6]
+    for bit in range(8 * len(packets[3])):
+        flipped = bytearray(packets[3])
+        flipped[bit // 8] ^= 0x80 >> bit % 8
+        audio = audio_of([packets[2], flipped, packets[4]], bitrate=24, mode=mode)
+        assert np.abs(audio).max() <= 1
+
+
+def test_audio_far_over_full_scale_needs_a_higher_peak(speech):
+    loud = 1000 * speech[:16000]
+    with pytest.raises(flexq.AudioError, match="peak="):
+        packets_of(loud)
+    assert snr(loud, audio_of(packets_of(loud, peak=1000), peak=1000)[:16000]) > 10

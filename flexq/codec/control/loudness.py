@@ -12,7 +12,7 @@ _SPLIT_STEP = 0.08  # the typical step, for choosing splits, at the loudness
 _KNEE = 7.0  # dB; passages nearer than this share a level
 _PAUSE_DEPTH = 2.0**-4  # steady noise below this share of the programme is a pause
 _LONG_PAUSE = round(3 / CELL_SECONDS)  # a shorter one is coded with its programme,
-_COVERED_PAUSE = round(1.5 / CELL_SECONDS)  # unless another channel sounds over it
+_SHORT_PAUSE = round(1 / CELL_SECONDS)  # unless another channel sounds over it, or it ends the span
 _STANDS_OUT = 7  # median deviations by which a band of an event differs from the pause's noise
 _UNSTEADY = 1.8  # and in nepers of energy, however much that noise varies
 _REMEMBERED_SECONDS = 180
@@ -77,21 +77,26 @@ def _with_pauses(
     levels, pauses = passages.levels[passages.parts], np.zeros(len(passages.parts), bool)
     for cells in passages.rests:
         length, frames = cells.stop - cells.start, passages.frames(cells)
-        amplitudes = passages.amplitudes[frames]
-        noise = np.sort(amplitudes)[len(amplitudes) // 2]
-        programme = max(levels[frames.start], 0 if passages.programme else judge)
-        is_covered = noise < _PAUSE_DEPTH * loudness(
-            loudest[frames] * (loudest[frames] > amplitudes)
+        amplitudes, level = passages.amplitudes[frames], levels[frames]
+        middle = np.argsort(amplitudes)[len(amplitudes) // 2]
+        noise, programme = (
+            amplitudes[middle],
+            max(level[middle], 0 if passages.programme else judge),
         )
-        is_pause = (
-            length >= (_COVERED_PAUSE if is_covered else _LONG_PAUSE)
-            and 0 < noise < _PAUSE_DEPTH * programme
-        )
-        if is_pause and not passages.is_tonal(cells):
+        if length < _SHORT_PAUSE or not 0 < noise < _PAUSE_DEPTH * programme:
+            continue
+        over = loudness(loudest[frames] * (loudest[frames] > amplitudes))
+        is_open = not cells.start or frames.stop >= len(levels) or noise < _PAUSE_DEPTH * over
+        if is_open or length >= _LONG_PAUSE:
             is_event = _events(passages.energies[cells], passages.cell)[: len(amplitudes)]
-            is_faint = is_event & (length >= _LONG_PAUSE) & _is_inner(is_event)
-            alone = max(loudness(amplitudes[is_faint]), noise)
-            levels[frames], pauses[frames] = np.where(is_faint, alone, programme), ~is_event
+            if not passages.is_tonal(frames.start + np.flatnonzero(~is_event)):
+                runs = np.cumsum(np.diff(is_event, prepend=is_event[0]))
+                alone = np.bincount(runs, amplitudes**2) / (np.bincount(runs, amplitudes) + _LEAST)
+                # What a pause starts or ends with is the edge of the programme.
+                is_alone = is_event & (runs > 0) & (runs < runs[-1]) & (length >= _LONG_PAUSE)
+                kept = np.where(is_event, np.maximum(level, programme), programme)
+                level[:] = np.where(is_alone, np.maximum(alone[runs], noise), kept)
+                pauses[frames] = ~is_event
     return levels, pauses
 
 
@@ -102,12 +107,6 @@ def _events(energies: np.ndarray, cell: int) -> np.ndarray:
     limits = _STANDS_OUT * np.median(deviations, axis=0) + 0.1
     limits[1:] = np.minimum(limits[1:], _UNSTEADY)
     return (np.convolve((deviations > limits).any(axis=1), np.ones(3), "same") > 0).repeat(cell)
-
-
-def _is_inner(is_event: np.ndarray) -> np.ndarray:
-    """False for the events at a pause's two ends, which are the edges of its programme."""
-    noise_so_far = np.cumsum(~is_event)
-    return (noise_so_far > 0) & (noise_so_far < noise_so_far[-1])
 
 
 def _floor(spectra: np.ndarray) -> float:

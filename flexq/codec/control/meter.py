@@ -45,9 +45,11 @@ class Meter:
         if source.samples.dtype == np.float64:  # put back what `centred` has rounded off
             lost = (source.samples - source.samples.astype(np.float32)).astype(np.float32)
             folded = folded + replace(source, samples=lost).folded(unsplit)
-        self.allowed = self._signal(folded) / 10 ** ((snr + _MARGIN) / 10)
+        share = 10 ** (-(snr + _MARGIN) / 10)
+        energies, in_constants = self._signal(folded)
+        self.allowed = share * energies
         self._is_constant = np.ptp(source.samples[:, source.real], axis=1) == 0
-        self._total = self._settled(self.allowed.sum(axis=1), snr)
+        self._total = self._settled(share * np.maximum(energies.sum(axis=1) - in_constants, 0), snr)
 
     def measure(self, spectra: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By how many dB each channel of decoded `spectra` beats the SNR, and each frame's error.
@@ -69,21 +71,21 @@ class Meter:
             totals += self._shared(lapped[:, -1, half:] - self._outer[:, 1, half:], -1)
         return np.where(self._is_constant, np.inf, decibels(self._total, totals)), by_frame
 
-    def _signal(self, folded: np.ndarray) -> np.ndarray:
-        """Each frame's energy about the best constant of its block, so DC pays for nothing."""
+    def _signal(self, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's energy, and what of a channel's is still its blocks' means."""
         span, size = self._span, self._block_frames
         present = np.zeros_like(span.samples[:1])
         present[:, span.real] = 1
         constant = replace(span, samples=present, dc=span.dc[:0]).folded(
             np.zeros(span.frames, np.int8)
         )[0]
-        energies = np.empty(folded.shape[:2])
-        for frames in (slice(at, at + size) for at in range(0, span.frames, size)):
-            block, unit = folded[:, frames].astype(np.float64), constant[frames].astype(np.float64)
-            means = np.einsum("cfk,fk->c", block, unit) / _energies(unit).sum()
-            block -= means[:, None, None] * unit
-            energies[:, frames] = _energies(block)
-        return energies
+        starts = np.arange(0, span.frames, size)
+        along = np.add.reduceat(
+            np.einsum("cfk,fk->cf", folded, constant, dtype=np.float64), starts, 1
+        )
+        return _energies(folded), (along**2 / np.add.reduceat(_energies(constant), starts)).sum(
+            axis=1
+        )
 
     def _settled(self, allowed: np.ndarray, snr: float) -> np.ndarray:
         """What each channel is `allowed`, less what earlier constants owe."""

@@ -37,7 +37,7 @@ class Passages:
         energies: Of each band of each cell, per frame: (cells, bands). They leave out bin 0.
         parts: For each frame, the number of its part.
         levels: The loudness of each part.
-        rests: The cells of each passage that is not programme, or is only steady noise.
+        rests: The cells of each stretch without programme, or with only steady noise for one.
         programme: The level of the last programme that is more than steady noise, or 0.
     """
 
@@ -51,7 +51,10 @@ class Passages:
         levels = np.array([loudness(self.amplitudes[self.frames(p)]) for p in passages])
         hosts = self._programme(passages, levels)
         last = hosts[-1:]
-        self.rests = [passage for at, passage in enumerate(passages) if at not in hosts]
+        ends = [0, *(end for at in hosts for end in (cuts[at], cuts[at + 1])), cuts[-1]]
+        self.rests = [
+            slice(*two) for two in zip(ends[::2], ends[1::2], strict=True) if two[0] < two[1]
+        ]
         hosts = hosts or [at for at in range(len(passages)) if self._lasts(passages, at)]
         owners = self._owners(passages, levels, hosts, knee)
         numbers = np.unique(owners, return_inverse=True)[1]
@@ -69,9 +72,9 @@ class Passages:
         """The frames of some cells."""
         return slice(cells.start * self.cell, cells.stop * self.cell)
 
-    def is_tonal(self, cells: slice) -> bool:
-        """Whether some cells are mostly steady tones."""
-        return timbre.is_tonal(self._spectra[self.frames(cells)], self._rate)
+    def is_tonal(self, frames: slice | np.ndarray) -> bool:
+        """Whether some frames are mostly steady tones."""
+        return timbre.is_tonal(self._spectra[frames], self._rate)
 
     def _programme(self, passages: list[slice], levels: np.ndarray) -> list[int]:
         """The passages that are busy or have a voice, or else several lone words, or held notes."""
@@ -90,7 +93,7 @@ class Passages:
             is_host = voiced > 1
         for at in np.flatnonzero(~is_host & (lengths >= _NOTE)).tolist():
             is_held = is_peak[at] or self._lasts(passages, at)
-            is_host[at] = is_held and self.is_tonal(passages[at])
+            is_host[at] = is_held and self.is_tonal(self.frames(passages[at]))
         return np.flatnonzero(is_host & (levels > _DEEPEST * (levels * is_host).max())).tolist()
 
     def _lasts(self, passages: list[slice], at: int) -> bool:
@@ -102,7 +105,7 @@ class Passages:
         early, late = (np.sort(half)[len(half) // 2] for half in halves)
         has_fallen = at > 1 and before.stop - before.start < _LASTING
         return late > early / 2 and not (
-            has_fallen and self.is_tonal(before) and self.is_tonal(cells)
+            has_fallen and all(self.is_tonal(self.frames(x)) for x in (before, cells))
         )
 
     def _owners(

@@ -1,0 +1,1 @@
+"""Long, uneven recordings: `python -m benchmarks.uneven`."""
