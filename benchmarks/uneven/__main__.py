@@ -8,11 +8,12 @@ import numpy as np
 
 from benchmarks import markdown
 from benchmarks.clips import FOLDER, cached, load
-from benchmarks.codecs import PeerError, Trip, opus, ours
+from benchmarks.codecs import PeerError, opus, ours
 from benchmarks.judges import zimtohrli
 from benchmarks.uneven.recordings import SECONDS, USUAL_DB, Recording, amplitude, build
 
 HEADER = ["Recording", "kb/s, flexq / Opus", "Mean", "Worst second"]
+_TRIES = 4
 
 
 def scores(
@@ -29,9 +30,15 @@ def scores(
 
 
 def row(name: str, recording: Recording, bitrate: float | None) -> list[str]:
-    """flexq, and Opus set to the rate that flexq took."""
-    trips: list[Trip] = [ours.functions(*recording.clip, bitrate=bitrate)]
-    trips.append(opus.round_trip(*recording.clip, trips[0].size / 125 / SECONDS))
+    """flexq, and Opus at about the rate that flexq took."""
+    ours_trip = ours.functions(*recording.clip, bitrate=bitrate)
+    setting = ours_trip.size / 125 / SECONDS
+    for _ in range(_TRIES):  # Opus spends less than its setting on quiet audio
+        peer_trip = opus.round_trip(*recording.clip, setting)
+        setting *= ours_trip.size / peer_trip.size
+        if abs(peer_trip.size / ours_trip.size - 1) < 0.03:
+            break
+    trips = ours_trip, peer_trip
     found = [scores(recording, trip.samples) for trip in trips]
     return [
         name,

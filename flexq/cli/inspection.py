@@ -34,6 +34,8 @@ def info(files: tuple[str, ...], as_json: bool) -> None:
     origin = f"built in: {about.built_in}" if about.built_in else "not built in"
     rows: list[tuple[str, object]] = [("format", about.format)]
     rows += [("model", f"{about.model} ({origin})")] if about.model else []
+    if isinstance(about, describe.StreamInfo) and about.second_model:
+        rows += [("second model", about.second_model)]
     rows += [("rate", f"{about.rate} Hz"), ("size", f"{about.size} bytes")]
     if isinstance(about, describe.StreamInfo):
         rows += _stream_rows(about)

@@ -28,6 +28,7 @@ class StreamInfo:
     band_snr: float | None
     model: str | None
     built_in: str | None
+    second_model: str | None
     tags: dict[str, str]
     chunks: list[str]
     source_hash: str | None
@@ -96,6 +97,7 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         band_snr=header.band_snr,
         model=None if header.mode in ARCHIVE_MODES else header.model_hash.hex(),
         built_in=built_in_name(header.model_hash),
+        second_model=second.hex() if (second := header.second_model_hash) else None,
         tags=header.metadata.tags,
         chunks=[name.decode("latin-1") for name, _ in header.metadata.chunks],
         source_hash=None if end.source_hash is None else end.source_hash.hex(),

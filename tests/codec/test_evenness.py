@@ -65,6 +65,12 @@ def test_a_quiet_passage_is_coded_as_if_alone(talk, other, options, quieter, com
     assert total == pytest.approx(size + rest, rel=0.08)
 
 
+def test_a_quiet_talker_who_starts_just_before_a_span_ends_is_not_lost(talk):
+    clip = np.concatenate([np.resize(talk, 25 * RATE), 0.03 * talk[4000:]])
+    at = slice(25 * RATE + 2000, 26 * RATE)
+    assert snr(clip[at], coded(clip, snr=30, mode="ce")[1][at]) > 26
+
+
 @settings(max_examples=8)
 @given(TARGETS, st.floats(0.1, 4.5), st.floats(0.02, 0.5), st.floats(25, 70))
 def test_a_bang_affects_only_its_neighbourhood(talk, options, start, seconds, louder):
@@ -185,10 +191,10 @@ def test_the_model_follows_the_content(talk, options):
 
 def test_a_stream_that_needs_a_model_of_a_later_release_says_so(talk, monkeypatch):
     data = flexq.encode(np.resize(talk, 5 * FULL), FULL, mode="cr")
-    second = StoredStream(io.BytesIO(data)).header.second_model_hash
+    about = flexq.info(io.BytesIO(data))
     monkeypatch.setattr("flexq.codec.model.choice.built_in_name", lambda wanted: None)
-    first = flexq.Model.load(FOLDER / f"{flexq.info(io.BytesIO(data)).built_in}.fxm")
-    with pytest.raises(flexq.ModelError, match=second.hex()):
+    first = flexq.Model.load(FOLDER / f"{about.built_in}.fxm")
+    with pytest.raises(flexq.ModelError, match=about.second_model):
         flexq.decode(data, model=first)
 
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.codec.control.passages import CELL_SECONDS, Passages, loudness, measure
+from flexq.codec.control.passages import CELL_SECONDS, Passages, loudness, measure, passages_of
 from flexq.codec.transform.span import Span
 
 _SPLIT_STEP = 0.08  # the typical step, for choosing splits, at the loudness
 _KNEE = 7.0  # dB; passages nearer than this share a level
 _PAUSE_DEPTH = 2.0**-4  # steady noise below this share of the programme is a pause
-_LONG_PAUSE = round(3 / CELL_SECONDS)  # a shorter one is coded with its programme,
-_SHORT_PAUSE = round(1 / CELL_SECONDS)  # unless another channel sounds over it, or it ends the span
+_LONG_PAUSE = round(3.5 / CELL_SECONDS)  # a shorter one is coded with its programme,
+_SHORT_PAUSE = round(1 / CELL_SECONDS)  # unless another channel sounds over it,
+_UNHEARD = 2.0**-8  # or its noise is below this share of the programme
 _STANDS_OUT = 7  # median deviations by which a band of an event differs from the pause's noise
 _UNSTEADY = 1.8  # and in nepers of energy, however much that noise varies
 _REMEMBERED_SECONDS = 180
@@ -49,7 +50,7 @@ class Levels:
     """
 
     def __init__(self, span: Span, rate: int) -> None:
-        channels = [Passages(spectra, rate, _KNEE) for spectra in span.unsplit]
+        channels = passages_of(span, rate, _KNEE)
         own = np.array([passages.programme for passages in channels])
         before = span.relay.receive() or _Heard(0 * own, 0 * own)
         known = np.where(own > 0, own, before.levels * (before.ages < _REMEMBERED_SECONDS))
@@ -86,8 +87,7 @@ def _with_pauses(
         if length < _SHORT_PAUSE or not 0 < noise < _PAUSE_DEPTH * programme:
             continue
         over = loudness(loudest[frames] * (loudest[frames] > amplitudes))
-        is_open = not cells.start or frames.stop >= len(levels) or noise < _PAUSE_DEPTH * over
-        if is_open or length >= _LONG_PAUSE:
+        if length >= _LONG_PAUSE or noise < max(_PAUSE_DEPTH * over, _UNHEARD * programme):
             is_event = _events(passages.energies[cells], passages.cell)[: len(amplitudes)]
             if not passages.is_tonal(frames.start + np.flatnonzero(~is_event)):
                 runs = np.cumsum(np.diff(is_event, prepend=is_event[0]))

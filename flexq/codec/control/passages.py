@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from flexq.codec.control import timbre
+from flexq.codec.transform.span import Span
 from flexq.jit import kernel
 
 CELL_SECONDS = 0.064
@@ -33,6 +34,9 @@ _LOWEST_HZ, _BAND_HZ, _BAND_GROWTH = 200, 250, 1.35
 class Passages:
     """The passages of unsplit `spectra` (frames, k). Those within `knee` dB share a level.
 
+    `goes_on` says whether the audio continues past each end, so that a short passage there may be
+    part of a long one.
+
     Attributes:
         energies: Of each band of each cell, per frame: (cells, bands). They leave out bin 0.
         parts: For each frame, the number of its part.
@@ -41,7 +45,9 @@ class Passages:
         programme: The level of the last programme that is more than steady noise, or 0.
     """
 
-    def __init__(self, spectra: np.ndarray, rate: int, knee: float) -> None:
+    def __init__(
+        self, spectra: np.ndarray, rate: int, knee: float, goes_on: tuple[bool, bool]
+    ) -> None:
         self._spectra, self._rate, (frames, k) = spectra, rate, spectra.shape
         self.cell = max(round(CELL_SECONDS * rate / k), 1)
         self.amplitudes, self.energies = measure(spectra, _band_edges(rate, k), self.cell)
@@ -49,7 +55,7 @@ class Passages:
         cuts = _merge(_closed(heights), np.ones(len(heights)), _CUT)
         passages = [slice(*cut) for cut in pairwise(cuts.tolist())]
         levels = np.array([loudness(self.amplitudes[self.frames(p)]) for p in passages])
-        hosts = self._programme(passages, levels)
+        hosts = self._programme(passages, levels, goes_on)
         last = hosts[-1:]
         ends = [0, *(end for at in hosts for end in (cuts[at], cuts[at + 1])), cuts[-1]]
         self.rests = [
@@ -76,7 +82,9 @@ class Passages:
         """Whether some frames are mostly steady tones."""
         return timbre.is_tonal(self._spectra[frames], self._rate)
 
-    def _programme(self, passages: list[slice], levels: np.ndarray) -> list[int]:
+    def _programme(
+        self, passages: list[slice], levels: np.ndarray, goes_on: tuple[bool, bool]
+    ) -> list[int]:
         """The passages that are busy or have a voice, or else several lone words, or held notes."""
         stirs = np.array([self._stirs[passage].sum() for passage in passages])
         lengths = np.array([passage.stop - passage.start for passage in passages])
@@ -84,11 +92,14 @@ class Passages:
         is_peak = levels >= np.maximum(around[:-2], around[2:])
         is_host = (stirs >= _BUSY_SHARE * lengths) & (stirs >= _BUSY_STIRS)
         is_lively = (stirs > _ONE_ONSET) & (stirs >= _LIVELY_SHARE * lengths)
-        voiced = np.zeros(len(passages))
-        for at in np.flatnonzero(is_lively & ~is_host & (is_peak | (lengths >= _GAP))).tolist():
+        ends, voiced = np.cumsum(lengths), np.zeros(len(passages))
+        is_cut_off = goes_on[0] & (ends <= _GAP) | goes_on[1] & (ends - lengths >= ends[-1] - _GAP)
+        for at in np.flatnonzero(
+            is_lively & ~is_host & (is_peak | is_cut_off | (lengths >= _GAP))
+        ).tolist():
             spectra = self._spectra[self.frames(passages[at])]
             voiced[at] = timbre.count_voiced(spectra, self._rate, self.cell)
-        is_host |= (stirs >= _LIVELY_STIRS) & (voiced >= _VOICED)
+        is_host |= (stirs >= _LIVELY_STIRS) & (voiced >= _VOICED) | is_cut_off & (voiced > 1)
         if not is_host.any() and (voiced > 1).sum() > 1 and voiced.sum() >= _VOICED:
             is_host = voiced > 1
         for at in np.flatnonzero(~is_host & (lengths >= _NOTE)).tolist():
@@ -113,7 +124,7 @@ class Passages:
     ) -> np.ndarray:
         """For each passage, the one whose level it shares."""
         owners = np.arange(len(passages))
-        if not hosts:
+        if not hosts or len(passages) == 1:
             return 0 * owners
         decibels = 20 * np.log10(levels + 1e-150)
         weights = np.array([self.amplitudes[self.frames(passages[at])].sum() for at in hosts])
@@ -126,6 +137,12 @@ class Passages:
             if decibels[at] < decibels[host] + knee:
                 owners[at] = owners[host]
         return owners
+
+
+def passages_of(span: Span, rate: int, knee: float) -> list[Passages]:
+    """Those of each channel."""
+    goes_on = not span.is_first, not span.is_last
+    return [Passages(spectra, rate, knee, goes_on) for spectra in span.unsplit]
 
 
 def loudness(amplitudes: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from flexq.codec.control.loudness import Levels
-from flexq.codec.control.passages import Passages
+from flexq.codec.control.passages import passages_of
 from flexq.codec.control.snr import KNEE
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
@@ -70,7 +70,7 @@ def _flat_levels(span: Span, rate: int) -> np.ndarray:
 
     A channel shares the level of the loudest, unless it has a programme far below that.
     """
-    channels = [Passages(spectra, rate, KNEE) for spectra in span.unsplit]
+    channels = passages_of(span, rate, KNEE)
     own = np.array([passages.levels[passages.parts] for passages in channels])
     has_programme = np.array([[passages.programme > 0] for passages in channels])
     levels = np.where(has_programme & (own < own.max(0) / 10 ** (KNEE / 20)), own, own.max(0))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from flexq.codec.control.meter import Meter, decibels
-from flexq.codec.control.passages import Passages
+from flexq.codec.control.passages import passages_of
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform.channels import Noise
@@ -35,7 +35,7 @@ class Snr:
 
     def __init__(self, span: Span, rate: int, snr: float, meter: Meter) -> None:
         self._snr, self._meter = snr, meter
-        parts = np.array([Passages(spectra, rate, KNEE).parts for spectra in span.unsplit])
+        parts = np.array([passages.parts for passages in passages_of(span, rate, KNEE)])
         counts = parts.max(axis=1) + 1
         self._parts = parts = parts + (np.cumsum(counts) - counts)[:, None]
         self._channels = np.arange(len(counts)).repeat(counts)
