@@ -41,6 +41,7 @@ def trials() -> Iterator[Callable[[], None]]:
         for sample_format in SAMPLE_FORMATS:
             yield partial(_round_trips, rate, sample_format=sample_format, band_snr=10)
     yield _salvage
+    yield _pause
 
 
 def _signal(seconds: float, rate: int, channels: int) -> np.ndarray:
@@ -73,6 +74,12 @@ def _packets(rate: int, **options: Any) -> None:
         receiver = flexq.PacketDecoder(rate, channels, **options)
         for packet in [*sender.push(_signal(_SHORT, rate, channels)), None, *sender.finish()]:
             receiver.push(packet)
+
+
+def _pause() -> None:
+    tone = np.sin(0.5 * np.arange(_LONG * _LOW_RATE)) / 4
+    pause = 1e-4 * np.random.default_rng(0).standard_normal(len(tone))
+    flexq.decode(flexq.encode(np.append(tone, pause), _LOW_RATE))
 
 
 def _salvage() -> None:
