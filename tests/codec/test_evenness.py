@@ -168,6 +168,13 @@ def test_a_lead_in_changes_neither_model_nor_cost(talk, is_speech, seconds, leve
     assert len(led) == pytest.approx(len(plain), rel=0.15)
 
 
+def test_a_plucked_note_after_silence_is_music():
+    note = chord(3.5) * np.exp(-np.arange(int(3.5 * FULL)) / FULL)
+    note[:200] += hiss(200, -6)
+    data = flexq.encode(np.append(np.zeros(4 * FULL), note), FULL)
+    assert flexq.info(io.BytesIO(data)).built_in.startswith("music")
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"snr": 25}, {"mode": "ce", "bitrate": 48}, {"mode": "cr"}], ids=str
 )

@@ -14,6 +14,7 @@ _PAUSE_DEPTH = 2.0**-4  # steady noise below this share of the programme is a pa
 _LONG_PAUSE = round(3.5 / CELL_SECONDS)  # a shorter one is coded with its programme,
 _SHORT_PAUSE = round(1 / CELL_SECONDS)  # unless another channel sounds over it,
 _UNHEARD = 2.0**-8  # or its noise is below this share of the programme
+_BREAK = 0.5  # a sound above this share of the programme ends a pause
 _STANDS_OUT = 7  # median deviations by which a band of an event differs from the pause's noise
 _UNSTEADY = 1.8  # and in nepers of energy, however much that noise varies
 _REMEMBERED_SECONDS = 180
@@ -80,23 +81,26 @@ def _with_pauses(
         length, frames = cells.stop - cells.start, passages.frames(cells)
         amplitudes, level = passages.amplitudes[frames], levels[frames]
         middle = np.argsort(amplitudes)[len(amplitudes) // 2]
-        noise, programme = (
-            amplitudes[middle],
-            max(level[middle], 0 if passages.programme else judge),
-        )
+        noise = amplitudes[middle]
+        programme = max(level[middle], 0 if passages.programme else judge)
         if length < _SHORT_PAUSE or not 0 < noise < _PAUSE_DEPTH * programme:
             continue
+        breaks = np.flatnonzero(amplitudes > _BREAK * programme)
+        is_long = np.diff(breaks, prepend=0, append=len(level)).max() >= _LONG_PAUSE * passages.cell
         over = loudness(loudest[frames] * (loudest[frames] > amplitudes))
-        if length >= _LONG_PAUSE or noise < max(_PAUSE_DEPTH * over, _UNHEARD * programme):
-            is_event = _events(passages.energies[cells], passages.cell)[: len(amplitudes)]
-            if not passages.is_tonal(frames.start + np.flatnonzero(~is_event)):
-                runs = np.cumsum(np.diff(is_event, prepend=is_event[0]))
-                alone = np.bincount(runs, amplitudes**2) / (np.bincount(runs, amplitudes) + _LEAST)
-                # What a pause starts or ends with is the edge of the programme.
-                is_alone = is_event & (runs > 0) & (runs < runs[-1]) & (length >= _LONG_PAUSE)
-                kept = np.where(is_event, np.maximum(level, programme), programme)
-                level[:] = np.where(is_alone, np.maximum(alone[runs], noise), kept)
-                pauses[frames] = ~is_event
+        is_hidden = noise < max(_PAUSE_DEPTH * over, _UNHEARD * programme)
+        if not (is_hidden or is_long):
+            continue
+        is_event = _events(passages.energies[cells], passages.cell)[: len(amplitudes)]
+        if passages.is_tonal(frames.start + np.flatnonzero(~is_event)):
+            continue
+        runs = np.cumsum(np.diff(is_event, prepend=is_event[0]))
+        alone = np.bincount(runs, amplitudes**2) / (np.bincount(runs, amplitudes) + _LEAST)
+        # What a pause starts or ends with is the edge of the programme.
+        is_alone = is_event & (runs > 0) & (runs < runs[-1]) & is_long
+        kept = np.where(is_event, np.maximum(level, programme), programme)
+        level[:] = np.where(is_alone, np.maximum(alone[runs], noise), kept)
+        pauses[frames] = ~is_event
     return levels, pauses
 
 

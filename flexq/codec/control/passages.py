@@ -21,6 +21,7 @@ CELL_SECONDS = 0.064
 _GAP = 24  # a shorter dip belongs to the sounds around it
 _EDGE_GAP = 4  # the same at the span's ends, past which it may go on
 _CUT = 9.0  # dB between the peaks of two passages
+_EVENT = 13.0  # dB over the programme; a stressed syllable stays below this
 _RISE, _RISE_CELLS = 10**0.8, 3  # a cell stirs if a band has risen by 8 dB within this long
 _ONE_ONSET = 4  # the stirs that a single bang can make
 _BUSY_SHARE, _BUSY_STIRS = 0.5, 30  # so many stirs make a programme
@@ -134,7 +135,7 @@ class Passages:
             after = int(np.searchsorted(hosts, at))
             beside = hosts[max(after - 1, 0) : after + 1]
             host = min(beside, key=lambda host: abs(decibels[host] - decibels[at]))
-            if decibels[at] < decibels[host] + knee:
+            if decibels[at] < decibels[host] + _EVENT:
                 owners[at] = owners[host]
         return owners
 

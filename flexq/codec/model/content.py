@@ -10,6 +10,7 @@ from flexq.codec.transform import mlt, splitting
 
 _SPEECH_PENALTY = 0.015  # speech needs at least this share more bits in the longer frames
 _MOST = 0.05  # the evidence that one block can give
+_MOST_FOR_MUSIC = 0.15  # an attack can look like speech, but speech never looks like a held note
 _CONVINCING = 0.09
 _FAINT, _CLEAR = 0.1, 0.03  # a block this far below the others counts only with this much evidence
 _VOICE_FRAMES = 3
@@ -61,12 +62,12 @@ class Follower:
     def _evidence(self) -> list[float]:
         """For speech in each waiting block, or if negative for music. Faint hiss is neither."""
         faint = _FAINT * max([self._loudest, *(level for _, level, _ in self._heard)])
-        return [
-            min(max(penalty - _SPEECH_PENALTY, -_MOST), _MOST)
-            * weight
-            * (level > faint or abs(penalty) > _CLEAR)
-            for penalty, level, weight in self._heard
-        ]
+        evidence = []
+        for penalty, level, weight in self._heard:
+            least = -_MOST_FOR_MUSIC if level > faint else -_MOST
+            counts = level > faint or abs(penalty) > _CLEAR
+            evidence.append(min(max(penalty - _SPEECH_PENALTY, least), _MOST) * weight * counts)
+        return evidence
 
 
 def content_of(samples: np.ndarray, rate: int) -> str:
