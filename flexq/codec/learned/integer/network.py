@@ -109,21 +109,21 @@ def evaluate(network: np.ndarray, scratch: np.ndarray, backwards: int) -> int:
             low = load(network, at) * (1 << WEIGHT_BITS) + _HALF
             high = load(network, at + WIDTH) * (1 << WEIGHT_BITS) + _HALF
             at += _GROUP
-            # Eight separate sums, so that no multiplication waits for the one before.
-            low1 = low2 = low3 = high1 = high2 = high3 = splat(0)
+            # Four separate sums seldom wait for each other, and still fit the registers of AVX2.
+            low1 = high1 = splat(0)
             first = source
             while first < target:
                 low = low + multiply(network, at, scratch, first)
-                low1 = low1 + multiply(network, at + 64, scratch, first + 4)
-                low2 = low2 + multiply(network, at + 128, scratch, first + 8)
-                low3 = low3 + multiply(network, at + 192, scratch, first + 12)
                 high = high + multiply(network, at + 256, scratch, first)
+                low1 = low1 + multiply(network, at + 64, scratch, first + 4)
                 high1 = high1 + multiply(network, at + 320, scratch, first + 4)
-                high2 = high2 + multiply(network, at + 384, scratch, first + 8)
-                high3 = high3 + multiply(network, at + 448, scratch, first + 12)
+                low = low + multiply(network, at + 128, scratch, first + 8)
+                high = high + multiply(network, at + 384, scratch, first + 8)
+                low1 = low1 + multiply(network, at + 192, scratch, first + 12)
+                high1 = high1 + multiply(network, at + 448, scratch, first + 12)
                 at += _GROUP * WIDTH
                 first += WIDTH
-            low, high = (low + low1) + (low2 + low3), (high + high1) + (high2 + high3)
+            low, high = low + low1, high + high1
             place = target + _GROUP * group
             store(scratch, place, clip(low >> WEIGHT_BITS, lowest, MAX_ACTIVATION))
             store(scratch, place + WIDTH, clip(high >> WEIGHT_BITS, lowest, MAX_ACTIVATION))
