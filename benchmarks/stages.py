@@ -13,16 +13,17 @@ import numpy as np
 
 import flexq
 from benchmarks import clips, markdown
-from flexq import metrics
+from benchmarks.judges import JUDGES
 from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.learned.integer.network import MAX_ACTIVATION
-from flexq.codec.learned.restoration import NOISE, SKIRTS
 from flexq.codec.learned.shaping import Shaping
-from flexq.codec.model.choice import built_in
+from flexq.codec.learned.texture.layout import BANDS, CELLS
+from flexq.codec.learned.texture.mixing import BOTH, BOTH_AT_ZEROS, FURTHER, LEAN, PULSED
+from flexq.codec.model.choice import candidates
 from flexq.codec.model.file import Model
 
 Arrays = dict[str, np.ndarray]
-BITRATE, SNR = 9.6, 30
+BITRATE, SNR = 7, 30
+SCORES = ("pesq", "zimtohrli", "distillmos")
 
 
 def _last_layer(arrays: Arrays, network: str) -> tuple[np.ndarray, np.ndarray]:
@@ -55,22 +56,24 @@ def flat_steps(arrays: Arrays, part: str) -> None:
     arrays[f"{part}.tilt"][...] = 0
 
 
-def no_noise(arrays: Arrays, part: str) -> None:
-    weights, biases = _last_layer(arrays, f"{part}.restoration")
-    weights[...], biases[...] = 0, 0
-    biases[:, SKIRTS : NOISE + 1] = -MAX_ACTIVATION
+def no_details(arrays: Arrays, part: str) -> None:
+    for name, array in arrays.items():
+        if name.startswith(f"{part}.detail.") and array.ndim:
+            array[...] = 0
 
 
-def plain_noise(arrays: Arrays, part: str) -> None:
-    no_noise(arrays, part)
-    _last_layer(arrays, f"{part}.restoration")[1][:, SKIRTS : NOISE + 1] = -128  # half the level
+def no_voice(arrays: Arrays, part: str) -> None:
+    last = int(arrays[f"{part}.mixer.layers"]) - 2
+    for kind in "weights", "biases":
+        for control in PULSED, BOTH, BOTH_AT_ZEROS, LEAN, FURTHER:
+            arrays[f"{part}.mixer.{kind}{last}"][CELLS + control * BANDS :][:BANDS] = 0
 
 
 STAGES: dict[str, tuple[Callable[[Arrays, str], None], tuple[str, ...]]] = {
     "All stages": (lambda arrays, part: None, ("ear", "waveform")),
     "Flat steps, not shaped": (flat_steps, ("ear",)),
-    "No restoration": (no_noise, ("ear",)),
-    "Plain noise filling, not the network": (plain_noise, ("ear",)),
+    "No details": (no_details, ("ear",)),
+    "No copies or pulses from the pitch": (no_voice, ("ear",)),
     "No frame splitting": (no_splits, ("ear", "waveform")),
     "No predicted mean": (no_mean, ("ear", "waveform")),
     "Least error alone in the trellis": (no_search, ("ear", "waveform")),
@@ -79,11 +82,11 @@ STAGES: dict[str, tuple[Callable[[Arrays, str], None], tuple[str, ...]]] = {
 
 
 def _scores(audio: list[clips.Clip], **options: Any) -> list[str]:
-    totals = np.zeros(2)
+    totals = np.zeros(len(SCORES))
     for pcm, rate in audio:
         data = flexq.encode(pcm, rate, bitrate=BITRATE, **options)
         coded = flexq.decode(data, model=options.get("model"))[0].reshape(pcm.shape)
-        totals += metrics.pesq(pcm, coded, rate), metrics.visqol(pcm, coded, rate)
+        totals += [JUDGES[name].score(pcm, coded, rate) for name in SCORES]
     return [f"{total / len(audio):.2f}" for total in totals]
 
 
@@ -95,17 +98,20 @@ def _kbps(audio: list[clips.Clip], **options: Any) -> str:
 @click.command()
 @click.argument("corpus", type=clips.FOLDER)
 def main(corpus: Path) -> None:
-    """Switch off one stage of `vbr` at a time, on the 16 kHz speech under CORPUS."""
-    audio, base, rows = clips.load(corpus), built_in("speech16"), []
+    """Switch off one stage of `vbr` at a time, on the 16 kHz speech under CORPUS.
+
+    The scores are at 7 kb/s.
+    """
+    audio, base, rows = clips.load(corpus), candidates("vbr", 16_000)["speech"], []
     for name, (edit, parts) in STAGES.items():
         arrays = {key: array.copy() for key, array in base.arrays.items()}
         for part in parts:
             edit(arrays, part)
         model = Model.from_arrays(base.rate, arrays)
-        ear = _scores(audio, model=model) if "ear" in parts else ["", ""]
+        ear = _scores(audio, model=model) if "ear" in parts else [""] * len(SCORES)
         rows.append([name, *ear, _kbps(audio, model=model) if "waveform" in parts else ""])
     rows.append(["None of them: mode `ce`", *_scores(audio, mode="ce"), _kbps(audio, mode="ce")])
-    header = ["Stages", f"PESQ at {BITRATE} kb/s", "ViSQOL", f"kb/s at {SNR} dB"]
+    header = ["Stages", *(JUDGES[name].title for name in SCORES), f"kb/s at {SNR} dB"]
     click.echo(markdown.table(header, rows))
 
 

@@ -16,6 +16,7 @@ from flexq.codec.model.table import BUILT_IN, FOLDER
 
 WITHOUT_CONSTRICTION = (
     "import runpy, sys; sys.modules['constriction'] = None;"
+    f"sys.path.insert(0, {str(VECTORS.parent)!r});"
     f"runpy.run_path({stored_streams.__file__!r}, run_name='__main__')"
 )
 ENVIRONMENTS = {

@@ -21,7 +21,8 @@ def test_forged_streams_and_models_give_audio_or_a_clean_error(mode):
         str(TRIALS),
     ]
     threads = {"OPENBLAS_NUM_THREADS": "1"}  # each would reserve address space under the cap
-    subprocess.run(command, env=os.environ | threads | {"NUMBA_BOUNDSCHECK": "1"}, check=True)
+    checks = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}  # compiling is most of this test's time
+    subprocess.run(command, env=os.environ | threads | checks, check=True)
 
 
 def test_bounds_checks_reach_the_vector_loads():

@@ -25,7 +25,7 @@ RATES = (8000, 12000, 16000, 24000, 48000)
 MAX_PACKET = 4000  # bytes, as opus.h recommends
 
 # From opus_defines.h.
-APPLICATION_VOIP, APPLICATION_AUDIO, SIGNAL_VOICE, WIDEBAND = 2048, 2049, 3001, 1103
+APPLICATION_AUDIO, SIGNAL_VOICE, WIDEBAND = 2049, 3001, 1103
 SET_BITRATE, SET_VBR, SET_COMPLEXITY, SET_VBR_CONSTRAINT = 4002, 4006, 4010, 4020
 SET_BANDWIDTH, SET_SIGNAL, GET_LOOKAHEAD = 4008, 4024, 4027
 NOLACE = 7  # the decoder's complexity that turns on its larger enhancer
@@ -100,8 +100,7 @@ def _encoder(
     library = _library()
     state = np.zeros(library.opus_encoder_get_size(channels), np.uint8)
     address = state.ctypes.data
-    application = APPLICATION_VOIP if speech else APPLICATION_AUDIO
-    _check(library.opus_encoder_init(address, rate, channels, application))
+    _check(library.opus_encoder_init(address, rate, channels, APPLICATION_AUDIO))
     delay = c_int()
     for request, value in (
         (SET_BITRATE, round(1000 * kbps)),
