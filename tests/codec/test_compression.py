@@ -27,15 +27,15 @@ SIZES = {
     "vbr at 15 dB": ({"snr": 15}, 6845),
     "vbr at 30 dB": ({"snr": 30}, 29559),
     "ce at 30 dB": ({"snr": 30, "mode": "ce"}, 38110),
-    "vbr by default": ({}, 34869),
+    "vbr by default": ({}, 38964),
     "lossless": ({"lossless": True}, 189611),
     "band at 10 dB": ({"band_snr": 10}, 52081),
 }
 # The options, the band-energy distance in dB, and the error's share of the signal's amplitude.
 DISTANCES = {
-    "vbr by default": ({}, 0.4576, 0.1058),
-    "vbr at 12 kb/s": ({"bitrate": 12}, 1.009, 0.2408),
-    "cbr at 16 kb/s": ({"bitrate": 16, "mode": "cbr"}, 1.038, 0.1815),
+    "vbr by default": ({}, 0.4067, 0.09461),
+    "vbr at 12 kb/s": ({"bitrate": 12}, 0.9827, 0.2469),
+    "cbr at 16 kb/s": ({"bitrate": 16, "mode": "cbr"}, 1.035, 0.1964),
     "ce at 24 kb/s": ({"bitrate": 24, "mode": "ce"}, 1.586, 0.1292),
     "cr at 32 kb/s": ({"bitrate": 32, "mode": "cr"}, 1.358, 0.07951),
 }

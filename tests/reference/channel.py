@@ -24,9 +24,13 @@ def read_restored(decoder, part, splits, step):
     layout = shaped_layout(part, splits, step, envelope)
     layout.periods = periods
     values = read_values(decoder, part, layout)
+    if part.has_texture and len(part.bands) <= 17:
+        spectra = np.zeros((len(splits), part.k))
+    else:
+        spectra = np.array(restore(part, layout, values, resolution))
     if part.has_texture:
-        return read_texture(decoder, part, layout, values, step, resolution)
-    return np.array(restore(part, layout, values, resolution))
+        read_texture(decoder, part, layout, values, step, resolution, spectra)
+    return spectra
 
 
 def read_flat(decoder, part, splits, step):

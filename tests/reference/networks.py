@@ -69,7 +69,7 @@ class Part:
             self.pitch = arrays[f"{name}.pitch"].tolist()
             self.prior = Network(arrays, f"{name}.prior")
             self.mixer = Convolution(arrays, f"{name}.mixer")
-        elif name != "waveform":
+        if name != "waveform":
             self.restoration = Network(arrays, f"{name}.restoration")
 
     def keep_ultrasound(self, rate):

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 from reference.index import read_index
-from reference.notation import at, clip, log, sign
+from reference.notation import at, clip, log
 from reference.pitch import height, sine
 from reference.voice import voice
 
 CELLS_IN_BAND = [1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 4, 4, 4, 3, 3, 3, 2]
 
 
-def read_texture(decoder, part, layout, values, step, resolution):
-    """The spectra (frames, k)."""
+def read_texture(decoder, part, layout, values, step, resolution, spectra):
+    """Set the first 17 bands of `spectra` (frames, k)."""
     edges = [0, *(high for _, high in part.bands)]
     edges = [edges[min(b, len(edges) - 1)] for b in range(18)]
     width, low_width = (16 * math.ceil(edges[b] / 16) for b in (17, 12))
@@ -22,12 +22,11 @@ def read_texture(decoder, part, layout, values, step, resolution):
     details = read_details(decoder, part, known)
     controls = part.mixer([[64 * x for x in d] + k for d, k in zip(details, known, strict=True)])
     signals = voice(layout, values, width, low_width) if part.name == "ear" else None
-    spectra = []
     for f, frame in enumerate(frames):
         around = [frames[g].m for g in (f - 1, f + 1) if 0 <= g < len(frames)]
         own = [frame.placed(signal[f]) for signal in signals] if signals and frame.period else None
-        spectra.append(frame.mix(controls[f], np.sum([[0] * width, *around], axis=0), own))
-    return np.array(spectra)
+        rows = frame.mix(controls[f], np.sum([[0] * width, *around], axis=0), own)
+        spectra[f].reshape(len(rows), -1)[:, : rows.shape[1]] = rows
 
 
 def read_details(decoder, part, known):
@@ -44,9 +43,9 @@ class Frame:
     """Its attributes are the variables of the page, under the same names."""
 
     def __init__(self, layout, f, rows, edges, width):
-        self.f, self.s, self.rows, self.width = f, layout.splits[f], rows, width
+        self.f, self.s, self.width = f, layout.splits[f], width
         self.levels, self.steps, self.period = layout.levels[f], layout.steps[f], layout.periods[f]
-        self.all_bands, self.bands = layout.bands, list(pairwise(edges))
+        self.bands = list(pairwise(edges))
         self.cells = [
             (low + (high - low) * j // n, low + (high - low) * (j + 1) // n)
             for (low, high), n in zip(self.bands, CELLS_IN_BAND, strict=True)
@@ -86,11 +85,11 @@ class Frame:
             *(4 * resolution - 256, clip(max(levels), -768, 256) >> 1, 0, 0, 0, 0),
         ]
 
-    def noise(self, k):
+    def noise(self):
         seed, result = self.f, []
         for level in self.levels:
             seed = seed * 1000003 + level + 2048
-        for p in range(k):
+        for p in range(self.width):
             x = (seed + p) * 0x9E3779B1 % 2**32
             x = (x ^ (x >> 15)) * 0x85EBCA6B % 2**32
             x = (x ^ (x >> 13)) * 0xC2B2AE35 % 2**32
@@ -98,14 +97,14 @@ class Frame:
         return result
 
     def mix(self, o, around, signals):
-        s, width, k = self.s, self.width, sum(map(len, self.rows))
-        present, noise = min(17, len(self.levels)), self.noise(k)
+        s, width = self.s, self.width
+        present, noise = min(17, len(self.levels)), self.noise()
         band = [max(b for b in range(present) if self.bands[b][0] <= p) for p in range(width)]
         g = [np.array([o[48 + 17 * j + b] / 128 for b in band]) for j in range(14)]
         step = 2 ** (np.array(self.steps)[band] / 64)
         level = np.array(self.levels)[band]
         unit = np.minimum(step, 2 ** (level / 64 + 1)) * (level > -2048)
-        v, c, m, x = (np.array(a, float) for a in (self.v, self.c, self.m, noise[:width]))
+        v, c, m, x = (np.array(a, float) for a in (self.v, self.c, self.m, noise))
         ripple, zero = np.array(self.ripple) / 128, c == 0
 
         def pair(a, distance):
@@ -132,17 +131,4 @@ class Frame:
             )
             fill += (g[7] + g[8] * zero) * (past + following)
             fill += g[9] * (past - following) + g[10] * distant
-        rows = np.zeros((2**s, k >> s))
-        rows[:, : width >> s] = (v * step + fill * unit).reshape(-1, 2**s).T
-        for b in range(present, len(self.levels)):
-            self.fill_plainly(rows, b, noise)
-        return rows.ravel()
-
-    def fill_plainly(self, rows, b, noise):
-        (low, high), s = self.all_bands[b], self.s
-        values = [x for row in self.rows for x in row[low >> s : high >> s]]
-        wanted = 2 ** ((self.levels[b] - self.steps[b]) / 32) * (high - low)
-        lacking = max(wanted - sum(min(abs(x), 2**20) ** 2 for x in values), wanted / 16)
-        size = min(math.sqrt(lacking / max(values.count(0), 1)), 0.55) * (self.levels[b] > -2048)
-        filled = [x or size * sign(noise[low + j]) for j, x in enumerate(values)]
-        rows[:, low >> s : high >> s] = np.reshape(filled, (2**s, -1)) * 2 ** (self.steps[b] / 64)
+        return (v * step + fill * unit)[: self.bands[-1][1]].reshape(-1, 2**s).T

@@ -43,6 +43,7 @@ class Restoration(NamedTuple):
     """This stage of a model. `examples` has a row of inputs for each four bins."""
 
     network: np.ndarray
+    lowest: int = 0  # the bins below this are left to another stage, and come out undefined
     examples: np.ndarray = NO_EXAMPLES
 
 
@@ -51,7 +52,7 @@ def restore(
     values: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid, stage: Restoration
 ) -> np.ndarray:
     """Spectra, float32 (frames, k), from `values` in steps."""
-    network, examples = stage
+    network, lowest, examples = stage
     levels, steps, resolution = grid.levels, grid.steps, grid.resolution
     frames, k = values.shape
     spectra = np.empty((frames, k), np.float32)
@@ -88,7 +89,10 @@ def restore(
             )
             row_lanes = replace(_row_inputs(row, split, activity), 3, place)
 
-            for first in range(0, length, GROUP):
+            skipped = max((lowest >> split) - GROUP, 0) // GROUP * GROUP
+            for _ in range(skipped):
+                seed = _next(seed)
+            for first in range(skipped, length, GROUP):
                 band = per_bin[_BAND, min(first + 1, length - 1)]
                 own = _pairs(load(per_bin[_RATIO], first), load(per_bin[_FOUND], first))
                 moving = _pairs(load(per_bin[_FROM_LAST], first), load(per_bin[_TO_NEXT], first))
@@ -107,7 +111,7 @@ def restore(
 
                 for offset in range(min(GROUP, length - first)):
                     at = uint64(first + offset)
-                    seed = seed * uint64(6364136223846793005) + uint64(1442695040888963407)
+                    seed = _next(seed)
                     is_skirt = sizes[at + uint64(PAD - 1)] + sizes[at + uint64(PAD + 1)] > 0
                     level = outputs[uint64(SKIRTS + offset if is_skirt else NOISE)] >> 1
                     noise = amplitude(min(level, MAX_NOISE) + min(per_bin[_RATIO, at], 0))
@@ -131,6 +135,11 @@ def restore(
             for place_in_row in range(length):
                 result[place_in_row] *= gains[uint64(per_bin[_BAND, place_in_row])]
     return spectra
+
+
+@inline
+def _next(seed: int) -> int:
+    return seed * uint64(6364136223846793005) + uint64(1442695040888963407)
 
 
 @inline

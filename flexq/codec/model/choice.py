@@ -7,12 +7,8 @@ from flexq.codec.model.file import Model
 from flexq.codec.model.table import BUILT_IN, built_in_name
 from flexq.errors import ModelError
 
-
-@cache
-def built_in(name: str) -> Model:
-    """The built-in model `name`, such as "speech16"."""
-    (row,) = (row for row in BUILT_IN if row.name == name)
-    return Model(row.path.read_bytes(), name)
+built_in = cache(Model.built_in)
+"""A built-in model by its name, read once."""
 
 
 def built_in_by_hash(wanted: bytes) -> Model | None:

@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE, MODEL_HASH_BYTES
+from flexq.codec.model.table import BUILT_IN
 from flexq.errors import ModelError, UsageError
 
 MODEL_VERSION = 2
@@ -19,7 +20,7 @@ NEWEST_GENERATION = 2
 MAX_MODEL_BYTES = 64 << 20
 
 RESTORED = ("envelope", "shaping", "trellis", "context", "restoration")
-TEXTURED = ("pitch", "envelope", "shaping", "trellis", "context", "texture")
+TEXTURED = ("pitch", "envelope", "shaping", "trellis", "context", "texture", "restoration")
 FLAT = ("trellis", "context")
 STAGES = {"ear": (RESTORED, TEXTURED), "waveform": (FLAT,), "packet": (RESTORED, TEXTURED)}
 """The stages that each learned part may have. It has the first if its model names none."""
@@ -78,6 +79,16 @@ class Model:
         if len(data) > MAX_MODEL_BYTES:
             raise ModelError(f"{path}: not a flexq model (over {MAX_MODEL_BYTES >> 20} MiB)")
         return cls(data, str(path))
+
+    @classmethod
+    def built_in(cls, name: str) -> "Model":
+        """The built-in model `name`, such as "speech16"."""
+        for row in BUILT_IN:
+            if row.name == name:
+                return cls(row.path.read_bytes(), name)
+        raise UsageError(
+            f"no built-in model is named {name!r}: {', '.join(r.name for r in BUILT_IN)}"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.data, self.name)

@@ -11,7 +11,6 @@ RETIRED = range(0)
 """The rates of a model that is kept only to decode old streams."""
 
 _NARROW, _WIDE, _FULL = range(12_000), range(12_000, 16_001), range(16_001, MAX_RATE + 1)
-_UP_TO_WIDE = range(_WIDE.stop)
 _NETWORKS = ("vbr", "cbr")
 
 
@@ -31,8 +30,11 @@ class BuiltIn(NamedTuple):
 
 
 BUILT_IN = (
-    BuiltIn("speech16", "eceb68d34be1", _NETWORKS, "speech", _UP_TO_WIDE),
-    BuiltIn("speech48", "1c20a0b10c88", _NETWORKS, "speech", _FULL),
+    BuiltIn("speech8-v2", "dd96a17ee2f7", _NETWORKS, "speech", _NARROW),
+    BuiltIn("speech16-v2", "6cec19c6e4da", _NETWORKS, "speech", _WIDE),
+    BuiltIn("speech48-v2", "005aa51f4f2c", _NETWORKS, "speech", _FULL),
+    BuiltIn("speech16", "eceb68d34be1", _NETWORKS, "speech", RETIRED),
+    BuiltIn("speech48", "1c20a0b10c88", _NETWORKS, "speech", RETIRED),
     BuiltIn("music48", "3c079db5592b", _NETWORKS, "music", _FULL),
     BuiltIn("speech8-ce", "ec8a341c3f48", ("ce",), "speech", _NARROW),
     BuiltIn("speech16-ce", "9c15ff7bf8f4", ("ce",), "speech", _WIDE),

@@ -1,6 +1,7 @@
 """The scheme for the ear: pitch, envelope, shaped steps, trellis search, context model, texture.
 
-A part of the first generation has no pitch, and restoration in place of texture.
+Restoration does for the bands above 8 kHz what texture does below. A part of the first generation
+has neither pitch nor texture, and restores all bands.
 """
 
 import math
@@ -17,7 +18,6 @@ from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch import NO_PERIODS
-from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid, Shaping
 from flexq.codec.learned.texture.stage import Details
@@ -28,6 +28,7 @@ BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""
 
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
+_SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
 _MOST_BITS = 160  # for each coefficient
 _ERROR_BITS = 9.0  # what the envelope's search pays to remove a squared error of one index
 _ROUGH_ERROR_BITS = 4.0  # and at step 0, in a part with texture
@@ -71,11 +72,9 @@ class Ear:
         self.envelope, self.shaping, self.rates = part.envelope, part.shaping, part.rates
         self.context = part.context
         self.texture = part.texture if "texture" in part.stages else None
-        if self.texture is None:
-            self.restoration = part.restoration
-        else:
-            self.pitch = part.pitch
-            self._search = PitchSearch(self.pitch, self.edges, self.texture.layout.low_width)
+        self.restoration = part.restoration
+        if self.texture:
+            self.pitch, self._search = part.pitch, part.pitch_search
         if keep_ultrasound:
             is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
             self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
@@ -106,7 +105,10 @@ class Ear:
             ratios = measured - shaping.rough_steps(measured, analysis.splits, self.shaping)
             analysis.energies = np.exp2(ratios * (2 / OCTAVE))
         bits = _index_bits(analysis.energies, self.widths, 4 ** (-step / STEPS_PER_OCTAVE))
-        return bits + _BITS_PER_BAND * measured.size
+        side = _BITS_PER_BAND
+        if self.texture:
+            side = float(np.interp(step / STEPS_PER_OCTAVE, *_SIDE_BITS))
+        return bits + side * measured.size
 
     def quantize(self, analysis: EarAnalysis, step: int, dearer: float = 1.0) -> EarQuantized:
         """Quantize the envelope, shape the steps, search the trellis, and choose the details.
@@ -165,9 +167,10 @@ class Ear:
         """`read`, without an offset."""
         grid, blank = self.read_grid(decoder, splits, step), np.empty(0, np.int32)
         values = context.code(decoder, True, blank, splits, self.edges, grid, self.context)
+        spectra = self.restore(values, splits, grid)
         if self.texture:
-            return self.texture.read(decoder, values, splits, grid)
-        return self.restore(values, splits, grid)
+            self.texture.read(decoder, values, splits, grid, spectra)
+        return spectra
 
     def read_grid(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> Grid:
         """Decode the pitch and the envelope, and shape the steps."""
@@ -179,7 +182,9 @@ class Ear:
         return _grid(decoder, True, blank, splits, periods, step, self.envelope, self.shaping)[1]
 
     def restore(self, values: np.ndarray, splits: np.ndarray, grid: Grid) -> np.ndarray:
-        """Spectra from values in steps, in a part without texture."""
+        """Spectra from values in steps, but for the bands that texture sets."""
+        if self.restoration.lowest == self.frame_length:
+            return np.empty(values.shape, np.float32)
         return restoration.restore(values, splits, self.edges, grid, self.restoration)
 
 

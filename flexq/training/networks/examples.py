@@ -24,7 +24,7 @@ EXCERPT_SECONDS = 2
 RESTORED_FRAMES, TEXTURED_SECONDS = 16, 0.512
 # The distance that a bit of detail is worth: at step 0, and times the bits of a packet. Each is
 # about what a bit buys in the values.
-_PRICE, _PACKET_PRICE = 0.005, 0.25
+_PRICE, _PACKET_PRICE = 0.018, 0.45
 _KEPT = 0.5  # share of coefficients that become examples; neighbours say much the same
 
 Scheme = TypeVar("Scheme", Ear, Waveform)
@@ -37,7 +37,8 @@ class Examples:
     context: list[np.ndarray] = field(default_factory=list)
     envelope: list[np.ndarray] = field(default_factory=list)
     pitch: list[np.ndarray] = field(default_factory=list)  # tables and symbols, (2, frames)
-    heard: list[Any] = field(default_factory=list)  # excerpts for restoration or texture
+    restoration: list[Any] = field(default_factory=list)
+    texture: list[Any] = field(default_factory=list)
     counts: np.ndarray = field(default_factory=lambda: np.zeros((trellis.LEVELS, 2, 64)))
     """How often each magnitude came from the even and the odd quantizer, by local level."""
 
@@ -88,8 +89,7 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         ear.max_split, None if is_live else loudness.typical_steps()
     )
     spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
-    searched = []
-    pieces: list[Any] = []
+    searched, restored, textured = [], [], []
     for frames, gain, step, price in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
         examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS[bool(ear.texture)]))
@@ -98,10 +98,11 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         values = tapped(ear, context=rows).write_frames(rc.encoder(0), quantized)
         searched.append((rows, quantized.indices, quantized.local_levels))
         block = (analysis.spectra, values, analysis.splits)
-        if ear.texture is None:
-            pieces.append(
+        if ear.restoration.lowest < ear.frame_length:
+            restored.append(
                 restoration_examples.lay_out(ear.restoration, ear.edges, *block, grid, gain, rng)
             )
+        if ear.texture is None:
             continue
         symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
         examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
@@ -109,13 +110,19 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         for first in range(0, len(values), length):  # each as a block, so that ends are learned too
             at = slice(first, first + length)
             arrays = (block[0][at], block[1][at], block[2][at], texture_examples.block_of(grid, at))
-            pieces.append(texture_examples.lay_out(ear.texture, *arrays, gain, price, rng))
+            textured.append(texture_examples.lay_out(ear.texture, *arrays, gain, price, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
     _add_indices(examples, rows, indices, levels, rng)
 
-    whole, length = [*map(np.concatenate, zip(*pieces, strict=True))], _heard_frames(part)
-    for first in range(0, len(splits) - length + 1, length):
-        examples.heard.append(type(pieces[0])(*(a[first : first + length] for a in whole)))
+    examples.restoration += _cut(restored, RESTORED_FRAMES)
+    examples.texture += _cut(textured, _heard_frames(part))
+
+
+def _cut(pieces: list[Any], length: int) -> list[Any]:
+    """Consecutive pieces, each a tuple of arrays over frames, as excerpts of `length` frames."""
+    whole = [*map(np.concatenate, zip(*pieces, strict=True))]
+    starts = range(0, len(whole[0]) - length + 1, length) if pieces else ()
+    return [type(pieces[0])(*(a[first : first + length] for a in whole)) for first in starts]
 
 
 def _heard_frames(part: Part) -> int:
@@ -131,8 +138,9 @@ def _units(
     """The frames that are coded together, with their gain, step and price of a bit of detail."""
     if not is_live:
         octaves = rng.normal(-2.3, 1.4) if ear.texture else rng.normal(-3.7, 1.2)
-        octaves = octaves if rng.random() < 0.95 else rng.uniform(-12, 1)
-        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE), _PRICE * 2 ** (0.6 * octaves)
+        octaves = octaves if rng.random() < 0.92 else rng.uniform(-11, 5 if ear.texture else 0)
+        price = _PRICE * 2 ** (0.92 * min(octaves, 2))
+        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE), price
         return
     bits = (
         2 ** rng.normal(8.4, 0.5 if rng.random() < 0.9 else 1.2) * (ear.frame_length / 320) ** 0.5

@@ -36,18 +36,18 @@ class Design:
 Recipe = Mapping[str, Design]
 
 _SPEECH = Shaping(
-    own=80, masking=72, gain=17, onset=55, decay=35, split=-6, upward=195, downward=90,
+    own=80, masking=90, gain=3, onset=75, decay=35, split=-6, upward=195, downward=90,
     threshold=-112, resolution=64, resolution_slope=24, floor=-894,
     tilt=np.array([
-        (50, 1.25), (200, 0.75), (400, 0.85), (650, 1.4), (1000, 1.7), (2000, 2.2), (3000, 2.65),
-        (4000, 3.0), (7500, 3.25), (16_000, 3.9), (20_000, 4.8), (24_000, 7.0),
+        (50, 1.0), (200, 0.55), (400, 0.7), (650, 1.3), (1000, 1.6), (2000, 2.15), (3000, 2.7),
+        (4000, 3.1), (7500, 3.55), (16_000, 4.1), (20_000, 4.9), (24_000, 7.0),
     ]),
 )  # fmt: skip
 _PACKETS = _SPEECH._replace(
-    own=40, masking=70, gain=48, upward=110, downward=75, threshold=-95, resolution=52,
+    own=28, masking=56, gain=74, upward=100, downward=95, threshold=-95, resolution=52,
     tilt=np.array([
-        (50, 0.8), (200, 0.3), (400, 0.3), (650, 0.75), (1000, 1.15), (2000, 1.5), (3000, 1.95),
-        (4000, 2.0), (7500, 2.25), (16_000, 3.1), (20_000, 4.1), (24_000, 7.0),
+        (50, 0.5), (200, 0.0), (400, 0.05), (650, 0.55), (1000, 1.05), (2000, 1.5), (3000, 2.0),
+        (4000, 2.1), (7500, 2.55), (16_000, 3.1), (20_000, 4.1), (24_000, 7.0),
     ]),
 )  # fmt: skip
 _MUSIC = Shaping(
@@ -65,19 +65,23 @@ _MUSIC_PACKETS = _MUSIC._replace(
         (4000, 2.2), (7500, 2.3), (16_000, 3.0), (20_000, 4.0), (24_000, 7.0),
     ]),
 )  # fmt: skip
-RECIPES: dict[str, Recipe] = {
-    "speech": {
-        EAR: Design(0.016, 2, TEXTURED, _SPEECH),
+# Above 8 kHz no details mend the envelope, so a full band gets a finer one.
+_FULL_BAND = _SPEECH._replace(resolution=50, tilt=_SPEECH.tilt + np.array([0, 0.25]))
+
+
+def recipe_for(content: str, rate: int) -> Recipe:
+    """The recipe of a model for "speech" or "music" at `rate` Hz."""
+    if content == "music":
+        return {
+            EAR: Design(0.024, 2, RESTORED, _MUSIC),
+            WAVEFORM: Design(0.04, 3, FLAT),
+            PACKET: Design(0.02, 2, RESTORED, _MUSIC_PACKETS),
+        }
+    return {
+        EAR: Design(0.016, 2, TEXTURED, _SPEECH if rate <= 16_000 else _FULL_BAND),
         WAVEFORM: Design(0.02, 2, FLAT),
         PACKET: Design(0.02, 2, TEXTURED, _PACKETS),
-    },
-    "music": {
-        EAR: Design(0.024, 2, RESTORED, _MUSIC),
-        WAVEFORM: Design(0.04, 3, FLAT),
-        PACKET: Design(0.02, 2, RESTORED, _MUSIC_PACKETS),
-    },
-}
-"""By the content that a model is for."""
+    }
 
 
 def initial_arrays(

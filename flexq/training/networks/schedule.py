@@ -7,8 +7,9 @@ produced. The search and the probabilities thus adapt to each other.
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,17 +26,25 @@ from flexq.training.networks import likelihood, mlp, restoring, texturing
 from flexq.training.networks.examples import Examples, gather, pitch_tables, trellis_rates
 from flexq.training.networks.excerpts import ExcerptSource
 from flexq.training.networks.learner import Learner, LossAndSlopes
-from flexq.training.networks.recipe import RECIPES, initial_arrays
+from flexq.training.networks.recipe import initial_arrays, recipe_for
 
 Arrays = dict[str, np.ndarray]
 ROUND_SAMPLES = 2_500_000
 ADAPTING_ROUNDS = 30  # for each part
 _ADAPTING_VARIETY = 0.2
-_ENTROPY_MODELS = ("context", "envelope")
-_NETWORKS = (*_ENTROPY_MODELS, "restoration", "detail", "prior", "mixer")
+_TEXTURE = ("detail", "prior", "mixer")  # which learn together
+_NETWORKS = ("context", "envelope", "restoration", *_TEXTURE)
 _BATCH = 1024
 _RESTORED, _TEXTURED = (40_000, 1), (100_000, 2)  # samples in a batch, and passes over a round
 _PITCH_MEMORY = 5000  # frames that a round's count stands for in later rounds
+
+
+class Pace(NamedTuple):
+    """How hard training moves the networks."""
+
+    peak_rate: float  # the step size, which falls after the first third of the rounds
+    plain_steps: int = 0  # that a new texture stage takes before it meets a critic
+    keeps_texture: bool = False  # which a small corpus would only narrow
 
 
 def train_networks(
@@ -55,7 +64,7 @@ def train_networks(
     rng = np.random.default_rng(seed)
     heard = np.concatenate([source.draw(corpus.rate, rng) for _ in range(20)])
     content = content_of(heard[:, None], corpus.rate) if len(starts) > 1 else "speech"
-    start, recipe = starts[content], RECIPES[content]
+    start, recipe = starts[content], recipe_for(content, corpus.rate)
     if frame is not None:
         fewest, most = (corpus.rate // count for count in reversed(FRAMES_PER_SECOND))
         if not fewest <= frame <= most:
@@ -63,23 +72,21 @@ def train_networks(
         seconds = frame / corpus.rate
         recipe = {**recipe, **{p: replace(recipe[p], seconds=seconds) for p in (EAR, WAVEFORM)}}
     arrays = initial_arrays(recipe, corpus.rate, start.arrays, rng)
-    return run(arrays, source, dict.fromkeys(PARTS, ADAPTING_ROUNDS), 2e-3, checkpoint, progress)
+    return run(
+        arrays, source, dict.fromkeys(PARTS, ADAPTING_ROUNDS), Pace(2e-3), checkpoint, progress
+    )
 
 
 def run(
     arrays: Arrays,
     source: ExcerptSource,
     rounds: Mapping[str, int],
-    peak_rate: float,
+    pace: Pace,
     checkpoint: Path | None = None,
     progress: Progress | None = None,
-    plain_steps: int = 0,
 ) -> Arrays:
-    """Train each part for its `rounds`, going on from a checkpoint of the same job if any.
-
-    A texture stage that is new needs some `plain_steps` before it meets a critic.
-    """
-    job = repr((Model.from_arrays(source.rate, arrays).hash, source.checksum, rounds, peak_rate))
+    """Train each part for its `rounds`, going on from a checkpoint of the same job if any."""
+    job = repr((Model.from_arrays(source.rate, arrays).hash, source.checksum, rounds, pace))
     identity, done = np.array(zlib.crc32(job.encode())), 0
     if checkpoint is not None and checkpoint.exists():
         saved = Model.load(checkpoint)
@@ -92,7 +99,7 @@ def run(
     earlier = 0
     for part, count in rounds.items():
         left = range(done - earlier, count)
-        for _ in learn_part(arrays, part, source, left, peak_rate, plain_steps):
+        for _ in learn_part(arrays, part, source, left, pace):
             done += 1
             if checkpoint is not None:
                 state = {"checkpoint.job": identity, "checkpoint.rounds": done}
@@ -111,30 +118,33 @@ def learn_part(
     part: str,
     source: ExcerptSource,
     rounds: range,
-    peak_rate: float,
-    plain_steps: int = 0,
+    pace: Pace,
 ) -> Iterator[dict[str, float]]:
     """Train a part of `arrays` in place. After each of `rounds`, yield each network's loss."""
     names = [name for name in _NETWORKS if f"{part}.{name}.layers" in arrays]
     layers = {name: mlp.from_arrays(f"{part}.{name}", arrays) for name in names}
-    learners = {name: Learner(layers.pop(name)) for name in names if name in _ENTROPY_MODELS}
-    so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
-    loss, last = _last_stage(so_far, plain_steps if rounds.start <= 0 else 0), Learner(layers)
+    learners = {name: Learner(layers.pop(name)) for name in names if name not in _TEXTURE}
+    texture, texture_loss = Learner(layers), None
+    restoration_loss = partial(restoring.loss_and_slopes, rate=source.rate)
     for done in rounds:
         rng = np.random.default_rng([source.seed, PARTS.index(part), done])
         so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
         examples = gather(so_far, source, ROUND_SAMPLES, rng)
-        rate = peak_rate * (0.02 + min(1, 1.5 * (1 - (done + 1) / rounds.stop)))
+        rate = pace.peak_rate * (0.02 + min(1, 1.5 * (1 - (done + 1) / rounds.stop)))
         report = {}
         for name, learner in learners.items():
-            batches = _batches(examples, name, so_far.max_split, rng)
-            report[name] = learner.learn(likelihood.loss_and_slopes, batches, rate)
-        if examples.heard:
-            is_texture = bool(examples.pitch)
-            batches = _excerpts(examples.heard, *(_TEXTURED if is_texture else _RESTORED), rng)
-            report["distance"] = last.learn(loss, batches, rate / 2 if is_texture else rate)
+            if name != "restoration":
+                batches = _batches(examples, name, so_far.max_split, rng)
+                report[name] = learner.learn(likelihood.loss_and_slopes, batches, rate)
+            elif examples.restoration:
+                batches = _excerpts(examples.restoration, *_RESTORED, rng)
+                report[name] = learner.learn(restoration_loss, batches, rate)
+        if examples.texture and not pace.keeps_texture:
+            texture_loss = texture_loss or _texture_loss(so_far, 0 if done else pace.plain_steps)
+            batches = _excerpts(examples.texture, *_TEXTURED, rng)
+            report["texture"] = texture.learn(texture_loss, batches, rate / 2)
         for name, learned in (
-            {n: each.layers for n, each in learners.items()} | last.layers
+            {n: each.layers for n, each in learners.items()} | texture.layers
         ).items():
             arrays |= mlp.to_arrays(f"{part}.{name}", learned)
         arrays[f"{part}.rates"] = (arrays[f"{part}.rates"] + trellis_rates(examples.counts)) / 2
@@ -145,19 +155,11 @@ def learn_part(
         yield report
 
 
-def _last_stage(part: Part, plain_steps: int) -> LossAndSlopes:
-    """The loss of the networks of texture or restoration, which it takes by name."""
-    rate = part.model.rate
-    if "texture" in part.stages:
-        layout, is_live = part.texture.layout, part.name == PACKET
-        rate = rate * layout.width // part.frame_length
-        return texturing.TextureLoss(layout, rate, part.max_split, is_live, plain_steps)
-
-    def loss(networks: Any, batch: Any) -> tuple[Any, Any]:
-        value, slopes = restoring.loss_and_slopes(networks["restoration"], batch, rate)
-        return value, {"restoration": slopes}
-
-    return loss
+def _texture_loss(part: Part, plain_steps: int) -> LossAndSlopes:
+    """Texture is heard alone, as a signal at the rate that its bins reach."""
+    layout = part.texture.layout
+    rate = part.model.rate * layout.width // part.frame_length
+    return texturing.TextureLoss(layout, rate, part.max_split, part.name == PACKET, plain_steps)
 
 
 def _excerpts(

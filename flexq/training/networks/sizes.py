@@ -39,9 +39,9 @@ def new_networks(
     networks = {
         "context": _entropy_model((context.INPUTS[has_pitch], 32), max_split + 1, rng),
         "envelope": _entropy_model((envelope.INPUTS[has_pitch], 64, 32), 1, rng),
+        "restoration": mlp.new_layers((restoration.INPUTS, 64, 32, OUTPUTS), 1, rng),
     }
-    if "restoration" in stages:
-        networks["restoration"] = mlp.new_layers((restoration.INPUTS, 64, 32, OUTPUTS), 1, rng)
+    if "texture" not in stages:
         return networks
     networks["detail"] = mlp.new_convolution(_DETAIL[part], 1.5, rng)
     networks["prior"] = mlp.new_layers((detail.PRIOR_INPUTS, 64, detail.COUNT), 1, rng)

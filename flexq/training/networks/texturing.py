@@ -20,7 +20,7 @@ Networks = dict[str, mlp.Layers]
 """The networks "detail", "prior" and "mixer"."""
 
 _WAVEFORM_WEIGHT = 0.02  # keeps nonzero values near the original where the ear would not care
-_CRITIC_WEIGHT, _CRITIC_RATE, _CRITIC_MOMENTUM = 0.6, 1.5e-3, 0.7
+_CRITIC_WEIGHT, _CRITIC_RATE, _CRITIC_MOMENTUM = 0.5, 1.5e-3, 0.7
 _RAMP = 300  # steps over which a new critic, or the price of new details, comes to count in full
 _SOFTER = 0.05  # added to a detail's scale where noise stands in for rounding
 

@@ -36,7 +36,6 @@ MOVE, BOTH, BOTH_AT_ZEROS, LEAN, FURTHER, FIRST_TAP, SECOND_TAP, COMB = range(6,
 FILL_BIAS, MAX_FILL, MAX_CHANGE = -77, 2.8, 2.0  # a level, and two amplitudes in units
 
 _CELL, _UNIT, _STEP, _SCALE = range(CONTROLS, CONTROLS + 4)  # more rows beside the controls'
-_PLAIN_FILL = 0.55  # the most, in steps, that zeros get above the last band of the layout
 _F = np.float32
 
 
@@ -61,20 +60,20 @@ def mix(
     seen: Survey,
     voiced: np.ndarray,
     outputs: np.ndarray,
-) -> np.ndarray:
-    """Spectra, float32 (frames, k). `voiced` is what `voice` gave, or empty for a packet."""
+    spectra: np.ndarray,
+) -> None:
+    """Set the layout's bands of `spectra`. `voiced` is what `voice` gave, or empty for a packet."""
     (frames, k), width = values.shape, layout.width
-    spectra = np.zeros((frames, k), np.float32)
     rows = np.zeros((_SCALE + 1, width + WIDTH), np.float32)
     bits = rows.view(np.int32)
     signals = np.zeros((SIGNALS, width), np.float32)
     raw, fill, coded, around = np.zeros((4, width + 2 * PAD), np.float32)
-    noise, silence = np.empty(k, np.float32), np.zeros(width + 2 * PAD, np.int16)
+    noise, silence = np.empty(width, np.float32), np.zeros(width + 2 * PAD, np.int16)
     used = 0
     for frame in range(frames):
         split, bands = int64(splits[frame]), min(BANDS, grid.levels.shape[1])
         _spread_controls(bits, outputs[frame], grid, frame, layout)
-        _make_noise(noise, grid.levels[frame], frame)
+        make_noise(noise, grid.levels[frame], frame)
         interleave(values[frame], split, width, coded)
         has_voice = len(voiced) > 0 and grid.periods[frame] > 0
         for signal in range(SIGNALS if has_voice else 0):
@@ -98,11 +97,8 @@ def mix(
             fill[at] = coded[at] * steps[at] + fill[at] * units[at]
         for row in range(1 << split):
             target = spectra[frame, row * k >> split :]
-            for at in range(width >> split):
+            for at in range(layout.bands[BANDS] >> split):
                 target[at] = fill[uint64((at << split) + row)]
-        for band in range(bands, grid.levels.shape[1]):
-            _fill_plainly(spectra[frame], values[frame], noise, split, grid, frame, band, layout)
-    return spectra
 
 
 @inline
@@ -129,7 +125,7 @@ def _spread_controls(
 
 
 @inline
-def _make_noise(noise: np.ndarray, levels: np.ndarray, frame: int) -> None:
+def make_noise(noise: np.ndarray, levels: np.ndarray, frame: int) -> None:
     """Uniform between -1 and 1. The seed comes from the frame, so channels get different noise."""
     seed = np.uint32(frame)
     for level in levels:
@@ -262,33 +258,3 @@ def _predict(
         fill[at] += (both[at] + at_zeros[at] * _F(coded[at] == 0)) * (past[at] + following[at])
     for at in range(width):
         fill[at] += lean[at] * (past[at] - following[at]) + further[at] * distant[at]
-
-
-@inline
-def _fill_plainly(
-    spectrum: np.ndarray,
-    values: np.ndarray,
-    noise: np.ndarray,
-    split: int,
-    grid: Grid,
-    frame: int,
-    band: int,
-    layout: Layout,
-) -> None:
-    """A band above the layout: its zeros share the energy that its values lack."""
-    k, low, high = len(values), layout.edges[band], layout.edges[band + 1]
-    level, step = grid.levels[frame, band], step_of(grid, frame, band)
-    energy = zeros = 0
-    for start in range(0, k, k >> split):
-        for value in values[start + (low >> split) : start + (high >> split)]:
-            energy += min(abs(int64(value)), 1 << 20) ** 2
-            zeros += value == 0
-    wanted = np.float64(amplitude(level - grid.steps[frame, band])) ** 2 * (high - low)
-    lacking = max(wanted - energy, wanted / 16) / max(zeros, 1) * (level > SILENT)
-    size = _F(min(np.sqrt(lacking), _PLAIN_FILL)) * step
-    for start in range(0, k, k >> split):
-        first, last = start + (low >> split), start + (high >> split)
-        source, target = values[first:last], spectrum[first:last]
-        signs = noise[low + (start * (high - low) // k) :]
-        for at in range(len(target)):
-            target[at] = _F(source[at]) * step if source[at] else (size if signs[at] > 0 else -size)

@@ -46,12 +46,17 @@ class Texture:
         detail.code(encoder, False, *details, self._prior, self._tables)
 
     def read(
-        self, decoder: np.ndarray, values: np.ndarray, splits: np.ndarray, grid: Grid
-    ) -> np.ndarray:
-        """Decode the details, and turn values in steps into spectra."""
+        self,
+        decoder: np.ndarray,
+        values: np.ndarray,
+        splits: np.ndarray,
+        grid: Grid,
+        spectra: np.ndarray,
+    ) -> None:
+        """Decode the details, and set the layout's bands of `spectra` from values in steps."""
         voiced = self.voice(values, splits, grid)
         networks = (self._prior, self._mixer, self._tables)
-        return _read(decoder, values, splits, grid, self.layout, voiced, networks)
+        _read(decoder, values, splits, grid, self.layout, voiced, networks, spectra)
 
     def voice(self, values: np.ndarray, splits: np.ndarray, grid: Grid) -> np.ndarray:
         """The signals that follow the pitch, for each frame that has any."""
@@ -80,10 +85,11 @@ def _read(
     layout: Layout,
     voiced: np.ndarray,
     networks: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> np.ndarray:
+    spectra: np.ndarray,
+) -> None:
     prior, mixer, tables = networks
     seen = survey(values, splits, grid, layout)
     details = np.empty((len(splits), detail.COUNT), np.int16)
     detail.code(decoder, boolean(True), details, seen.known, prior, tables)
     outputs = mixing.controls(mixer, details, seen.known)
-    return mixing.mix(values, splits, grid, layout, seen, voiced, outputs)
+    mixing.mix(values, splits, grid, layout, seen, voiced, outputs, spectra)
