@@ -16,7 +16,6 @@ import platformdirs
 from numba.core import caching, compiler, serialize
 
 _PACKAGE = Path(__file__).parent
-_HASHED = ("codec/**/*.py", "bitstream/**/*.py", "quantization/**/*.py", "jit.py")
 _DIGEST_BYTES = 32
 
 
@@ -39,7 +38,7 @@ def inline(function: Callable[..., Any]) -> Any:
 def _fingerprint() -> str:
     """A hash of the package's source. Kernels hold constants and steps from other modules."""
     digest = hashlib.sha256()
-    for path in sorted(path for pattern in _HASHED for path in _PACKAGE.glob(pattern)):
+    for path in sorted(_PACKAGE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
