@@ -122,6 +122,14 @@ def test_the_lowest_rates_are_met(speech, rate):
     )
 
 
+def test_the_smallest_packets_keep_as_much_of_the_waveform_as_without_texture(speech):
+    new, old = (
+        np.sum((coded(speech, mode="cbr", bitrate=6, model=model) - speech) ** 2)
+        for model in (MODEL, built_in("speech16"))
+    )
+    assert new < 1.25 * old
+
+
 @settings(max_examples=40)
 @given(
     st.integers(0, 2**32 - 1),

@@ -21,6 +21,7 @@ INPUTS = (6 * WIDTH, 7 * WIDTH)
 """The last sixteen inputs describe the pitch, if the model has that stage."""
 
 MAX_INDEX = 511
+ERROR_BITS = 9.0  # the most that the search pays to remove a squared error of one index
 _PAD = WIDTH
 _SCALE = 32  # network units to an index
 _LANE = np.arange(WIDTH, dtype=np.int32)
@@ -32,6 +33,7 @@ class Envelope(NamedTuple):
     edges: np.ndarray
     network: np.ndarray
     tables: np.ndarray
+    least_error_bits: float  # the lowest price that the search may put on an error
     examples: np.ndarray = NO_EXAMPLES
 
 
@@ -76,7 +78,7 @@ def find(
     each squared index of error. It shares this loop with decoding because each prediction needs
     the indices before it.
     """
-    edges, network, tables, examples = stage
+    edges, network, tables, _, examples = stage
     frames, bands = measured.shape
     indices = np.empty((frames, bands), np.int32)
     symbols = np.empty((0 if decoding else frames * bands, dist.SYMBOL), np.int32)

@@ -21,6 +21,7 @@ MAX_FRAME = 1 << 15
 MAX_BANDS = 256
 FRAMES_PER_SECOND = (10, 250)
 ULTRASOUND_HZ = 20_000
+_LEAST_ERROR_BITS = {EAR: 0.0, PACKET: 4.0}  # in a packet, no other frames mend the envelope
 
 
 def frame_length(nominal: int) -> int:
@@ -79,7 +80,8 @@ class Part:
         (network,) = read_network(
             self.model, f"{self.name}.envelope", [envelope.INPUTS["pitch" in self.stages]]
         )
-        return envelope.Envelope(self.edges, network, self.tables)
+        least = _LEAST_ERROR_BITS[self.name] if "texture" in self.stages else envelope.ERROR_BITS
+        return envelope.Envelope(self.edges, network, self.tables, least)
 
     @cached_property
     def pitch(self) -> pitch.Pitch:

@@ -12,6 +12,7 @@ from numba import int64
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.part import PACKET, Part
+from flexq.codec.learned.texture.layout import BANDS
 from flexq.codec.model.file import Model
 from flexq.codec.modes.ear import Ear, EarAnalysis
 from flexq.codec.transform import splitting
@@ -26,6 +27,7 @@ _GAIN_BIAS, _ESCAPE_BIAS = 24, 128
 NOTCH = STEPS_PER_OCTAVE // 4  # packets count the step in notches
 _FINEST, _COARSEST = -80, 47
 _BITS_PER_BAND, _BITS_PER_PACKET = 6, 16  # the least that an envelope reliably fits in
+_FRUGAL_BITS_PER_BAND = 8.5  # with fewer, details take more than they give
 _ROUGH_TRIALS, _TRIALS = 6, 2
 _START_BITS = 11  # the usual cost of split, gain and step
 _DETAIL_BITS, _PITCH_BITS = 12, 4  # and of a channel's details and pitch, less what that saves
@@ -77,7 +79,9 @@ class Cbr:
     """A `FixedRateScheme`."""
 
     def __init__(self, model: Model, rate: int, channels: int, frame_bits: int) -> None:
-        self._ear = Ear(model.cached(Part, PACKET, rate))
+        part = model.cached(Part, PACKET, rate)
+        is_small = frame_bits < _FRUGAL_BITS_PER_BAND * channels * min(len(part.edges) - 1, BANDS)
+        self._ear = Ear(part, frugal=is_small)
         self._channels, self.frame_bits = channels, frame_bits
         self.frame_length = k = self._ear.frame_length
         self.max_split = self._ear.max_split

@@ -9,17 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import boolean
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import context, envelope, pitch, restoration, shaping, trellis
-from flexq.codec.learned.envelope import Envelope
+from flexq.codec.learned import context, envelope, pitch, quantizer, restoration, shaping
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch import NO_PERIODS
-from flexq.codec.learned.selection import place, select
-from flexq.codec.learned.shaping import Grid, Shaping
+from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.stage import Details
 from flexq.jit import kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -30,8 +27,6 @@ BIT_WEIGHT = 0.22
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
 _SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
 _MOST_BITS = 160  # for each coefficient
-_ERROR_BITS = 9.0  # what the envelope's search pays to remove a squared error of one index
-_ROUGH_ERROR_BITS = 4.0  # and at step 0, in a part with texture
 
 
 @dataclass
@@ -64,13 +59,14 @@ class Ear:
     """A `VariableRateScheme` for spectra whose loudness is about 1.
 
     With `keep_ultrasound`, bands above hearing get the steps of the most audible ones.
+    A `frugal` encoder sends details of 0, as the smallest packets cannot pay for others.
     """
 
-    def __init__(self, part: Part, keep_ultrasound: bool = False) -> None:
+    def __init__(self, part: Part, keep_ultrasound: bool = False, frugal: bool = False) -> None:
         self.frame_length, self.max_split = part.frame_length, part.max_split
         self.edges, self.widths = part.edges, np.diff(part.edges)
         self.envelope, self.shaping, self.rates = part.envelope, part.shaping, part.rates
-        self.context = part.context
+        self.context, self._frugal = part.context, frugal
         self.texture = part.texture if "texture" in part.stages else None
         self.restoration = part.restoration
         if self.texture:
@@ -116,11 +112,13 @@ class Ear:
         `dearer` multiplies the price of a bit in the trellis.
         """
         spectra, splits = analysis.spectra, analysis.splits
-        symbols, grid, indices, levels, values = _quantize(
+        symbols, grid, indices, levels, values = quantizer.quantize(
             spectra, splits, analysis.measured, analysis.periods, step,
             self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT * dearer,
         )  # fmt: skip
         details = self.texture.analyse(spectra, values, splits, grid) if self.texture else None
+        if details and self._frugal:
+            details.numbers.fill(0)
         return EarQuantized(
             analysis.offset, splits, analysis.codes, symbols, grid, indices, levels, details
         )
@@ -130,7 +128,7 @@ class Ear:
 
         Returns the bits that the trellis search expects of the indices, and how many are not 0.
         """
-        return _trial(
+        return quantizer.trial(
             counter, analysis.spectra, analysis.splits, analysis.measured, analysis.periods, step,
             self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT,
         )  # fmt: skip
@@ -179,84 +177,15 @@ class Ear:
             codes = np.empty(len(splits), np.int32)
             pitch.code(decoder, True, codes, self.pitch)
             periods = self.pitch.periods[codes]
-        return _grid(decoder, True, blank, splits, periods, step, self.envelope, self.shaping)[1]
+        return quantizer.find_grid(
+            decoder, True, blank, splits, periods, step, self.envelope, self.shaping
+        )[1]
 
     def restore(self, values: np.ndarray, splits: np.ndarray, grid: Grid) -> np.ndarray:
         """Spectra from values in steps, but for the bands that texture sets."""
         if self.restoration.lowest == self.frame_length:
             return np.empty(values.shape, np.float32)
         return restoration.restore(values, splits, self.edges, grid, self.restoration)
-
-
-@kernel
-def _grid(
-    decoder: np.ndarray,
-    decoding: bool,
-    measured: np.ndarray,
-    splits: np.ndarray,
-    periods: np.ndarray,
-    step: int,
-    stage: Envelope,
-    rule: Shaping,
-) -> tuple[np.ndarray, Grid]:
-    """Quantize the `measured` levels, or decode as many, and shape the steps from them."""
-    step //= STEPS_PER_OCTAVE // OCTAVE
-    floor, resolution = shaping.ladder(rule, step)
-    # Details mend the envelope's errors, so with them it can be rough where bits are scarce.
-    rough = _ROUGH_ERROR_BITS * 2 ** (-max(step, step / 4) / OCTAVE)
-    price = min(rough, _ERROR_BITS) if len(periods) else _ERROR_BITS
-    indices, symbols = envelope.find(
-        decoder, decoding, measured, periods, floor, resolution, price, stage
-    )
-    return symbols, shaping.shape(indices, splits, periods, floor, resolution, step, rule)
-
-
-@kernel
-def _quantize(
-    spectra: np.ndarray,
-    splits: np.ndarray,
-    measured: np.ndarray,
-    periods: np.ndarray,
-    step: int,
-    stage: Envelope,
-    rule: Shaping,
-    states: int,
-    rates: np.ndarray,
-    bit_weight: float,
-) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, np.ndarray]:
-    """One kernel for most of `Ear.quantize`, as a packet is too short to pay for several calls."""
-    symbols, grid = _grid(
-        np.empty(0, np.uint64), boolean(False), measured, splits, periods, step, stage, rule
-    )
-    inverse = shaping.inverse(grid.steps, grid.ratios)
-    scaled, levels = select(spectra, splits, stage.edges, inverse)
-    indices = trellis.search(states, scaled, levels, rates, bit_weight)
-    values = place(trellis.points(states, indices), spectra.shape[1], splits, stage.edges, inverse)
-    return symbols, grid, indices, levels, values
-
-
-@kernel
-def _trial(
-    counter: np.ndarray,
-    spectra: np.ndarray,
-    splits: np.ndarray,
-    measured: np.ndarray,
-    periods: np.ndarray,
-    step: int,
-    stage: Envelope,
-    rule: Shaping,
-    states: int,
-    rates: np.ndarray,
-    bit_weight: float,
-) -> tuple[float, int]:
-    symbols, _, indices, levels, _ = _quantize(
-        spectra, splits, measured, periods, step, stage, rule, states, rates, bit_weight
-    )
-    envelope.write(counter, symbols, stage.tables)
-    nonzero = 0
-    for index in indices:
-        nonzero += index != 0
-    return trellis.expected_bits(states, indices, levels, rates), nonzero
 
 
 @kernel
