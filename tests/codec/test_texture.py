@@ -13,6 +13,7 @@ from flexq.codec.learned import pitch
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
+from flexq.codec.modes import cbr
 from flexq.codec.modes.ear import Ear
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import mlt
@@ -122,12 +123,14 @@ def test_the_lowest_rates_are_met(speech, rate):
     )
 
 
-def test_the_smallest_packets_keep_as_much_of_the_waveform_as_without_texture(speech):
-    new, old = (
-        np.sum((coded(speech, mode="cbr", bitrate=6, model=model) - speech) ** 2)
-        for model in (MODEL, built_in("speech16"))
-    )
-    assert new < 1.25 * old
+def test_the_smallest_packets_spend_their_bits_on_values_and_not_on_details(speech, monkeypatch):
+    def error():
+        model = Model(MODEL.data)  # a scheme is set up once for each model
+        return np.sum((coded(speech, mode="cbr", bitrate=6, model=model) - speech) ** 2)
+
+    frugal = error()
+    monkeypatch.setattr(cbr, "_FRUGAL_BITS_PER_BAND", 0)
+    assert frugal < 0.9 * error()
 
 
 @settings(max_examples=40)
