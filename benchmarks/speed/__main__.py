@@ -14,7 +14,7 @@ from benchmarks.codecs import PeerError, opus
 from benchmarks.markdown import machine, table
 from benchmarks.speed import archive, scaling, startup, throughput
 from benchmarks.speed.material import FORMATS, SPEECH, Format, Material
-from flexq.bitstream.header import MODES
+from flexq.bitstream.header import MODEL_MODES
 
 POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -68,7 +68,7 @@ class Options:
 @click.option(
     "--mode",
     "modes",
-    type=click.Choice(MODES),
+    type=click.Choice(MODEL_MODES),
     multiple=True,
     help="Default: all for speed, else vbr. Jobs and archive take the first.",
 )
@@ -117,7 +117,7 @@ def main(sections: Sequence[str], **given: Any) -> None:
 def _lines(section: str, options: Options, folder: Path) -> Iterator[str]:
     if section in MATRICES:
         formats, lengths, interfaces = MATRICES[section]
-        modes, interfaces = options.modes or MODES, options.interfaces or interfaces
+        modes, interfaces = options.modes or MODEL_MODES, options.interfaces or interfaces
         yield table(throughput.HEADER, []).rstrip()
         for form in (FORMATS[name] for name in options.formats or formats):
             material = options.material(form)
