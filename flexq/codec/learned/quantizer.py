@@ -49,16 +49,24 @@ def quantize(
     states: int,
     rates: np.ndarray,
     bit_weight: float,
-) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, np.ndarray]:
-    """The envelope's symbols, the grid, the indices, their local levels, and all values."""
+) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray]:
+    """The envelope's symbols, the grid, the indices, and their local levels."""
     symbols, grid = find_grid(
         np.empty(0, np.uint64), boolean(False), measured, splits, periods, step, stage, rule
     )
     inverse = shaping.inverse(grid.steps, grid.ratios)
     scaled, levels = select(spectra, splits, stage.edges, inverse)
     indices = trellis.search(states, scaled, levels, rates, bit_weight)
-    values = place(trellis.points(states, indices), spectra.shape[1], splits, stage.edges, inverse)
-    return symbols, grid, indices, levels, values
+    return symbols, grid, indices, levels
+
+
+@kernel
+def values_of(
+    states: int, indices: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid
+) -> np.ndarray:
+    """The values (frames, k), in steps, that the `indices` of `quantize` stand for."""
+    inverse = shaping.inverse(grid.steps, grid.ratios)
+    return place(trellis.points(states, indices), edges[-1], splits, edges, inverse)
 
 
 @kernel
@@ -76,7 +84,7 @@ def trial(
     bit_weight: float,
 ) -> tuple[float, int]:
     """Write the envelope alone. Returns the indices' expected bits, and how many are not 0."""
-    symbols, _, indices, levels, _ = quantize(
+    symbols, _, indices, levels = quantize(
         spectra, splits, measured, periods, step, stage, rule, states, rates, bit_weight
     )
     envelope.write(counter, symbols, stage.tables)

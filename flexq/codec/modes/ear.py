@@ -18,6 +18,7 @@ from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch import NO_PERIODS
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.stage import Details
+from flexq.codec.modes.interface import MOST_BITS
 from flexq.jit import kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
@@ -26,7 +27,6 @@ BIT_WEIGHT = 0.22
 
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
 _SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
-_MOST_BITS = 160  # for each coefficient
 
 
 @dataclass
@@ -84,11 +84,8 @@ class Ear:
         self, spectra: np.ndarray, splits: np.ndarray, offset: Offset = NO_OFFSET
     ) -> EarAnalysis:
         """Measure spectra from which `offset` has been taken."""
-        measured, codes, periods = (
-            envelope.measure(spectra, splits, self.edges),
-            NO_PERIODS,
-            NO_PERIODS,
-        )
+        measured = envelope.measure(spectra, splits, self.edges)
+        codes = periods = NO_PERIODS
         if self.texture:
             codes = self._search.find(spectra, splits, measured)
             periods = self.pitch.periods[codes]
@@ -112,13 +109,16 @@ class Ear:
         `dearer` multiplies the price of a bit in the trellis.
         """
         spectra, splits = analysis.spectra, analysis.splits
-        symbols, grid, indices, levels, values = quantizer.quantize(
+        symbols, grid, indices, levels = quantizer.quantize(
             spectra, splits, analysis.measured, analysis.periods, step,
             self.envelope, self.shaping, self.context.states, self.rates, BIT_WEIGHT * dearer,
         )  # fmt: skip
-        details = self.texture.analyse(spectra, values, splits, grid) if self.texture else None
-        if details and self._frugal:
-            details.numbers.fill(0)
+        details = None
+        if self.texture:
+            values = quantizer.values_of(self.context.states, indices, splits, self.edges, grid)
+            details = self.texture.analyse(spectra, values, splits, grid)
+            if self._frugal:
+                details.numbers.fill(0)
         return EarQuantized(
             analysis.offset, splits, analysis.codes, symbols, grid, indices, levels, details
         )
@@ -135,7 +135,7 @@ class Ear:
 
     def reconstruct(self, quantized: EarQuantized) -> np.ndarray:
         """The spectra that the decoder will give."""
-        encoder = rc.encoder(_MOST_BITS * (len(quantized.splits) + 1) * self.frame_length)
+        encoder = rc.encoder(MOST_BITS * (len(quantized.splits) + 1) * self.frame_length)
         self.write(encoder, quantized)
         step = quantized.grid.step * (STEPS_PER_OCTAVE // OCTAVE)
         return self.read(rc.decoder(rc.finish(encoder)), quantized.splits, step)

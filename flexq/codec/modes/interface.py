@@ -16,6 +16,9 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 MIN_STEP, MAX_STEP = -20 * STEPS_PER_OCTAVE, 12 * STEPS_PER_OCTAVE - 1
 """The pipeline scales audio by its peak or its loudness, so these reach every useful rate."""
 
+MOST_BITS = 160
+"""No scheme writes more for a coefficient, escapes and side information included."""
+
 
 class Joiner(Protocol):
     """Turns a stream's segments, in order, into samples (n, channels).

@@ -10,7 +10,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.bitstream.header import Header
-from flexq.codec.modes.interface import MIN_STEP, VariableRateScheme
+from flexq.codec.modes.interface import MIN_STEP, MOST_BITS, VariableRateScheme
 from flexq.codec.transform import dc, splitting
 from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation
@@ -19,7 +19,6 @@ from flexq.errors import StreamError
 GAINS_PER_OCTAVE = 32
 MIN_GAIN, MAX_GAIN = -126 * GAINS_PER_OCTAVE, 64 * GAINS_PER_OCTAVE
 _GAIN_BITS = _STEP_BITS = 13
-_MOST_BITS = 160  # per coefficient, escapes and side information included
 
 
 class Side(NamedTuple):
@@ -54,7 +53,7 @@ def amplitudes(gains: np.ndarray) -> np.ndarray:
 def write(header: Header, scheme: VariableRateScheme, block: QuantizedBlock) -> bytes:
     """A block's payload."""
     gains, offsets, splits, rotation, backgrounds = block.side
-    encoder = rc.encoder(_MOST_BITS * (header.channels * len(splits) * scheme.frame_length + 8))
+    encoder = rc.encoder(MOST_BITS * (header.channels * len(splits) * scheme.frame_length + 8))
     rc.put_bits(encoder, block.step - MIN_STEP, _STEP_BITS)
     for channel_gains, offset in zip(gains, offsets, strict=True):
         _write_gains(encoder, channel_gains)
