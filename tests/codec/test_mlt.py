@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.fft
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,14 @@ def test_any_splits_keep_energy_and_invert(splits, k):
     spectra = mlt.transform(signal, k, splits)
     assert np.sum(spectra**2) == pytest.approx(np.sum(signal**2), rel=1e-5)
     assert np.allclose(mlt.inverse(spectra, splits), signal, atol=1e-5)
+
+
+@pytest.mark.parametrize("k", [2, 4, 6, 18, 20, 98, 320, 864, 1920, 2 * 7 * 11, 2 * 509])
+def test_the_cosine_transform_is_scipys_whatever_the_other_rows(k):
+    rows = np.random.default_rng(k).standard_normal((11, k)).astype(np.float32)
+    spectra = mlt.cosine(rows, np.zeros(11, np.int8))
+    assert np.abs(spectra - scipy.fft.dct(rows.astype(float), 4, norm="ortho")).max() < 4e-6
+    assert np.array_equal(mlt.cosine(rows[5:6], np.zeros(1, np.int8)), spectra[5:6])
 
 
 def test_an_inner_frame_is_the_textbook_mlt():

@@ -6,6 +6,7 @@ The frames reach past both ends of the block, so a block needs nothing from its 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.fft
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.banded import indices
@@ -42,11 +43,13 @@ class Frames:
         k, frames = self.k, self.count(length)
         folded = signal[start - k : start + frames * k].copy()
         mlt.lap(folded, k // 2, k, _unsplit(frames + 1), 0)
-        return mlt.cosine(folded[k // 2 : -k // 2].reshape(frames, k), _unsplit(frames))
+        return _cosine(folded[k // 2 : -k // 2].reshape(frames, k))
 
     def synthesize(self, spectra: np.ndarray, length: int) -> np.ndarray:
         """The inverse of `transform`."""
-        return mlt.inverse(spectra, _unsplit(len(spectra)))[self.k // 2 :][:length]
+        signal = _cosine(spectra).reshape(-1)
+        mlt.lap(signal, 0, self.k, _unsplit(len(spectra)), mlt.EDGE, undo=True)
+        return signal[self.k // 2 :][:length]
 
     def quantize(self, spectra: np.ndarray, codes: np.ndarray) -> Quantized:
         """Quantize with the steps that `codes` stand for."""
@@ -78,6 +81,11 @@ class Frames:
     def _steps(self, codes: np.ndarray) -> np.ndarray:
         steps = np.exp2(np.clip(codes, MIN_CODE, MAX_CODE) / CODES_PER_OCTAVE)
         return np.repeat(steps, self.widths, axis=1)
+
+
+def _cosine(frames: np.ndarray) -> np.ndarray:
+    """`mlt.cosine` in float64, which this mode's finest steps need."""
+    return scipy.fft.dct(frames, type=4, norm="ortho")
 
 
 def _unsplit(frames: int) -> np.ndarray:

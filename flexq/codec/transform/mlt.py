@@ -4,18 +4,21 @@ The MLT is a rotation of the samples around each frame boundary (`lap`) and then
 frame (`cosine`). A frame with split s is cut into 2**s rows, whose spectra lie one after another.
 Two neighbouring rows overlap by the length of the shorter. The signal's two ends do not overlap
 anything, so n samples take ceil(n / k) frames.
+
+Kernels call `lap_frames` and `cosine_frames`, with the `tables` of their frame length.
 """
 
 from functools import cache
 
 import numpy as np
-import scipy.fftpack
 
+from flexq.codec.transform import dct
 from flexq.jit import kernel
 
 EDGE = -1
 """The split of the frame before the first one."""
 
+_SPLITS = 4
 _ONE_ROW = np.zeros(1, np.int8)
 
 
@@ -43,7 +46,7 @@ def lap(
 
     `before` is the split of the frame that ends at `start`. The last frame may be cut short.
     """
-    _lap(signal, start, k, splits, before, _sine_windows(k), np.float32(-1 if undo else 1))
+    lap_frames(signal, start, splits, before, tables(k), -1.0 if undo else 1.0)
 
 
 def lap_at(signal: np.ndarray, boundary: int, overlap: int, undo: bool = False) -> None:
@@ -53,48 +56,39 @@ def lap_at(signal: np.ndarray, boundary: int, overlap: int, undo: bool = False) 
 
 def cosine(frames: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """The DCT-IV of each row of `frames` (..., len(splits), k). It is its own inverse."""
-    if len(splits) < 2 or splits.min() == splits.max():
-        length = frames.shape[-1] >> int(splits[0] if len(splits) else 0)
-        return _dct(frames.reshape(-1, length)).reshape(frames.shape)
+    frames = np.ascontiguousarray(frames, np.float32)
     result = np.empty_like(frames)
-    for split in range(splits.max() + 1):
-        chosen = frames[..., splits == split, :]
-        rows = chosen.reshape(-1, frames.shape[-1] >> split)
-        result[..., splits == split, :] = _dct(rows).reshape(chosen.shape)
+    cosine_frames(frames.reshape(-1), result.reshape(-1), splits, tables(frames.shape[-1]))
     return result
 
 
 def sine_window(k: int) -> np.ndarray:
     """(2, k / 2): an unsplit frame's window at each distance inside and outside its boundary."""
-    return _sine_windows(k)[0]
-
-
-def _dct(rows: np.ndarray) -> np.ndarray:
-    """This is `scipy.fft.dct` without its dispatch, which takes longer than a packet's DCT."""
-    return scipy.fftpack.dct(rows, type=4, norm="ortho")
+    return tables(k)[0, :2]
 
 
 @cache
-def _sine_windows(k: int) -> np.ndarray:
-    """(split, 2, k / 2): the window's height at each distance after and before a boundary."""
-    windows = np.zeros((4, 2, k // 2), np.float32)
-    for split in range(len(windows)):
-        half = k >> (split + 1)
-        angles = np.pi / 4 * (1 + (np.arange(half) + 0.5) / max(half, 1))
-        windows[split, :, :half] = np.sin(angles), np.cos(angles)
-    return windows
+def tables(k: int) -> np.ndarray:
+    """(split, 6, k / 2): the window at each distance after and before a boundary, and twiddles."""
+    result = np.zeros((_SPLITS, 6, k // 2), np.float32)
+    for split, table in enumerate(result):
+        if half := k >> (split + 1):
+            angles = np.pi / 4 * (1 + (np.arange(half) + 0.5) / half)
+            table[:, :half] = np.sin(angles), np.cos(angles), *dct.twiddles(2 * half)
+    return result
 
 
 @kernel
-def _lap(
+def lap_frames(
     signal: np.ndarray,
     start: int,
-    k: int,
     splits: np.ndarray,
     before: int,
-    windows: np.ndarray,
-    direction: np.float32,
+    tables: np.ndarray,
+    direction: float,
 ) -> None:
+    """`lap`, which a `direction` of -1.0 undoes."""
+    k, sign = 2 * tables.shape[2], np.float32(direction)
     for frame in range(len(splits)):
         split = splits[frame]
         for row in range(1 << split):
@@ -102,12 +96,37 @@ def _lap(
             half = k >> (shorter + 1)
             boundary = start + frame * k + row * (k >> split)
             if before != EDGE and boundary + half <= len(signal):
-                right, left = signal[boundary : boundary + half], signal[boundary - half : boundary]
                 for at in range(half):
-                    mirror = np.uint64(half - 1 - at)
-                    high, low = windows[shorter, 0, at], direction * windows[shorter, 1, at]
-                    right[at], left[mirror] = (
-                        high * right[at] + low * left[mirror],
-                        high * left[mirror] - low * right[at],
-                    )
+                    right, left = np.uint64(boundary + at), np.uint64(boundary - 1 - at)
+                    high, low = tables[shorter, 0, at], sign * tables[shorter, 1, at]
+                    a, b = signal[right], signal[left]
+                    signal[right], signal[left] = high * a + low * b, high * b - low * a
             before = split
+
+
+@kernel
+def cosine_frames(
+    source: np.ndarray, target: np.ndarray, splits: np.ndarray, tables: np.ndarray
+) -> None:
+    """`cosine`, between flat float32 arrays, which may be one. `splits` repeat to their end.
+
+    A frame with a negative split is left out.
+    """
+    k = 2 * tables.shape[2]
+    work, rows = np.empty(2 * dct.ROWS * k, np.int32), np.empty(dct.ROWS, np.int64)
+    old, new = source.view(np.int32), target.view(np.int32)
+    for split in range(_SPLITS):
+        length, start, frame = k >> split, 0, 0
+        while start < len(source):
+            count = 0
+            while count < dct.ROWS and start < len(source):
+                if splits[frame] == split:
+                    for lane in range(count, dct.ROWS):  # spare lanes repeat the last row
+                        rows[lane] = start
+                    start, count = start + length, count + 1
+                else:
+                    start += k
+                if start % k == 0:
+                    frame = frame + 1 if frame + 1 < len(splits) else 0
+            if count:
+                dct.transform(old, new, rows, length, tables[split, 2:], work)
