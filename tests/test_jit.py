@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numba
 import pytest
+from numba.core import event
 
 from flexq import jit
+from flexq.jit import cache
 
 
 def double(value):
@@ -15,14 +17,14 @@ def double(value):
 
 def run():
     """Whether a new process would find `double` in the cache. It must work either way."""
-    compiled = jit.kernel(double)
-    assert compiled(21) == 42
-    return bool(compiled.stats.cache_hits)
+    with event.install_recorder("numba:compile") as compiled:
+        assert jit.kernel(double)(21) == 42
+    return not compiled.buffer
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "_FOLDER", tmp_path / "cache")
+    monkeypatch.setattr(cache, "folder", tmp_path / "cache")
     return tmp_path / "cache"
 
 
@@ -31,14 +33,14 @@ def folder(tmp_path, monkeypatch):
     [
         lambda data: b"",
         lambda data: data[: len(data) // 2],
-        lambda data: data[:1024] + bytes(1024) + data[2048:],
+        lambda data: data[:512] + bytes(512) + data[1024:],
     ],
     ids=["emptied", "cut", "zeroed"],
 )
 def test_a_damaged_file_is_compiled_again_and_mended(folder, spoil):
     assert [run(), run()] == [False, True]
-    (path,) = folder.iterdir()
-    path.write_bytes(spoil(path.read_bytes()))
+    for path in folder.iterdir():
+        path.write_bytes(spoil(path.read_bytes()))
     assert [run(), run()] == [False, True]
 
 
@@ -66,9 +68,9 @@ def test_code_of_another_numba_is_not_loaded(monkeypatch):
 def test_an_edit_to_a_module_without_kernels_changes_the_fingerprint(tmp_path, monkeypatch):
     constants = tmp_path / "quantization" / "constants.py"
     constants.parent.mkdir()
-    monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
     found = set()
     for value in 1, 2:
         constants.write_text(f"STEP = {value}")
-        found.add(jit._fingerprint())
+        found.add(cache._fingerprint())
     assert len(found) == 2

@@ -1,6 +1,7 @@
 """`flexq compile`. `tests/compiled_worker.py` checks that it misses nothing."""
 
 from flexq import jit, rehearsal
+from flexq.jit import cache
 
 
 def test_a_cache_that_cannot_be_written_fails_the_command(run, monkeypatch, tmp_path):
@@ -8,8 +9,8 @@ def test_a_cache_that_cannot_be_written_fails_the_command(run, monkeypatch, tmp_
         return 3 * value
 
     monkeypatch.setattr(rehearsal, "trials", lambda: [lambda: jit.kernel(triple)(1)])
-    monkeypatch.setattr(jit, "_FOLDER", tmp_path / "a.wav" / "cache")
+    monkeypatch.setattr(cache, "folder", tmp_path / "a.wav" / "cache")
     assert "NUMBA_CACHE_DIR" in run("compile", status=1).stderr
-    monkeypatch.setattr(jit, "_FOLDER", tmp_path / "cache")
+    monkeypatch.setattr(cache, "folder", tmp_path / "cache")
     assert str(tmp_path / "cache") in run("compile").stdout
-    assert len(list((tmp_path / "cache").iterdir())) == 1
+    assert list((tmp_path / "cache").glob("triple*"))

@@ -1,0 +1,76 @@
+"""The kernel cache: one file for each piece of machine code, a SHA-256 and the pickle it covers.
+
+numba's own cache runs machine code unchecked, raises when the disk is full, and takes its folder
+from a setting that the host program shares. Here any trouble only means compiling again.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy
+import platformdirs
+from numba.core import serialize
+
+_PACKAGE = Path(__file__).parent.parent
+_DIGEST_BYTES = 32
+
+
+def _fingerprint() -> str:
+    """A hash of the package's source. Kernels hold constants and steps from other modules."""
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("flexq"))
+"""Where this version's kernels are kept."""
+folder /= _fingerprint()
+
+unsaved: list[OSError] = []
+"""Why kernels that this process compiled did not reach the cache."""
+
+
+def name_for(function: Callable[..., Any], arguments: Any, codegen: Any) -> str:
+    """A name that covers all that the machine code depends on, but not where flexq lies."""
+    versions = (sys.version, numba.__version__, numpy.__version__)
+    target = (codegen.magic_tuple(), numba.config.BOUNDSCHECK, int(numba.config.OPT))
+    facts = repr((function.__module__, str(arguments), versions, target)).encode()
+    source = Path(function.__code__.co_filename).read_bytes()
+    return f"{function.__name__}_{hashlib.sha256(facts + source).hexdigest()[:16]}"
+
+
+def load(name: str) -> Any:
+    """What `save` stored under this name, or None if that is missing or damaged."""
+    with suppress(OSError):
+        stored = (folder / name).read_bytes()
+        data = stored[_DIGEST_BYTES:]
+        if stored == _sealed(name, data):
+            return pickle.loads(data)
+    return None
+
+
+def save(name: str, value: Any) -> None:
+    """Store `value` if the disk allows."""
+    partial = folder / f"{uuid.uuid4().hex}.part"
+    with suppress(OSError):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(_sealed(name, serialize.dumps(value)))
+            partial.replace(folder / name)
+        except OSError as error:
+            unsaved.append(error)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _sealed(name: str, data: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + data).digest() + data
