@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flexq.codec.model.choice import candidates
+from flexq.codec.model.choice import built_in, candidates
 from flexq.codec.model.file import ModelLike, as_model
 from flexq.codec.modes.interface import FixedRateScheme
 from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
@@ -29,6 +29,7 @@ class _PacketFormat:
     """What both ends must agree on, since packets carry none of it.
 
     `peak` is full scale. No decoded sample exceeds it, whatever a packet holds.
+    `format` 1 is that of flexq 0.1.0, which has older models for `cbr` and never sends a DC.
 
     Attributes:
         frame_length: Samples per channel in a packet.
@@ -44,6 +45,7 @@ class _PacketFormat:
         mode: str = "cbr",
         model: ModelLike | None = None,
         peak: float = 1.0,
+        format: int = 2,
         **options: Any,
     ) -> None:
         if not (isinstance(peak, int | float | np.number) and 0 < peak <= MAX_SAMPLE):
@@ -52,7 +54,11 @@ class _PacketFormat:
         settings = Settings(mode=mode, **options)
         if mode not in FIXED_RATE_MODES:
             raise UsageError(f"packets need mode cbr or cr, not {mode}")
+        if format not in (1, 2):
+            raise UsageError(f"packets are of format 1 or 2, not {format!r}")
         self.rate, self.channels = rate, channels = check_layout(rate, channels)
+        if model is None and (format, mode) == (1, "cbr"):
+            model = built_in("speech16" if rate <= 16000 else "speech48")
         self.model = candidates(mode, rate)["speech"] if model is None else as_model(model)
         self.frame_length = k = fixed_frame_length(mode, self.model, rate)
         self.packet_size = int((settings.bits_per_second(mode, rate, channels) or 0) * k / rate / 8)
@@ -61,7 +67,8 @@ class _PacketFormat:
         self._after_dc = len(MARK) + DC_BYTES * channels
         self._smaller: FixedRateScheme | None = None  # for what follows the DC, if anything fits
         with suppress(LimitError):
-            self._smaller = scheme(8 * (self.packet_size - self._after_dc), settings.criterion)
+            if format > 1:
+                self._smaller = scheme(8 * (self.packet_size - self._after_dc), settings.criterion)
         self.delay = self._new_cutter().delay + k // 2
         self._start()
 

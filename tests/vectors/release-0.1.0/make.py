@@ -1,8 +1,10 @@
 """How release 0.1.0 wrote this folder. The files stand for those that users keep: never rerun it.
 
-`audio.npz` has every 13th frame of what that release decoded, in 16-bit steps.
+`audio.npz` has every 13th frame of what that release decoded, in 16-bit steps. The .npy file
+beside some packets has every 61st.
 """
 
+import json
 import pickle
 from pathlib import Path
 
@@ -45,6 +47,18 @@ def streams():
     np.savez_compressed(HERE / "audio.npz", **audio)
 
 
+def packets():
+    voice, own_rate = soundfile.read(SAMPLES / "speech.flac", start=8000, frames=4000)
+    for mode, rate in ("cbr", 8000), ("cbr", 44100), ("cr", 8000), ("cr", 44100):
+        options = {"rate": rate, "mode": mode, "bitrate": 32}
+        sender, receiver = flexq.PacketEncoder(**options), flexq.PacketDecoder(**options)
+        sent = sender.push(soxr.resample(voice, own_rate, rate)) + sender.finish()
+        heard = np.concatenate([*map(receiver.push, sent), receiver.finish()])
+        stored = options | {"format": 1, "packets": [packet.hex() for packet in sent]}
+        (HERE / f"packets-{mode}-{rate}.json").write_text(json.dumps(stored, indent=1) + "\n")
+        np.save(HERE / f"packets-{mode}-{rate}.npy", np.rint(heard[::61] * 32768).astype(np.int16))
+
+
 def estimators():
     vectors = np.random.default_rng(0).laplace(size=(300, 4)) * [1, 2, 3, 4]
     results = {"vectors": vectors[:40]}
@@ -68,3 +82,4 @@ def estimators():
 if __name__ == "__main__":
     estimators()
     streams()
+    packets()
