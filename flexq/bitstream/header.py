@@ -1,5 +1,6 @@
 """The header of a stream: what a decoder must know before the first block."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from flexq.bitstream.fields import Cursor, CutShort, sized, varint
@@ -29,9 +30,10 @@ MAX_VARIANT = (1 << 24) - 1
 MAX_TRIM = 2 * MAX_BLOCK_LENGTH
 MODEL_HASH_BYTES = 6
 NO_MODEL = bytes(MODEL_HASH_BYTES)
-SNR_VARIANT = 7
-"""In `vbr` and `ce`, a variant above this says that the stream keeps an SNR of so many dB more."""
 
+# In `vbr` and `ce`, variants above the first count whole dB of a guaranteed SNR, and those from the
+# second on count hundredths.
+_WHOLE_SNR, _FINE_SNR = 7, 128
 _USUAL_RATES = (
     *(8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000),
     *(176_400, 192_000, 250_000, 256_000, 300_000, 352_800, 384_000, 500_000, 768_000),
@@ -60,10 +62,13 @@ class Header:
     old_blocks: range = range(0)  # those that a cut has copied from a stream of format 1
 
     @property
-    def snr(self) -> int | None:
-        """The SNR in dB that the stream was coded for, rounded up. Format 1 does not say."""
-        says = self.version > 1 and self.mode in ("vbr", "ce") and self.variant > SNR_VARIANT
-        return self.variant - SNR_VARIANT if says else None
+    def snr(self) -> float | None:
+        """The SNR in dB that the stream was coded for. Format 1 does not say."""
+        if self.version == 1 or self.mode not in ("vbr", "ce") or self.variant <= _WHOLE_SNR:
+            return None
+        if self.variant < _FINE_SNR:
+            return self.variant - _WHOLE_SNR
+        return (self.variant - _FINE_SNR) / 100
 
     @property
     def band_snr(self) -> float | None:
@@ -77,6 +82,16 @@ class Header:
         if is_narrow and 0 < self.variant <= len(ONE_BYTE_CODINGS):
             return ONE_BYTE_CODINGS[self.variant - 1]
         return self.sample_format
+
+
+def hundredths(snr: float) -> int:
+    """An SNR as a header states it: in hundredths of a dB, and never more than is kept."""
+    return math.floor(round(100 * snr, 6))
+
+
+def snr_variant(snr: float) -> int:
+    """The inverse of `Header.snr`, up to 120 dB. Whole decibels take one byte."""
+    return _WHOLE_SNR + int(snr) if snr == int(snr) else _FINE_SNR + hundredths(snr)
 
 
 def pack_settings(header: Header) -> bytes:

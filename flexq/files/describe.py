@@ -33,7 +33,7 @@ class StreamInfo:
     chunks: list[str]
     source_hash: str | None
     pictures: list[str]
-    snr: int | None
+    snr: float | None
     law: str | None
     bext: dict[str, str | int]
     guano: dict[str, str]

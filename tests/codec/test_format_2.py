@@ -106,12 +106,12 @@ def test_layouts_past_the_limits_are_refused(rate, channels):
 
 
 @pytest.mark.parametrize(
-    ("options", "snr"), [({"snr": 20.2}, 21), ({"mode": "cr"}, None), ({}, None)]
+    ("asked", "stated"), [(20, 20), (20.2, 20.2), (9.999, 9.99), (0.5, 0.5), (None, None)]
 )
-def test_the_header_tells_the_snr(speech, options, snr):
-    decoder = flexq.Decoder()
-    decoder.finish(flexq.encode(speech[:4000], RATE, **options))
-    assert decoder.header.snr == snr
+@pytest.mark.parametrize("mode", ["vbr", "ce"])
+def test_the_header_tells_the_snr_and_never_more(speech, mode, asked, stated):
+    data = flexq.encode(speech[:4000], RATE, mode=mode, snr=asked)
+    assert flexq.info(data).snr == stated and flexq.verify(data) == []
 
 
 def test_small_metadata_is_paid_for_and_a_picture_comes_on_top(speech):

@@ -11,8 +11,9 @@ from flexq.bitstream.header import (
     MAX_VARIANT,
     NO_MODEL,
     ONE_BYTE_CODINGS,
-    SNR_VARIANT,
     Header,
+    hundredths,
+    snr_variant,
 )
 from flexq.bitstream.writer import BLOCK_OVERHEAD
 from flexq.codec.model.choice import second_model
@@ -107,7 +108,7 @@ def _lapped_header(layout: Header, settings: Settings, model: Model) -> Header:
     else:
         variant = ULTRASOUND_VARIANT if mode == "vbr" and settings.bitrate is None else EAR_VARIANT
         if settings.snr is not None:
-            variant = SNR_VARIANT + math.ceil(settings.snr)
+            variant = snr_variant(settings.snr)
         k = _variable_rate_scheme(replace(layout, variant=variant), model).frame_length
     block_length = max(longest // k, 1) * k
     return replace(layout, model_hash=model.hash, block_length=block_length, variant=variant)
@@ -160,7 +161,7 @@ def _archive_header(layout: Header, settings: Settings, longest: int) -> Header:
         raise LimitError(
             f"a band SNR takes at most {MAX_BLOCK_SAMPLES:,} samples a second over all channels"
         )
-    variant = math.floor(round(100 * settings.band_snr, 6))
+    variant = hundredths(settings.band_snr)
     return replace(layout, block_length=max(longest // second, 1) * second, variant=variant)
 
 
