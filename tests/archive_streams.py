@@ -1,7 +1,6 @@
 """The stored streams of modes `lossless` and `band`, which between them use every tool.
 
-`python tests/archive_streams.py` writes them anew. Do that only while their format is unreleased,
-as they stand for the files that users keep.
+`write` is how they were made. Never run it again, as they stand for the files that users keep.
 """
 
 import hashlib
@@ -89,7 +88,3 @@ def write():
         if options is not LOSSLESS:
             soundfile.write(path.with_suffix(".flac"), flexq.read(path)[0], rate, subtype)
     MANIFEST.write_text(json.dumps(manifest, indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    write()

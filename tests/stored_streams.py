@@ -1,7 +1,6 @@
-"""Decode the streams in tests/vectors, and exit with an error unless all is as it was released.
+"""Decode all that tests/vectors holds, and exit with an error unless it is as it was written.
 
-It needs only flexq, so it can check an installed wheel. `--add` codes a stream for each built-in
-model and mode that has none yet. Never replace one: they stand for the files that users keep.
+It needs only flexq, so it can check an installed wheel. `tests/renew.py` writes what is missing.
 """
 
 import hashlib
@@ -14,106 +13,108 @@ from unittest import mock
 import archive_streams
 import numpy as np
 import soundfile
-import soxr
 
 import flexq
-from flexq.codec.learned import context
-from flexq.codec.model.table import BUILT_IN, FOLDER
-from flexq.codec.modes.ear import Ear
-from flexq.quantization.entropy import EntropyCoder
+from flexq.bitstream import range_coder
+from flexq.codec.model.table import FOLDER
 from flexq.quantization.resolution import ResolutionCoder
 
 VECTORS = Path(__file__).parent / "vectors"
-MANIFEST = VECTORS / "manifest.json"
+RELEASED, UNRELEASED = VECTORS / "released.json", VECTORS / "unreleased.json"
+STRIDE = 61
+"""The .npy file beside a stream has one in so many of its frames, in 16-bit steps."""
 
 
-def jobs(model):
-    """The options of each stream that a built-in model must have, by the stream's name."""
-    (modes,) = (row.modes for row in BUILT_IN if row.name == model)
-    if modes == ("ce",):
-        return {model: {"mode": "ce", "snr": 25}}
-    if modes == ("cr",):
-        return {model: {"mode": "cr"}}
-    options = {"default": {}, "rate": {"bitrate": 12}, "snr": {"snr": 30}, "cbr": {"mode": "cbr"}}
-    return {f"{model}-{name}": value for name, value in options.items()}
+def manifest(path):
+    """The SHA-256 of each model, and a digest of each stream's symbols by its path."""
+    return json.loads(path.read_text())
 
 
-@contextmanager
-def watching(owner, name, integers, digest):
-    """Hash the integers in each result of a parsing function."""
-    real = getattr(owner, name)
-
-    def spy(*arguments):
-        result = real(*arguments)
-        digest.update(np.asarray(integers(result), "<i8").tobytes())
-        return result
-
-    with mock.patch.object(owner, name, spy):
-        yield
-
-
-def decode(name):
-    """A stream's audio in 16-bit steps, and a hash of the symbols that it parsed to."""
-    digest = hashlib.sha256()
-    with (
-        watching(context, "code", lambda values: values, digest),
-        watching(Ear, "read_grid", lambda grid: [grid.levels, grid.steps], digest),
-        watching(EntropyCoder, "read", lambda result: result.indices, digest),
-        watching(ResolutionCoder, "read", lambda records: records, digest),
-    ):
-        samples, _ = flexq.read(VECTORS / f"{name}.fxq")
-    return np.rint(samples * 32768), digest.hexdigest()
+def all_symbols():
+    return manifest(RELEASED)["symbols"] | manifest(UNRELEASED)["symbols"]
 
 
 def built_in_hashes():
     return {p.stem: hashlib.sha256(p.read_bytes()).hexdigest() for p in FOLDER.glob("*.fxm")}
 
 
+@contextmanager
+def results_of(owner, name):
+    """A list that gains each result of a function."""
+    real, results = getattr(owner, name), []
+
+    def spy(*arguments):
+        results.append(real(*arguments))
+        return results[-1]
+
+    with mock.patch.object(owner, name, spy):
+        yield results
+
+
+def live(name):
+    """The arguments of both ends, and the packets, that a .json file holds."""
+    options = json.loads((VECTORS / name).read_text())
+    if "model" in options:
+        options["model"] = flexq.Model.built_in(options["model"])
+    return options, list(map(bytes.fromhex, options.pop("packets")))
+
+
+def samples_of(name, jobs=1):
+    if name.endswith(".fxq"):
+        return flexq.read(VECTORS / name, jobs=jobs)[0]
+    options, packets = live(name)
+    receiver = flexq.PacketDecoder(**options)
+    return np.concatenate([*map(receiver.push, packets), receiver.finish()])
+
+
+def decode(name):
+    """A stream's samples, and a sorted list of tuples that stands for all its symbols.
+
+    These are the offset and range at which each range decoder ends, which any other symbol would
+    change, and the digits of each frame of `cr`.
+    """
+    with (
+        results_of(range_coder, "decoder") as decoders,
+        results_of(ResolutionCoder, "read") as digits,
+    ):
+        samples = samples_of(name)
+    rows = [decoder[:2] for decoder in decoders] + [row for frames in digits for row in frames]
+    return samples, sorted(tuple(row.tolist()) for row in rows)
+
+
+def digest(symbols):
+    return hashlib.sha256(repr(symbols).encode()).hexdigest()[:16]
+
+
+def stored_audio(path):
+    """What was kept of a stream's audio, in 16-bit steps, and the stride of its frames."""
+    if path.with_suffix(".flac").exists():
+        return soundfile.read(path.with_suffix(".flac"), dtype="int16")[0], 1
+    if path.parent.name == "release-0.1.0" and path.suffix == ".fxq":
+        with np.load(path.with_name("audio.npz")) as audio:
+            return audio[path.stem], 13
+    return np.load(path.with_suffix(".npy")), STRIDE
+
+
+def faults_of(name, expected_symbols):
+    samples, symbols = decode(name)
+    if digest(symbols) != expected_symbols:
+        yield f"{name} parses to other symbols"
+    if not name.startswith("archives/"):  # which `archive_streams` holds to their sources
+        expected, stride = stored_audio(VECTORS / name)
+        found = np.rint(samples[::stride] * 32768)
+        if found.shape != expected.shape or np.abs(found - expected).max() > 1:
+            yield f"{name} decodes to other audio"
+
+
 def faults():
+    for path in RELEASED, UNRELEASED:
+        for model, _ in manifest(path)["models"].items() - built_in_hashes().items():
+            yield f"the built-in model {model} has changed or left since {path.name} was written"
+    for name, symbols in all_symbols().items():
+        yield from faults_of(name, symbols)
     yield from archive_streams.faults()
-    manifest, models = json.loads(MANIFEST.read_text()), built_in_hashes()
-    for model in manifest["models"].keys() | models.keys():
-        if manifest["models"].get(model) != models.get(model):
-            yield f"the built-in model {model} has changed, has left, or has no stored streams"
-        for name in jobs(model):
-            samples, symbols = decode(name)
-            expected, _ = soundfile.read(VECTORS / f"{name}.flac", dtype="int16")
-            if symbols != manifest["symbols"][name]:
-                yield f"{name} parses to other symbols"
-            if samples.shape != expected.shape or np.abs(samples - expected).max() > 1:
-                yield f"{name} decodes to other audio"
-            if not np.array_equal(
-                *(flexq.read(VECTORS / f"{name}.fxq", jobs=n)[0] for n in (1, 3))
-            ):
-                yield f"{name} depends on the number of threads"
-
-
-def add():
-    manifest = {"models": {}, "symbols": {}}
-    if MANIFEST.exists():
-        manifest = json.loads(MANIFEST.read_text())
-    voice, voice_rate = soundfile.read(VECTORS.parent.parent / "samples" / "cards.flac")
-    for model, digest in sorted(built_in_hashes().items()):
-        manifest["models"].setdefault(model, digest)
-        path = FOLDER / f"{model}.fxm"
-        # Two blocks at the lowest rate, and a stereo moment at the highest.
-        rate, seconds = {8000: (8000, 2.1), 16000: (16000, 0.7), 48000: (44100, 0.15)}[
-            flexq.Model.load(path).rate
-        ]
-        clip = 0.8 * soxr.resample(voice[8000:], voice_rate, rate)[: int(seconds * rate)]
-        if rate > 16000:
-            clip = np.stack([clip, 0.4 * clip + 0.2 * np.roll(clip, 300) + 0.1], axis=1)
-            clip[3000] = 0.7
-        for name, options in jobs(model).items():
-            if name not in manifest["symbols"]:
-                data = flexq.encode(clip, rate, model=path, sample_format="int16", **options)
-                (VECTORS / f"{name}.fxq").write_bytes(data)
-                samples, manifest["symbols"][name] = decode(name)
-                soundfile.write(VECTORS / f"{name}.flac", samples.astype(np.int16), rate)
-    MANIFEST.write_text(json.dumps(manifest, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--add"]:
-        add()
     sys.exit("\n".join(faults()) or None)

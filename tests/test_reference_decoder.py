@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soxr
 from reference.container import read_stream
 from reference.decoder import decode
 from reference.model_file import find_model
 from reference.payload import PayloadReader
+from stored_streams import VECTORS
 
 import flexq
 from flexq.codec.modes import payload
@@ -190,10 +190,8 @@ def test_symbols_of_silence_are_its_side_information():
     assert decode(data, MODELS)[2][2:] == [0] * (-(-1000 // k) + 4)
 
 
-def test_two_models_with_frames_of_two_lengths(speech):
-    rate = 22050
-    voice = np.resize(soxr.resample(speech, 16000, rate), 6 * rate)
-    data = flexq.encode(np.append(voice, music(rate, 5 * rate) + 0.1), rate, mode="ce", bitrate=8)
+def test_two_models_with_frames_of_two_lengths():
+    data = (VECTORS / "format-2" / "speech48-ce-and-music48-ce-ce.fxq").read_bytes()
     assert {block[0] for block, _ in read_stream(data)[1]} == {0, 1}
     samples, expected = decode_both(data)
     assert np.abs(samples - expected).max() <= STEP

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,14 @@ TYPES = {"U8": "u1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F6
 def find_model(model_hash, model_files):
     """The arrays, by name, of the one among these paths that a stream names."""
     for path in model_files:
-        data = Path(path).read_bytes()
-        if hashlib.sha256(data).digest()[:6] == model_hash:
-            return read_arrays(data)
+        if hash_of(path) == model_hash:
+            return read_arrays(Path(path).read_bytes())
     raise ValueError("no model has the stream's hash")
+
+
+@cache
+def hash_of(path):
+    return hashlib.sha256(Path(path).read_bytes()).digest()[:6]
 
 
 def read_arrays(data):
