@@ -1,8 +1,7 @@
 """Decodes one track of a PyAV container, and accounts for every packet and second of it."""
 
+import errno
 from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -51,38 +50,47 @@ class Track:
         self.images: dict[int, bytes] = {}
 
     def blocks(self) -> Iterator[Block]:
-        """The first frame of each shape at once, and the others gathered into longer blocks."""
-        for shape, run in groupby(self._timed(), itemgetter(0)):
-            held, size = [], _BLOCK_SAMPLES
-            for _, samples in run:
-                held.append(samples)
-                size += samples.size
-                if size >= _BLOCK_SAMPLES:
-                    yield shape, np.concatenate(held)
-                    held, size = [], 0
-            if held:
-                yield shape, np.concatenate(held)
-        self._check_length()
+        """The first frame at once, and the others in longer blocks, with silence in their pauses.
 
-    def _timed(self) -> Iterator[Block]:
-        """Each frame, behind any silence that keeps it at its time."""
+        Python's work on each frame would take as long as decoding it, so a FIFO gathers them.
+        """
+        import av
+
         due, tick, rate = None, float(self._stream.time_base), self._stream.rate
         # FFmpeg leaves the padding on Vorbis that is short enough for one page.
         is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
-        end = self._stream.duration if is_vorbis and self._stream.start_time == 0 else None
+        end = (self._stream.duration or 0) if is_vorbis and self._stream.start_time == 0 else 0
+        held, room = av.AudioFifo(), 0
         for frame in self._frames():
-            shape, samples = self._exact(frame)
-            if end is not None and (left := end - round(self._seconds * shape.rate)) > 0:
-                samples = samples[:left]
-            block = shape, samples
-            is_timed = frame.pts is not None and shape.rate == rate
-            start = frame.pts * tick if is_timed else due
+            count, own_rate = frame.samples, frame.sample_rate
+            if not own_rate:
+                raise AudioError("its frames state no sample rate")
+            start = frame.pts * tick if frame.pts is not None and own_rate == rate else due
             if start is not None and due is not None and self._is_silence(start - due):
-                yield from self._pause(start - due, block)
-            seconds = len(samples) / shape.rate
+                yield from self._taken(held)
+                yield from self._pause(start - due, self._exact(frame))
+            frame.pts = None  # or the FIFO would refuse every gap
+            try:
+                held.write(frame)
+            except ValueError:  # the rate, channels or sample format have changed
+                yield from self._taken(held)
+                held, room = av.AudioFifo(), 0
+                held.write(frame)
+            padding = max(count - end, 0) if end > 0 else 0
+            seconds = (count - padding) / own_rate
             due = None if start is None else start + seconds
-            self._seconds += seconds
-            yield block
+            self._seconds, end = self._seconds + seconds, end - count
+            if padding or held.samples >= room:
+                yield from self._taken(held, padding)
+                room = _BLOCK_SAMPLES // frame.layout.nb_channels
+        yield from self._taken(held)
+        self._check_length()
+
+    def _taken(self, held: Any, padding: int = 0) -> Iterator[Block]:
+        """All that a FIFO holds, if anything, but for the last `padding` samples."""
+        if (frame := held.read()) is not None:
+            shape, samples = self._exact(frame)
+            yield shape, samples[: len(samples) - padding]
 
     def _is_silence(self, gap: float) -> bool:
         """Whether to fill a gap of so many seconds. One that shows a loss is reported."""
@@ -144,20 +152,20 @@ class Track:
     def _packets(self) -> Iterator[Any]:
         """The track's packets, and then None, which flushes the decoder."""
         is_bare, is_flac = self._demuxer in _BARE_FRAMES, self._demuxer == "flac"
-        read_to = last = 0
+        own, read_to, last = self._stream.index, 0, 0
         for packet in self._demuxed(is_bare):
-            if packet.stream_index != self._stream.index:
+            if packet.stream_index != own:
                 self.images[packet.stream_index] = bytes(packet)
                 continue
-            if packet.is_corrupt and self._demuxer in _PACKETS_SIZED:
+            if not is_bare and packet.is_corrupt and self._demuxer in _PACKETS_SIZED:
                 self._lose([], at_an_end=False)
             if self._demuxer == "mov" and packet.pts is not None:
                 self._packets_end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
             yield packet  # first, as a change of rate costs a frame and is the better cause to name
-            if is_bare and packet.pos is not None:
-                if read_to or not is_flac:  # whose metadata comes first
-                    self._check_skipped(read_to, packet.pos)
-                last, read_to = packet.pos, packet.pos + packet.size
+            if is_bare and (place := packet.pos) is not None:
+                if place > read_to and (read_to or not is_flac):  # whose metadata comes first
+                    self._check_skipped(read_to, place)
+                last, read_to = place, place + packet.size
         if is_flac and (largest := int.from_bytes(self._context.extradata[7:10])):
             read_to = min(read_to, last + largest)  # the last packet has whatever follows it too
         if is_bare:
@@ -175,8 +183,12 @@ class Track:
                 yield from (p for p in container.demux([self._stream, *covers]) if p.size)
                 return
             except (av.FFmpegError, ValueError, IndexError):  # a wild seek, a stray new stream
-                if not is_bare:
-                    self._lose([], at_an_end=False)
+                pass
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # which is a wild seek too
+                    raise
+            if not is_bare:
+                self._lose([], at_an_end=False)
 
     def _check_skipped(self, start: int, stop: int) -> None:
         """Account for bytes that the demuxer gave to no packet."""
@@ -197,12 +209,12 @@ class Track:
     def _exact(self, frame: Any) -> Block:
         kind, layout = frame.format.name, frame.layout
         coding, channels = _CODINGS.get(kind.removesuffix("p")), layout.nb_channels
-        if coding is None or not frame.sample_rate:
+        if coding is None:
             raise AudioError(f"its samples are of type {kind}, which flexq does not read")
         self.speakers = self.speakers or [channel.name for channel in layout.channels]
         if kind.endswith("p") and channels > 1:
             planes = [np.frombuffer(plane, coding, frame.samples) for plane in frame.planes]
-            samples = np.concatenate(planes).reshape(channels, -1).T  # faster than `to_ndarray`
+            samples = np.stack(planes, axis=1)
         else:
             values = np.frombuffer(frame.planes[0], coding, frame.samples * channels)
             samples = values.reshape(-1, channels)

@@ -54,12 +54,14 @@ class Span:
 
         It is a copy where need be, and never a view written in Python: Ctrl-C inside a view's
         methods would be swallowed by the library's callback, and pass for the end of the file.
+        A small file is always copied to memory, where no seek fails, as PyAV prints such failures.
         """
-        if not patches and (self.start, self.stop) == (0, self._file.seek(0, os.SEEK_END)):
+        is_small = len(self) <= _HELD_IN_MEMORY
+        if not (is_small or patches or self.start) and self.stop == self._file.seek(0, os.SEEK_END):
             self._file.seek(0)
             yield getattr(self._file, "file", self._file)  # Windows wraps its temporary files
             return
-        with io.BytesIO() if len(self) <= _HELD_IN_MEMORY else tempfile.TemporaryFile() as copy:
+        with io.BytesIO() if is_small else tempfile.TemporaryFile() as copy:
             copy.writelines(self.pieces())
             for at, data in patches.items():
                 copy.seek(at)
