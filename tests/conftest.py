@@ -12,6 +12,13 @@ settings.load_profile("seeded")
 SAMPLES = Path(__file__).parent.parent / "samples"
 
 
+def pytest_collection_modifyitems(items):
+    """Compiling is most of a first run. Tests that compile kernels of their own go first, so that
+    one worker takes them while the next fills the cache that all others share.
+    """
+    items.sort(key=lambda item: item.get_closest_marker("compiles_apart") is None)
+
+
 @pytest.fixture(scope="session")
 def speech():
     """5.3 s of speech at 16 kHz, float32 on the 16-bit grid. Read-only."""

@@ -71,7 +71,9 @@ def test_a_changed_model_a_changed_symbol_or_a_missing_stream_is_noticed(monkeyp
         next(stored_streams.faults())
 
 
-@pytest.mark.parametrize("name", ENVIRONMENTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param("no vector units", marks=pytest.mark.compiles_apart), "other BLAS"]
+)
 def test_stored_streams_decode_in_another_environment(name):
     command = [sys.executable, "-c", WITHOUT_CONSTRICTION]
     result = subprocess.run(command, env=os.environ | ENVIRONMENTS[name], capture_output=True)
