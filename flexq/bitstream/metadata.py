@@ -1,6 +1,10 @@
 """Tags, pictures, channel layout and a recorder's chunks, as a stream stores them."""
 
+import operator
+import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -36,8 +40,8 @@ def decode_text(data: bytes) -> str:
 
 
 def encode_text(text: str) -> bytes:
-    """The inverse of `decode_text`."""
-    return text.data if isinstance(text, ForeignText) else text.encode(errors="replace")
+    """The inverse of `decode_text`. A file name that is not UTF-8 keeps its bytes too."""
+    return text.data if isinstance(text, ForeignText) else text.encode(errors="surrogateescape")
 
 
 class Picture(NamedTuple):
@@ -85,21 +89,17 @@ def plain_metadata(metadata: Metadata) -> bytes:
     tags, mask, chunks = metadata.tags, metadata.channel_mask, metadata.chunks
     if not (tags or mask or chunks or metadata.pictures or metadata.wrapper):
         return b""
-    if not all(isinstance(text, str) for tag in tags.items() for text in tag):
-        raise AudioError("the names and values of tags must be strings")
-    if not 0 <= mask <= _MAX_MASK or any(len(name) != 4 for name, _ in chunks):
-        raise AudioError("a channel mask has 32 bits, and a chunk's name has 4 bytes")
-    try:
-        pictures = [
-            bytes([kind]) + b"".join(map(sized, (encode_text(mime), encode_text(label), data)))
-            for kind, mime, label, data in metadata.pictures
-        ]
-    except (TypeError, ValueError, AttributeError) as error:
-        raise AudioError("a picture is (a number up to 255, two strings, bytes)") from error
-    parts = [varint(mask), varint(len(tags))]
-    parts += [sized(encode_text(text)) for tag in tags.items() for text in tag]
-    parts += [varint(len(chunks)), *(name + sized(content) for name, content in chunks)]
-    parts += [varint(len(pictures)), *pictures] if pictures or metadata.wrapper else []
+    with _shaped_as("a channel mask is a whole number of 32 bits"):
+        parts = [varint(int.from_bytes(operator.index(mask).to_bytes(4)))]
+    with _shaped_as("tags are a dictionary whose names and values are strings"):
+        parts += [varint(len(tags)), *(_text(text) for tag in tags.items() for text in tag)]
+    with _shaped_as("a chunk is (a name of 4 bytes, bytes)"):
+        parts.append(varint(len(chunks)))
+        parts += [struct.pack("4B", *name) + sized(content) for name, content in chunks]
+    with _shaped_as("a picture is (a number up to 255, two strings, bytes)"):
+        parts += [varint(len(metadata.pictures))] if metadata.pictures or metadata.wrapper else []
+        for kind, mime, description, data in metadata.pictures:
+            parts += [bytes([kind]), _text(mime), _text(description), sized(data)]
     parts += [sized(metadata.wrapper)] if metadata.wrapper else []
     plain = b"".join(parts)
     entries = max(len(tags), len(chunks), len(metadata.pictures))
@@ -109,6 +109,19 @@ def plain_metadata(metadata: Metadata) -> bytes:
             f"and {MAX_ENTRIES} each of tags, chunks and pictures"
         )
     return plain
+
+
+@contextmanager
+def _shaped_as(rule: str) -> Iterator[None]:
+    """Turn whatever a value of the wrong kind raises into an error that states the rule."""
+    try:
+        yield
+    except (TypeError, ValueError, AttributeError, OverflowError, struct.error) as error:
+        raise AudioError(rule) from error
+
+
+def _text(text: str) -> bytes:
+    return sized(encode_text(text))
 
 
 def unpack_metadata(packed: bytes) -> Metadata:

@@ -55,7 +55,7 @@ def _target(action: str, source: Source, output: str | None, format: str | None)
     if output is None and isinstance(source, Path):
         if not source.name:
             raise UsageError("an input needs a name")
-        return source.with_suffix(endings.output_ending(action, format))
+        return endings.with_ending(source, endings.output_ending(action, format))
     if output is None or output == options.PIPE:
         if sys.stdout is None:
             raise FileError("standard output is closed")

@@ -151,15 +151,17 @@ def _discard(partial: Path) -> None:
 
 
 def _grant(path: Path, like: os.stat_result) -> None:
-    """Give `path` the group and permissions of `like`, as far as the user and the disk allow."""
-    mode = like.st_mode & 0o777
-    if path.stat().st_gid != like.st_gid:
+    """Give `path` the owner and permissions of `like`, as far as the user and the disk allow."""
+    mode, own = like.st_mode & 0o777, path.stat()
+    if own.st_gid != like.st_gid:
         try:
             os.chown(path, -1, like.st_gid)
         except OSError:  # another group gets no more than everybody has
             mode &= 0o707 | mode << 3
     with suppress(OSError):
         path.chmod(mode)
+        if own.st_uid != like.st_uid:  # or a job run by root would lock users out of their audio
+            os.chown(path, like.st_uid, -1)
 
 
 def _make_removable(path: Path) -> None:

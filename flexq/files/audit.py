@@ -9,7 +9,7 @@ from flexq.bitstream.metadata import Metadata
 from flexq.codec.source_hash import SourceHash
 from flexq.errors import FlexqError
 from flexq.files import describe
-from flexq.files.audio.reader import AudioReader
+from flexq.files.audio.reader import NOT_EXACT, AudioReader
 from flexq.files.stream_in import DecodedStream
 
 # The other sample formats that hold every value of one.
@@ -108,8 +108,8 @@ def _read_original(
     with AudioReader(path, salvage) as audio:
         formats, frames = [audio.sample_format], 0
         formats += [wider for wider in _WIDER.get(formats[0], ()) if wider == sample_format]
-        if metadata and metadata.wrapper:
-            audio.exact_metadata()  # which settles what is left out
+        if metadata and metadata.wrapper and audio.exact_metadata().wrapper != metadata.wrapper:
+            audio.omissions.append(NOT_EXACT)
         hashes = list(map(SourceHash, formats))
         for block in audio.blocks(audio.float_type):
             frames += len(block)
@@ -118,7 +118,7 @@ def _read_original(
                 source_hash.update(block)
     found.has = [Samples(audio.rate, audio.channels, frames, h.digest().hex()) for h in hashes]
     if metadata and found.made_from in found.has:
-        found.omissions = audio.omissions + _lacking(audio.metadata, metadata)
+        found.omissions = [*dict.fromkeys(audio.omissions), *_lacking(audio.metadata, metadata)]
 
 
 def _lacking(original: Metadata, stored: Metadata) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
-from flexq.files.jobs.folders import find
+from flexq.files.jobs.folders import find, not_in
 
 
 @dataclass
@@ -47,7 +47,7 @@ def pair(originals: Path, coded: Path, is_coded: Callable[[Path], bool]) -> Pair
     own = {path.absolute() for path in found}
     result.rest = [
         (path, coded / path.relative_to(originals))
-        for path in others
+        for path in not_in(coded, originals, others)
         if path.absolute() not in own and not endings.is_model_copy(path)
     ]
     return result

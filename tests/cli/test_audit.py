@@ -60,6 +60,14 @@ def test_tags_that_only_the_original_has_are_named(run):
     assert "three.wav: not carried: its tag title" in audit(run, 0)
 
 
+def test_bytes_that_a_wav_file_gained_since_its_lossless_stream_are_named(run):
+    run("encode", "calls", "-o", "calls/exact", "--lossless", "--copy-rest")
+    check = "verify", "calls/exact", "--against", "calls"
+    assert run(*check).stdout.startswith("ok: ")
+    Path("calls/one.wav").write_bytes(Path("calls/one.wav").read_bytes() + b"A note, added later")
+    assert "one.wav: not carried: the exact bytes" in run(*check).stdout
+
+
 def test_the_same_samples_at_another_rate_are_another_recording(run):
     soundfile.write("calls/two.flac", soundfile.read("calls/two.flac")[0], 8000, "PCM_24")
     assert "it has 16000 Hz, and the original 8000" in audit(run)

@@ -33,6 +33,14 @@ def test_outputs_go_beside_inputs_and_match_the_library(run, speech):
     assert Path("new/Ça va.wav").read_bytes() == Path("Ça va.wav").read_bytes()
 
 
+@pytest.mark.parametrize("output", [[], ["-o", "."]])
+def test_a_number_after_a_dot_is_no_ending_to_replace(run, output):
+    for name in "take.01", "take.02":
+        Path(name).write_bytes(wav())
+        run(*ENCODE, name, "--force", *output)
+    assert {"take.01.fxq", "take.02.fxq"} < set(names())
+
+
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
 def test_sample_formats_come_back_with_the_snr_as_written(run, subtype):
     peak = 1.6 if subtype in ("FLOAT", "DOUBLE") else 0.999

@@ -80,6 +80,15 @@ def test_another_group_gets_no_more_than_everybody(tmp_path, monkeypatch):
     assert (tmp_path / "a").stat().st_mode & 0o777 == 0o644
 
 
+def test_an_output_goes_to_its_inputs_owner(tmp_path, monkeypatch):
+    given = []
+    monkeypatch.setattr(os, "chown", lambda _, *owners: given.append(owners))
+    times = dict.fromkeys(["st_atime_ns", "st_mtime_ns"], 0)
+    like = os.stat_result((0o600, 0, 0, 0, os.getuid() + 1, os.getgid(), 0, 0, 0, 0), times)
+    write(tmp_path / "a", b"", like=like)
+    assert (like.st_uid, -1) in given
+
+
 def test_only_a_dead_writers_file_is_a_leftover(tmp_path):
     with atomic_write(tmp_path / "a") as file:
         (live,) = tmp_path.iterdir()

@@ -24,6 +24,7 @@ from odd_files import (
 )
 
 from flexq import AudioError, FileError
+from flexq.files.audio.pcm import to_pcm
 from flexq.files.audio.reader import AudioReader
 
 TITLE = chunk(b"LIST", b"INFO" + chunk(b"INAM", b"Caf\xe9\0"))
@@ -93,6 +94,8 @@ REFUSED = {
     "text": (b"not audio at all", "not recognised"),
     "header only in part": (wav()[:30], "header"),
     "no channels": (wav(channels=0), "no channels"),
+    "too many channels": (wav(bytes(80_000), bits=8, channels=40_000, rate=1000), "1 to 64"),
+    "a rate of 1 Hz": (wav(rate=1), "from 1000 to"),
     "64-bit integers": (wav(bytes(80), bits=64), "int64"),
     "a stream": (b"FXQ\1" + bytes(40), "decode it first"),
     "a playlist": (b"ffconcat version 1.0\nfile other.wav\n", "not recognised"),
@@ -222,11 +225,12 @@ def test_each_coding_is_named(from_file, tmp_path, format, subtype, coding, samp
 
 
 @pytest.mark.parametrize(("tag", "bits"), [(1, 8), (6, 8), (7, 8), (1, 32), (3, 32), (3, 64)])
-def test_exact_samples_keep_every_bit(tmp_path, tag, bits):
+def test_samples_keep_every_bit(tmp_path, tag, bits):
     data = bytes(range(256)) + b"\xff" * 8
     (tmp_path / "a.wav").write_bytes(wav(data, coding=tag, bits=bits))
     with AudioReader(tmp_path / "a.wav") as audio:
-        assert b"".join(block.tobytes() for block in audio.exact_blocks()) == data
+        blocks = audio.blocks(audio.float_type)
+        assert b"".join(to_pcm(block, audio.coding) for block in blocks) == data
 
 
 @pytest.mark.parametrize("tag", [1, 6, 7])

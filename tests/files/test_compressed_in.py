@@ -1,6 +1,7 @@
 """Compressed audio as phones, browsers and telephones save it: whole, joined, cut and damaged."""
 
 import random
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -17,7 +18,9 @@ from odd_files import (
     written,
 )
 
+import flexq
 from flexq import AudioError
+from flexq.files.convert import encode_file
 
 TONE = 0.4 * np.sin(np.arange(64000) ** 1.5 / 1500) + 0.02 * NOISE
 VARIABLE = {"flags": "+qscale", "global_quality": "500"}
@@ -184,6 +187,22 @@ def test_a_change_part_way_is_refused_and_converted_by_salvage(from_file, second
     with pytest.raises(AudioError, match=f"{cause} changes part-way"):
         from_file(data)
     assert from_file(data, salvage=True)[0].shape == (128000, 1)
+
+
+@pytest.mark.parametrize("subtype", ["ULAW", "PCM_U8", "PCM_24"])
+def test_what_salvage_converts_can_be_coded_without_loss(tmp_path, subtype):
+    loud = written("WAV", "FLOAT", 3 * TONE[:800], 8000)
+    (tmp_path / "a.wav").write_bytes(written("WAV", subtype, TONE[:800]) + loud)
+    encode_file(tmp_path / "a.wav", tmp_path / "a.fxq", {"lossless": True, "salvage": True})
+    samples, _ = flexq.read(tmp_path / "a.fxq")
+    assert np.corrcoef(samples[800::2], TONE[:800])[0, 1] > 0.95
+
+
+def test_a_header_that_sends_ffmpeg_far_past_the_end_prints_nothing(from_file, capfd):
+    for at in range(150, 170):  # one of these is high in the 64-bit size of an object
+        with suppress(AudioError):
+            from_file(made("wma")[:at] + b"\x7f" + made("wma")[at + 1 : 4000])
+    assert capfd.readouterr().err == ""
 
 
 def test_a_rate_that_changes_between_frames_is_refused(from_file):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from odd_files import IMAGE, NOISE, chunk, id3, muxed, wav, written
 
-from flexq import Metadata
+from flexq import AudioError, Metadata
 from flexq.bitstream.header import Header
 from flexq.bitstream.metadata import Picture, decode_text, pack_metadata, unpack_metadata
 from flexq.files.audio.flac_out import write_flac
@@ -135,6 +135,34 @@ def test_what_cannot_be_carried_is_named_once_and_the_audio_is_read(from_file):
     samples, audio = from_file(wav(before=huge + huge))
     assert len(samples) == 4001 and audio.omissions == ["metadata past the limit of 16 MiB"]
     assert from_file(written("AIFF") + b"MARK\0\0\0\2\0\0")[1].omissions == ["its chunk MARK"]
+
+
+def test_thousands_of_tags_in_a_row_are_not_all_joined(from_file):
+    samples, audio = from_file(5000 * id3(POPM=b"me\0\x7f") + wav())
+    assert len(samples) == 4001 and len(audio.metadata.chunks) == 64 and audio.omissions
+
+
+@pytest.mark.parametrize(
+    ("fields", "rule"),
+    [
+        ({"tags": {"year": 2020}}, "strings"),
+        ({"tags": ["title"]}, "dictionary"),
+        ({"channel_mask": -1}, "32 bits"),
+        ({"channel_mask": "3"}, "32 bits"),
+        ({"chunks": (("bext", b""),)}, "4 bytes"),
+        ({"chunks": ((b"cue", b""),)}, "4 bytes"),
+        ({"chunks": ((b"iXML", "<a/>"),)}, "4 bytes"),
+        ({"pictures": ((3, "image/png", b"PNG"),)}, "a picture is"),
+    ],
+)
+def test_metadata_of_the_wrong_kind_is_refused_with_the_rule(fields, rule):
+    with pytest.raises(AudioError, match=rule):
+        pack_metadata(Metadata(**fields))
+
+
+def test_a_file_name_that_is_not_utf_8_keeps_its_bytes_in_a_tag():
+    name = GBK.decode(errors="surrogateescape")
+    assert unpack_metadata(pack_metadata(Metadata({"source": name}))).tags["source"].data == GBK
 
 
 @pytest.mark.skipif(not shutil.which("flac"), reason="needs the flac tool")

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, plain_metadata
 from flexq.bitstream.records import MAGIC
+from flexq.codec.samples import check_layout, to_grid
 from flexq.errors import AudioError
 from flexq.files.audio import formats, pcm, sndfile_in, wrapper
 from flexq.files.audio.containers import apple, framed, plain, wav
@@ -20,6 +21,8 @@ from flexq.files.audio.recording import Block, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 from flexq.files.audio.wav_out import is_plain
 from flexq.files.sources import Source, can_seek, name_of, naming, opened, path_of, spooled
+
+NOT_EXACT = "the exact bytes of the WAV file, though every sample is"
 
 _OWN_READERS = {
     "wav": wav.read,
@@ -52,6 +55,7 @@ class AudioReader:
         self.repairs, self.omissions = self._reading.repairs, self._reading.omissions
         with naming(self.name), ExitStack() as self._stack:
             self._first = self._open(source, self._stack.enter_context(opened(source)))
+            check_layout(*self._first.shape[:2])
             self._stack = self._stack.pop_all()
         self.rate, self.channels, self.coding = self._first.shape
         self.sample_format = pcm.CODINGS[self.coding].sample_format
@@ -70,18 +74,11 @@ class AudioReader:
         with naming(self.name):
             for shape, run in groupby(self._all_blocks(), itemgetter(0)):
                 if shape == self._first.shape:
-                    yield from (pcm.to_float(samples, self.coding, dtype) for _, samples in run)
+                    blocks: Iterator[np.ndarray] = map(itemgetter(1), run)
                 else:
                     self._reading.doubt(self._change(shape), "it was converted to how it starts")
-                    yield from (block.astype(dtype) for block in self._converted(shape, run))
-
-    def exact_blocks(self) -> Iterator[np.ndarray]:
-        """In place of `blocks`: the samples (n, channels) as `coding` has them, unconverted."""
-        with naming(self.name):
-            for shape, samples in self._all_blocks():
-                if shape != self._first.shape:
-                    raise AudioError(self._change(shape))
-                yield samples
+                    blocks = self._converted(shape, run)
+                yield from (pcm.to_float(samples, self.coding, dtype) for samples in blocks)
 
     def exact_metadata(self) -> Metadata:
         """`metadata`, with all that it takes to restore a whole, intact WAV file byte for byte."""
@@ -96,7 +93,7 @@ class AudioReader:
                 plain_metadata(whole)
                 self.omissions.clear()
                 return whole
-        self._reading.omit("the exact bytes of the WAV file, though every sample is")
+        self._reading.omit(NOT_EXACT)
         return self.metadata
 
     def _open(self, source: Source, file: BinaryIO) -> Recording:
@@ -131,13 +128,16 @@ class AudioReader:
         return f"its {name} changes part-way, from {old} to {new}"
 
     def _converted(self, shape: Shape, run: Iterator[Block]) -> Iterator[np.ndarray]:
-        """Channels beyond the first recording's are mixed in, and missing ones are repeated."""
+        """In the first recording's shape. More channels are mixed in, and fewer are repeated."""
+        check_layout(shape.rate, shape.channels)
         own, other = np.ogrid[: self.channels, : shape.channels]
         fewer = min(self.channels, shape.channels)
         feeds = (own % fewer == other % fewer).astype(np.float32)
         mix = (feeds / feeds.sum(axis=1, keepdims=True)).T
         floats = (pcm.to_float(samples, shape.coding) @ mix for _, samples in run)
-        return pcm.resampled(floats, shape.rate, self.rate, self.channels)
+        for block in pcm.resampled(floats, shape.rate, self.rate, self.channels):
+            data = pcm.to_pcm(to_grid(block, self.sample_format), self.coding)
+            yield pcm.from_pcm(data, self.coding).reshape(block.shape)
 
 
 def _read(span: Span, ending: str, reading: Reading) -> Recording:

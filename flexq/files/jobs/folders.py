@@ -50,7 +50,7 @@ def plan(
         raise UsageError(f"{output}: is a file, but these inputs need a folder")
     for source in inputs:
         if not source.is_dir():
-            target = (output or source.parent) / source.with_suffix(ending).name
+            target = (output or source.parent) / with_ending(source, ending).name
             result.tasks.append(Task(source, target))
         elif output is None:
             raise UsageError(f"{source}: a folder needs -o")
@@ -62,7 +62,7 @@ def plan(
             if ending != STREAM or not copy_rest:  # only streams that are copied need their models
                 rest = [path for path in rest if not is_model_copy(path)]
             if copy_rest:
-                outside = _not_in(output, source, rest)
+                outside = not_in(output, source, rest)
                 result.tasks += [Copy(path, output / path.relative_to(source)) for path in outside]
             else:
                 result.others.update(map(ending_of, rest))
@@ -70,7 +70,7 @@ def plan(
     return result
 
 
-def _not_in(output: Path, source: Path, paths: list[Path]) -> list[Path]:
+def not_in(output: Path, source: Path, paths: list[Path]) -> list[Path]:
     """Of `paths` under `source`, those that an `output` inside that tree does not hold."""
     inner, outer = output.resolve(), source.resolve()
     if not inner.is_relative_to(outer):

@@ -15,6 +15,7 @@ TRIVIAL_BYTES = 128
 TOO_LARGE = f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB"
 _LONGEST_TEXT = 1 << 16
 _SECTOR_BYTES = 4096
+_MOST_TAGS = 64  # in a row; joining one to the others takes time for each of those
 
 
 class Trailer(NamedTuple):
@@ -47,9 +48,10 @@ def read_trailer(span: Span, reading: Reading) -> Trailer:
 
 def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
     """`span` from behind the ID3 tags at its start, and what they hold."""
-    metadata, at = Metadata(), 0
+    metadata, at, count = Metadata(), 0, 0
     while size := id3_size(span.read(at, 10)):
-        if at + size <= 2 * MAX_METADATA_BYTES:
+        count += 1
+        if at + size <= 2 * MAX_METADATA_BYTES and count <= _MOST_TAGS:
             metadata = id3.read(span.read(at, size), reading.omit) | metadata
         else:
             reading.omit(TOO_LARGE)
@@ -60,7 +62,7 @@ def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
 def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
     """`span` up to the ID3, APE and Lyrics3 tags at its end, and what the first of these hold."""
     metadata = Metadata()
-    while True:
+    for _ in range(_MOST_TAGS):
         end = span[-id3.V1_BYTES :].read(0, id3.V1_BYTES)
         if end[-32:].startswith(b"APETAGEX"):
             size = int.from_bytes(end[-20:-16], "little") + (32 if end[-9] & 0x80 else 0)
@@ -77,8 +79,9 @@ def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
         else:
             size = 0
         if not 0 < size <= len(span):
-            return span, metadata
+            break
         span = span[:-size]
+    return span, metadata
 
 
 def _is_text(data: bytes) -> bool:
