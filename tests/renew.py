@@ -86,9 +86,13 @@ def archive(**options):
     return stream(samples, 4000, **options)
 
 
-def cut(make, start, stop):
-    cut_file(io.BytesIO(make()), part := io.BytesIO(), {"start": start, "duration": stop - start})
+def cut(data, start, stop):
+    cut_file(io.BytesIO(data), part := io.BytesIO(), {"start": start, "duration": stop - start})
     return part.getvalue()
+
+
+def cut_of(make, start=1.3, stop=4.08):
+    return lambda: cut(make(), start, stop)
 
 
 def makers():
@@ -114,15 +118,15 @@ def makers():
                 made[f"{pair}-{mode}.fxq"] = partial(switching, mode, bitrate=16)
             if "vbr" in speech.modes:
                 made[f"{pair}-snr.fxq"] = partial(switching, "vbr", snr=20)
-                made[f"cut-{pair}.fxq"] = partial(cut, made[f"{pair}-vbr.fxq"], 3.3, 8.1)
+                made[f"cut-{pair}.fxq"] = cut_of(made[f"{pair}-vbr.fxq"], 3.3, 8.1)
     made["pause.fxq"] = paused
     made["lossless.fxq"] = partial(archive, lossless=True)
     made["band.fxq"] = partial(archive, band_snr=10)
     for name in "lossless", "band", "speech8-cr-rate", "speech8-ce-snr":
-        made[f"cut-{name}.fxq"] = partial(cut, made[f"{name}.fxq"], 1.3, 4.08)
+        made[f"cut-{name}.fxq"] = cut_of(made[f"{name}.fxq"])
     for name in "rate", "cbr":
         old = VECTORS / "release-0.1.0" / f"stereo-{name}.fxq"
-        made[f"cut-format-1-{name}.fxq"] = partial(cut, old.read_bytes, 1.3, 4.08)
+        made[f"cut-format-1-{name}.fxq"] = cut_of(old.read_bytes)
     return {f"format-2/{name}": make for name, make in made.items()}
 
 

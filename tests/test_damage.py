@@ -1,6 +1,6 @@
-"""Seeded damage over all modes: each trial gives the right audio or a clean error.
+"""Seeded damage to every kind of stream: each trial gives the right audio or a clean error.
 
-FLEXQ_DAMAGE_TRIALS=15000 pytest -s tests/test_damage.py runs the full campaign and prints counts.
+FLEXQ_DAMAGE_TRIALS=9000 pytest -n0 -s tests/test_damage.py runs a long campaign and prints counts.
 """
 
 import io
@@ -12,26 +12,40 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
+import renew
 from reference.container import read_stream
+from stored_streams import VECTORS
 
 import flexq
 from flexq.bitstream.stored import StoredStream
 
-TRIALS = int(os.environ.get("FLEXQ_DAMAGE_TRIALS", "240"))
-OPTIONS = {mode: {"mode": mode, "bitrate": 24} for mode in ("vbr", "cbr", "ce", "cr")}
+OPTIONS = {mode: {"mode": mode, "bitrate": 12} for mode in ("vbr", "cbr", "ce", "cr")}
 OPTIONS |= {"lossless": {"lossless": True}, "band": {"band_snr": 10}}
 MODES = list(OPTIONS)
-RATE = 16000
+KINDS = [*MODES, "cut", "two models", "format 1"]
+TRIALS = int(os.environ.get("FLEXQ_DAMAGE_TRIALS", "360")) // len(KINDS)
+RATE = 8000
 
 
 @pytest.fixture(scope="module")
 def streams(speech):
-    """For a mode: a stream of three blocks, its audio, and another stream of the same settings."""
+    """For a kind: a stream of three blocks or more, its audio, and another stream like it."""
+
+    def coded(mode):
+        options = {**OPTIONS[mode], "metadata": renew.METADATA}
+        return [flexq.encode(clip, RATE, **options) for clip in (speech[::2], speech[::-2])]
+
+    others = {
+        "cut": lambda: [renew.cut(data, 0.4, 5) for data in coded("ce")],
+        "two models": lambda: [renew.switching("ce", bitrate=rate) for rate in (8, 9)],
+        "format 1": lambda: [
+            (VECTORS / "release-0.1.0" / f"stereo-{mode}.fxq").read_bytes() for mode in ("ce", "cr")
+        ],
+    }
 
     @cache
-    def make(mode):
-        options = {**OPTIONS[mode], "metadata": flexq.Metadata({"title": "Trial"})}
-        ours, theirs = (flexq.encode(clip, RATE, **options) for clip in (speech, speech[::-1]))
+    def make(kind):
+        ours, theirs = others[kind]() if kind in others else coded(kind)
         return ours, flexq.decode(ours)[0], theirs
 
     return make
@@ -82,25 +96,25 @@ def salvage(data):
     return flexq.read(io.BytesIO(data), salvage=True)[0], flexq.verify(io.BytesIO(data))
 
 
-def is_right_outside(damage, samples, whole):
+def is_right_outside(damage, samples, whole, rate=RATE):
     """Whether `samples` equal `whole`, on its timeline, wherever no damage was reported."""
     trusted = np.ones(len(whole), bool)
     for fault in damage:
         if fault.start is not None:
-            trusted[round(fault.start * RATE) : round(min(fault.end, 99) * RATE)] = False
+            trusted[round(fault.start * rate) : round(min(fault.end, 99) * rate)] = False
     kept = trusted[: len(samples)]
     return not trusted[len(samples) :].any() and np.array_equal(
         samples[kept], whole[: len(samples)][kept]
     )
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_damage_never_gives_wrong_audio_silently(streams, mode):
-    data, whole, other = streams(mode)
-    other_whole = flexq.decode(other)[0]
+@pytest.mark.parametrize("kind", KINDS)
+def test_damage_never_gives_wrong_audio_silently(streams, kind):
+    data, whole, other = streams(kind)
+    other_whole, rate = flexq.decode(other)
     counts = Counter()
-    for trial in range(TRIALS // len(MODES)):
-        rng = random.Random(f"{mode} {trial}")
+    for trial in range(TRIALS):
+        rng = random.Random(f"{kind} {trial}")
         damaged = data
         while damaged in (data, other):
             damaged = rng.choice([flip, cut, overwrite, splice])(rng, data, other)
@@ -110,7 +124,7 @@ def test_damage_never_gives_wrong_audio_silently(streams, mode):
             flexq.read(io.BytesIO(damaged))
         try:
             part = flexq.read(io.BytesIO(damaged), start=2.5, duration=1)[0]
-            assert np.array_equal(part, whole[40000:56000]), trial
+            assert np.array_equal(part, whole[5 * rate // 2 :][:rate]), trial
             counts["range intact"] += 1
         except flexq.StreamError:
             counts["range refused"] += 1
@@ -124,9 +138,9 @@ def test_damage_never_gives_wrong_audio_silently(streams, mode):
             continue
         assert damage and np.isfinite(samples).all(), trial
         # Of a file that is partly each of two streams, salvage may take either.
-        assert any(is_right_outside(damage, samples, w) for w in (whole, other_whole)), trial
+        assert any(is_right_outside(damage, samples, w, rate) for w in (whole, other_whole)), trial
         counts["salvaged"] += 1
-    print(mode, dict(counts))
+    print(kind, dict(counts))
     assert counts["salvaged"] > counts["all lost"]
 
 

@@ -7,19 +7,12 @@ from pathlib import Path
 
 import pytest
 
-TRIALS = int(os.environ.get("FLEXQ_FUZZ_TRIALS", "100"))
+TRIALS = os.environ.get("FLEXQ_FUZZ_TRIALS", "100")
 
 
-@pytest.mark.parametrize("mode", ["vbr", "cbr", "ce", "cr", "lossless", "band"])
-def test_forged_streams_and_models_give_audio_or_a_clean_error(mode):
-    command = [
-        sys.executable,
-        "-W",
-        "error",
-        Path(__file__).with_name("fuzz.py"),
-        mode,
-        str(TRIALS),
-    ]
+@pytest.mark.compiles_apart
+def test_forged_streams_models_and_packets_give_audio_or_a_clean_error():
+    command = [sys.executable, "-W", "error", Path(__file__).with_name("fuzz.py"), TRIALS]
     threads = {"OPENBLAS_NUM_THREADS": "1"}  # each would reserve address space under the cap
     checks = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}  # compiling is most of this test's time
     subprocess.run(command, env=os.environ | threads | checks, check=True)

@@ -199,9 +199,9 @@ def test_what_salvage_converts_can_be_coded_without_loss(tmp_path, subtype):
 
 
 def test_a_header_that_sends_ffmpeg_far_past_the_end_prints_nothing(from_file, capfd):
-    for at in range(150, 170):  # one of these is high in the 64-bit size of an object
+    for at in 46, 302:  # each makes an object of the header seem to lie far away
         with suppress(AudioError):
-            from_file(made("wma")[:at] + b"\x7f" + made("wma")[at + 1 : 4000])
+            from_file(made("wma")[:at] + b"\x7f" + made("wma")[at + 1 :], salvage=True)
     assert capfd.readouterr().err == ""
 
 
