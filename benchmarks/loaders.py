@@ -17,10 +17,11 @@ from benchmarks import clips, markdown
 _OPUS_KBPS = 24
 _OPUS_LEVEL = 1 - (_OPUS_KBPS - 6) / 250  # libsndfile spreads its levels over 256 to 6 kb/s
 _OPUS = {"format": "OGG", "subtype": "OPUS", "compression_level": _OPUS_LEVEL}
-_CODECS: dict[str, tuple[Callable[..., None], Callable[..., Any]]] = {
+OPUS, DEFAULT = f"Opus, {_OPUS_KBPS} kb/s", "flexq, default"
+CODECS: dict[str, tuple[Callable[..., None], Callable[..., Any]]] = {
     "FLAC": (partial(soundfile.write, format="FLAC"), soundfile.SoundFile),
-    f"Opus, {_OPUS_KBPS} kb/s": (partial(soundfile.write, **_OPUS), soundfile.SoundFile),
-    "flexq, default": (flexq.write, flexq.open),
+    OPUS: (partial(soundfile.write, **_OPUS), soundfile.SoundFile),
+    DEFAULT: (flexq.write, flexq.open),
     "flexq, `--bitrate 12`": (partial(flexq.write, bitrate=12), flexq.open),
     "flexq, `--mode ce`": (partial(flexq.write, mode="ce"), flexq.open),
     "flexq, `--lossless`": (partial(flexq.write, lossless=True), flexq.open),
@@ -47,7 +48,7 @@ def crops_a_second(paths: list[Path], open_file: Callable[..., Any], seconds: fl
 def main(corpus: Path, seconds: tuple[float, ...]) -> None:
     audio, rows = clips.load(corpus), []
     duration = sum(clip.seconds for clip in audio)
-    for name, (write, open_file) in _CODECS.items():
+    for name, (write, open_file) in CODECS.items():
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, str(number)) for number in range(len(audio))]
             for path, clip in zip(paths, audio, strict=True):

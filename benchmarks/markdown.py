@@ -29,6 +29,8 @@ def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     packages = ", ".join(f"{name} {version(name)}" for name in ("flexq", "numpy", "numba"))
+    target = os.environ.get("NUMBA_CPU_NAME")
+    packages += f" held to {target}" if target else ""
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
         f"{platform.system()}, Python {platform.python_version()}, {packages}"

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -13,22 +13,39 @@ from benchmarks.clips import FOLDER, load
 from benchmarks.codecs import PeerError, opus
 from benchmarks.markdown import machine, table
 from benchmarks.speed import archive, scaling, startup, throughput
-from benchmarks.speed.material import FORMATS, SPEECH, Format, Material
-from flexq.bitstream.header import MODEL_MODES
+from benchmarks.speed.material import FORMATS, MODES, SPEECH, Format, Material
+from benchmarks.speed.throughput import INTERFACES
 
 POSITIVE = click.FloatRange(0, min_open=True)
 
-MATRICES: dict[str, tuple[Sequence[str], Sequence[float], Sequence[str]]] = {
-    "lengths": ([str(SPEECH)], (1, 5, 600), throughput.INTERFACES),
-    "formats": (list(FORMATS), (5,), throughput.INTERFACES[:2]),
-    "matrix": (list(FORMATS), (1, 5, 600, 3600), throughput.INTERFACES),
+
+class Grid(NamedTuple):
+    """Every combination of these gets a row."""
+
+    formats: Sequence[str]
+    seconds: Sequence[float]
+    modes: Sequence[str] = list(MODES)
+    interfaces: Sequence[str] = INTERFACES
+
+
+GRIDS = {
+    "summary": [
+        Grid(["16k-mono"], [5]),
+        Grid(["16k-mono"], [600], ["vbr"]),
+        Grid(["8k-mono", "8k-stereo", "16k-stereo"], [5], ["vbr", "cbr"], INTERFACES[:2]),
+        Grid(["48k-mono", "48k-stereo"], [5], ["vbr", "cbr", "ce", "cr"], INTERFACES[:2]),
+    ],
+    "lengths": [Grid(["16k-mono"], [1, 5, 600])],
+    "formats": [Grid(list(FORMATS), [5], interfaces=INTERFACES[:2])],
+    "matrix": [Grid(list(FORMATS), [1, 5, 600, 3600])],
 }
-"""The formats, the lengths in seconds and the interfaces of each throughput section."""
+"""The rows of each section on speed."""
 
 TITLES = {
+    "summary": "Speed (times real time, by CPU time)",
     "lengths": "Speed by length (times real time, by CPU time)",
     "formats": "Speed by format (times real time, by CPU time)",
-    "matrix": "Speed (times real time, by CPU time)",
+    "matrix": "Speed in all (times real time, by CPU time)",
     "startup": "Start-up (wall time)",
     "jobs": "Several cores (wall time)",
     "archive": "Long recordings (wall time)",
@@ -62,19 +79,19 @@ class Options:
     "sections",
     type=click.Choice(list(TITLES)),
     multiple=True,
-    default=[name for name in TITLES if name != "matrix"],
-    help="Default: all but matrix.",
+    default=["summary"],
+    show_default=True,
 )
 @click.option(
     "--mode",
     "modes",
-    type=click.Choice(MODEL_MODES),
+    type=click.Choice(list(MODES)),
     multiple=True,
-    help="Default: all for speed, else vbr. Jobs and archive take the first.",
+    help="Default: as each section has it. Jobs and archive take the first.",
 )
 @click.option("--format", "formats", type=click.Choice(list(FORMATS)), multiple=True)
 @click.option("--seconds", type=POSITIVE, multiple=True, help="Length of the audio, for speed.")
-@click.option("--interface", "interfaces", type=click.Choice(throughput.INTERFACES), multiple=True)
+@click.option("--interface", "interfaces", type=click.Choice(INTERFACES), multiple=True)
 @click.option(
     "--hours",
     type=click.FloatRange(0, 36, min_open=True),
@@ -114,15 +131,23 @@ def main(sections: Sequence[str], **given: Any) -> None:
     sys.exit(int(failed))
 
 
+def _narrowed(grids: Sequence[Grid], options: Options) -> list[Grid]:
+    """The grids with what the options name in place of their own, each once."""
+    named = {name: value for name in Grid._fields if (value := getattr(options, name))}
+    narrowed = [grid._replace(**named) for grid in grids]
+    return [grid for at, grid in enumerate(narrowed) if grid not in narrowed[:at]]
+
+
 def _lines(section: str, options: Options, folder: Path) -> Iterator[str]:
-    if section in MATRICES:
-        formats, lengths, interfaces = MATRICES[section]
-        modes, interfaces = options.modes or MODEL_MODES, options.interfaces or interfaces
+    if section in GRIDS:
         yield table(throughput.HEADER, []).rstrip()
-        for form in (FORMATS[name] for name in options.formats or formats):
-            material = options.material(form)
-            for seconds in options.seconds or lengths:
-                yield from throughput.rows(material, form, seconds, modes, interfaces)
+        for grid in _narrowed(GRIDS[section], options):
+            for form in map(FORMATS.__getitem__, grid.formats):
+                material = options.material(form)
+                for seconds in grid.seconds:
+                    yield from throughput.rows(material, form, seconds, grid.modes, grid.interfaces)
+        if section == "summary":
+            yield from throughput.crop_rows(options.material(SPEECH), folder)
         return
     material, modes = options.material(SPEECH), options.modes or ["vbr"]
     header: Sequence[str]
@@ -136,7 +161,7 @@ def _lines(section: str, options: Options, folder: Path) -> Iterator[str]:
     else:
         header, rows = archive.HEADER, archive.rows(material, modes[0], options.hours, folder)
     in_mode = "" if section == "startup" else f" in `{modes[0]}`"
-    yield f"{SPEECH} at {SPEECH.kbps} kb/s{in_mode}.\n"
+    yield f"{SPEECH}{in_mode}, at {SPEECH.kbps} kb/s where a bitrate applies.\n"
     yield table(header, []).rstrip()
     yield from rows
 

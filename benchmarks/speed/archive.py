@@ -40,7 +40,7 @@ sys.exit(status)
 def rows(material: Material, mode: str, hours: Sequence[float], folder: Path) -> Iterator[str]:
     """Wall time and peak resident memory with the default number of jobs and cached kernels."""
     clip = material.pieces(5, 1)[0]
-    flexq.write(folder / "clip.fxq", clip, SPEECH.rate, mode=mode, bitrate=SPEECH.kbps)
+    flexq.write(folder / "clip.fxq", clip, SPEECH.rate, **SPEECH.settings(mode))
     flexq.read(folder / "clip.fxq", start=2, duration=1)
     minutes = material.pieces(60, 10)
     for index, length in enumerate(hours):
@@ -61,7 +61,7 @@ def _row(pieces: Sequence[Pcm], mode: str, coded: Path) -> str:
         if size < sum(piece.nbytes for piece in pieces) and not process.wait():
             raise FlexqError(f"decoding gave only {size} bytes")
 
-    settings = "--mode", mode, "--bitrate", str(SPEECH.kbps)
+    settings = command.flags(SPEECH.settings(mode))
     encode = _piped(["encode", "-", "-o", coded, *settings], write, coded.parent)
     decode = _piped(["decode", coded, "-o", "-"], read, coded.parent)
     middle = 30 * len(pieces)

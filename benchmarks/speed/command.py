@@ -40,12 +40,19 @@ def check(status: int, stderr: bytes) -> None:
         raise FlexqError(f"flexq exited with {status}: {stderr.decode().strip()[-300:]!r}")
 
 
-def round_trip(pcm: Pcm, rate: int, *, mode: str, bitrate: float) -> Trip:
+def flags(settings: Mapping[str, Any]) -> list[str]:
+    """The options of `flexq.encode` as those of the command."""
+    names = (f"--{name.replace('_', '-')}" for name in settings)
+    pairs = zip(names, settings.values(), strict=True)
+    return [name if value is True else f"{name}={value}" for name, value in pairs]
+
+
+def round_trip(pcm: Pcm, rate: int, **settings: Any) -> Trip:
     """From a WAV file to a WAV file with one job, start-up included."""
     with tempfile.TemporaryDirectory() as folder:
         original, coded, decoded = (Path(folder, name) for name in ("a.wav", "a.fxq", "b.wav"))
         soundfile.write(original, pcm, rate)
-        encode = run("encode", original, "--mode", mode, "--bitrate", bitrate, "--jobs", 1)
+        encode = run("encode", original, *flags(settings), "--jobs", 1)
         decode = run("decode", coded, "-o", decoded, "--jobs", 1)
         samples, _ = soundfile.read(decoded, dtype="float32", always_2d=True)
         return Trip(coded.stat().st_size, samples, encode.cpu, decode.cpu)

@@ -1,7 +1,7 @@
 """Audio of any length and format, cut from a corpus."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soxr
@@ -9,6 +9,15 @@ import soxr
 from benchmarks.clips import Clip, Pcm, to_pcm
 
 KBPS_PER_CHANNEL = {8000: 12, 16000: 16, 48000: 48}
+MODES: dict[str, dict[str, Any]] = {
+    "vbr": {"mode": "vbr"},
+    "snr-30": {"snr": 30},
+    "cbr": {"mode": "cbr"},
+    "ce": {"mode": "ce"},
+    "cr": {"mode": "cr"},
+    "lossless": {"lossless": True},
+    "band-snr-10": {"band_snr": 10},
+}
 
 
 class Format(NamedTuple):
@@ -18,6 +27,10 @@ class Format(NamedTuple):
     @property
     def kbps(self) -> int:
         return KBPS_PER_CHANNEL[self.rate] * self.channels
+
+    def settings(self, mode: str) -> dict[str, Any]:
+        """The options of `flexq.encode` for one of MODES. Those without a guarantee get `kbps`."""
+        return MODES[mode] | ({"bitrate": self.kbps} if "mode" in MODES[mode] else {})
 
     def __str__(self) -> str:
         return f"{self.rate // 1000}k-{'mono' if self.channels == 1 else 'stereo'}"

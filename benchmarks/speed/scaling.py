@@ -17,7 +17,7 @@ HEADER = ("Input", "Command", "1 job (s)", f"{CORES} jobs (s)", "Gain", "Same by
 
 def rows(material: Material, mode: str, hours: float, files: int, folder: Path) -> Iterator[str]:
     """Wall time of whole commands, on a file of `hours` and on `files` clips of 5 s."""
-    command.round_trip(material.pieces(2, 1)[0], SPEECH.rate, mode=mode, bitrate=SPEECH.kbps)
+    command.round_trip(material.pieces(2, 1)[0], SPEECH.rate, **SPEECH.settings(mode))
     soundfile.write(folder / "long.wav", material.pieces(3600 * hours, 1)[0], SPEECH.rate)
     yield from _compare(f"one file of {hours:g} h", folder / "long.wav", mode)
     (folder / "short").mkdir()
@@ -27,7 +27,7 @@ def rows(material: Material, mode: str, hours: float, files: int, folder: Path) 
 
 
 def _compare(title: str, source: Path, mode: str) -> Iterator[str]:
-    encoding = ["--mode", mode, "--bitrate", SPEECH.kbps]
+    encoding = command.flags(SPEECH.settings(mode))
     for verb, ending, settings in (("encode", ".fxq", encoding), ("decode", ".wav", [])):
         walls, digests = [], set()
         for run, jobs in enumerate((1, CORES)):

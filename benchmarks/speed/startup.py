@@ -9,7 +9,7 @@ from typing import Any
 import soundfile
 
 from benchmarks.markdown import line, number
-from benchmarks.speed.command import run
+from benchmarks.speed.command import flags, run
 from benchmarks.speed.material import SPEECH, Material
 
 HEADER = ("Command", "First run, no kernels cached (s)", "Later runs, median (s)")
@@ -22,7 +22,7 @@ def rows(material: Material, modes: Sequence[str], folder: Path) -> Iterator[str
     soundfile.write(clip, material.pieces(5, 1)[0], SPEECH.rate)
     commands: dict[str, list[Any]] = {"`--help`": ["--help"]}
     for mode in modes:
-        settings = ["--mode", mode, "--bitrate", SPEECH.kbps]
+        settings = flags(SPEECH.settings(mode))
         commands[f"`encode` of 5 s, `{mode}`"] = ["encode", clip, "--force", *settings]
         commands[f"`decode` of 5 s, `{mode}`"] = [
             "decode",
