@@ -31,11 +31,12 @@ def test_the_python_examples_run(page):
         exec(example, names)
 
 
-@pytest.mark.parametrize("page", ["usage.md", "archives.md"])
+@pytest.mark.parametrize("page", ["usage.md", "archives.md", "../README.md"])
 def test_the_shell_examples_run(monkeypatch, page):
     shutil.copytree("samples", "calls")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    missing = [tool for tool in ("ffmpeg", "sox") if shutil.which(tool) is None]
+    skipped = ["pytest", *(tool for tool in ("ffmpeg", "sox") if shutil.which(tool) is None)]
     for example in examples(page, "sh"):
-        if not any(tool in example for tool in missing):
+        example = example.rpartition(".venv/bin/")[2]  # .ci/ checks the installing
+        if not any(tool in example for tool in skipped):
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", example], check=True)
