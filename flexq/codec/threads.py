@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from flexq.errors import UsageError
@@ -41,16 +42,18 @@ class Relay:
 
     def __init__(self, before: "Relay | None" = None) -> None:
         self._incoming = before._outgoing if before else None
-        self._outgoing: Future[Any] = Future()
+        self._outgoing: SimpleQueue[Any] = SimpleQueue()
+        self._received = None
 
     def receive(self) -> Any:
         """What the task before sent, or None if there was none. This waits for it."""
-        return self._incoming and self._incoming.result()
+        if self._incoming:
+            self._received, self._incoming = self._incoming.get(), None
+        return self._received
 
     def send(self, value: Any = None) -> None:
-        """Pass a value on, unless one has been sent already."""
-        if not self._outgoing.done():
-            self._outgoing.set_result(value)
+        """Pass a value on. Only the first counts."""
+        self._outgoing.put(value)
 
 
 class OrderedWork(Generic[Result]):

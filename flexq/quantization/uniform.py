@@ -20,6 +20,7 @@ MAX_INDEX = 2**61
 
 _LENGTH_BITS = 6
 _MAX_SHIFT = 50
+_SPACING = np.uint64(TABLE_SPACING)
 _GUESS_SHIFT = rc.PRECISION - 8
 
 
@@ -59,9 +60,11 @@ def guesses(tables: np.ndarray) -> np.ndarray:
 @inline
 def locate(scale: int) -> tuple[int, int]:
     """The table for a scale, and how many low bits of an index go raw."""
-    row = max((scale - NARROWEST + TABLE_SPACING // 2) // TABLE_SPACING, 0)
+    row = np.int64(np.uint64(max(scale - NARROWEST + TABLE_SPACING // 2, 0)) // _SPACING)
+    if row < TABLES:
+        return row, 0
     per_octave = STEPS_PER_OCTAVE // TABLE_SPACING
-    shift = min(max((row - TABLES) // per_octave + 1, 0), _MAX_SHIFT)
+    shift = min((row - TABLES) // per_octave + 1, _MAX_SHIFT)
     return min(row - shift * per_octave, TABLES - 1), shift
 
 
@@ -79,6 +82,12 @@ def _unfold(symbol: int) -> int:
 def symbol_of(index: int, shift: int) -> int:
     """The symbol that stands for the top bits of an index."""
     return min(_fold((index + (1 << shift >> 1)) >> shift), ESCAPE)
+
+
+@inline
+def _edge(tables: np.ndarray, row: int, symbol: int) -> int:
+    """Unsigned indices spare numba the test for negative ones."""
+    return tables[np.uint64(row), np.uint64(symbol)]
 
 
 @inline
@@ -101,7 +110,8 @@ def index_bits(lengths: np.ndarray, row: int, shift: int, index: int) -> float:
 def put_index(encoder: np.ndarray, tables: np.ndarray, row: int, shift: int, index: int) -> None:
     """Encode an index of magnitude under MAX_INDEX."""
     symbol = symbol_of(index, shift)
-    rc.put(encoder, tables[row, symbol], tables[row, symbol + 1] - tables[row, symbol])
+    start = _edge(tables, row, symbol)
+    rc.put(encoder, start, _edge(tables, row, symbol + 1) - start)
     if symbol == ESCAPE:
         bits = _bit_length(_fold(index))
         rc.put_bits(encoder, bits, np.int64(_LENGTH_BITS))
@@ -116,10 +126,11 @@ def get_index(
 ) -> int:
     """The inverse of `put_index`."""
     point = rc.peek(decoder)
-    symbol = np.int64(guesses[row, point >> _GUESS_SHIFT])
-    while tables[row, symbol + 1] <= point:
+    symbol = np.int64(guesses[np.uint64(row), np.uint64(point >> _GUESS_SHIFT)])
+    while _edge(tables, row, symbol + 1) <= point:
         symbol += 1
-    rc.take(decoder, tables[row, symbol], tables[row, symbol + 1] - tables[row, symbol])
+    start = _edge(tables, row, symbol)
+    rc.take(decoder, start, _edge(tables, row, symbol + 1) - start)
     if symbol == ESCAPE:
         return _unfold(rc.get_bits(decoder, rc.get_bits(decoder, np.int64(_LENGTH_BITS))))
     if shift:

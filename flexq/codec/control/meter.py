@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flexq.codec.samples import grid_step, to_grid
-from flexq.codec.transform import mlt
+from flexq.codec.transform import mlt, peaks
 from flexq.codec.transform.span import Span
 from flexq.codec.transform.synthesis import Segment, Stitcher
 from flexq.errors import LimitError
@@ -32,6 +32,7 @@ class Meter:
 
     Attributes:
         allowed: The error energy that each frame's signal pays for, (channels, frames).
+        total: The error energy that each channel may have.
         peaks: The largest lapped sample of each frame, (channels, frames).
     """
 
@@ -39,9 +40,9 @@ class Meter:
         self, source: Span, centred: Span, block_frames: int, snr: float, sample_format: str
     ) -> None:
         self._source, self._span, self._format = source, centred, sample_format
-        self._block_frames, unsplit = block_frames, np.zeros(source.frames, np.int8)
+        self.block_frames, unsplit = block_frames, np.zeros(source.frames, np.int8)
         folded = centred.folded(unsplit)
-        self._outer, self.peaks = folded[:, [0, -1]], np.abs(folded).max(axis=2).astype(np.float64)
+        self._outer, self.peaks = folded[:, [0, -1]], peaks.of_frames(folded)
         if source.samples.dtype == np.float64:  # put back what `centred` has rounded off
             lost = (source.samples - source.samples.astype(np.float32)).astype(np.float32)
             folded = folded + replace(source, samples=lost).folded(unsplit)
@@ -49,7 +50,7 @@ class Meter:
         energies, in_constants = self._signal(folded)
         self.allowed = share * energies
         self._is_constant = np.ptp(source.samples[:, source.real], axis=1) == 0
-        self._total = self._settled(share * np.maximum(energies.sum(axis=1) - in_constants, 0), snr)
+        self.total = self._settled(share * np.maximum(energies.sum(axis=1) - in_constants, 0), snr)
 
     def measure(self, spectra: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By how many dB each channel of decoded `spectra` beats the SNR, and each frame's error.
@@ -69,11 +70,11 @@ class Meter:
             totals += self._shared(lapped[:, 0, :half] - self._outer[:, 0, :half], 0)
         if not span.is_last:
             totals += self._shared(lapped[:, -1, half:] - self._outer[:, 1, half:], -1)
-        return np.where(self._is_constant, np.inf, decibels(self._total, totals)), by_frame
+        return np.where(self._is_constant, np.inf, decibels(self.total, totals)), by_frame
 
     def _signal(self, folded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's energy, and what of a channel's is still its blocks' means."""
-        span, size = self._span, self._block_frames
+        span, size = self._span, self.block_frames
         present = np.zeros_like(span.samples[:1])
         present[:, span.real] = 1
         constant = replace(span, samples=present, dc=span.dc[:0]).folded(
@@ -106,7 +107,7 @@ class Meter:
 
     def _written(self, lapped: np.ndarray, splits: np.ndarray) -> np.ndarray:
         """The samples (channels, n) that a decoder gives, if the span were a stream of its own."""
-        span, size, pieces = self._span, self._block_frames, []
+        span, size, pieces = self._span, self.block_frames, []
         stitcher = Stitcher(0, len(lapped), span.k, self._format)
         for at in range(0, span.frames, size):
             block = lapped[:, at : at + size].reshape(len(lapped), -1)

@@ -2,12 +2,13 @@
 
 Coding a block costs far more than estimating it. So blocks are coded in order, each at the step
 that the estimates give for the bytes still left, corrected by how the blocks so far came out.
-One pass is usually enough.
+If that misses, one block more is usually enough.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from flexq.codec.control.passages import passages_of
 from flexq.codec.control.snr import KNEE
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.transform import peaks
 from flexq.codec.transform.channels import EAR_NOISE, Noise
 from flexq.codec.transform.span import Span
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -24,8 +26,9 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 TOLERANCE = 0.012
 _GRID = STEPS_PER_OCTAVE // 2  # estimates are taken this far apart and interpolated
 _LEEWAY = STEPS_PER_OCTAVE // 4  # how far a block's step may stray from the span's
-_CLOSE = STEPS_PER_OCTAVE // 8  # a coded block is kept if its step is this near the wanted one
-_PASSES = 4
+_MENDS = 3  # for each block: how many may be coded again
+_USUAL_POINT = -6  # of the grid: where the search for a step starts
+_POINTS_PER_NEPER = 5  # about; of the size
 # A budget is ample, and keeps the noise in pauses as it is, if the rest of each channel would get
 # so many bits a sample, or a second.
 _AMPLE_BITS, _AMPLE_RATE = 2.5, 64_000
@@ -75,60 +78,79 @@ def _flat_levels(span: Span, rate: int) -> np.ndarray:
     has_programme = np.array([[passages.programme > 0] for passages in channels])
     levels = np.where(has_programme & (own < own.max(0) / 10 ** (KNEE / 20)), own, own.max(0))
     frames = span.samples[:, span.k // 2 : -span.k // 2].reshape(len(own), -1, span.k)
-    peaks = np.abs(frames).max(axis=2).astype(np.float64)
-    levels = np.maximum(levels, 1e-4 * peaks + 1e-37)  # loudness leaves out the first bin
-    return levels * max((peaks / levels).max(), 1)
+    highest = peaks.of_frames(frames)
+    levels = np.maximum(levels, 1e-4 * highest + 1e-37)  # loudness leaves out the first bin
+    return levels * max((highest / levels).max(), 1)
 
 
 class _Estimates:
     """Each block's estimated bytes as a function of the step."""
 
     def __init__(self, steps: Steps, blocks: Sequence[Any]) -> None:
-        self._on_grid = cache(
-            lambda point: np.array([steps.estimate(block, point * _GRID) / 8 for block in blocks])
-        )
+        self._on_grid = cache(lambda point: [steps.estimate(x, point * _GRID) / 8 for x in blocks])
+        self._near = _USUAL_POINT
 
     def at(self, step: int, block: int) -> float:
         point, rest = divmod(step, _GRID)
         low, high = self._on_grid(point)[block], self._on_grid(point + 1)[block]
         return low * (high / low) ** (rest / _GRID)
 
-    def solve(self, weights: np.ndarray, size: float) -> int:
+    def solve(self, weights: Sequence[float], size: float) -> int:
         """The step at which the weighted estimates add up to `size`."""
-        fine, coarse = MIN_STEP // _GRID, MAX_STEP // _GRID
+
+        def excess(point: int) -> float:
+            return math.log(sum(map(mul, weights, self._on_grid(point))) / max(size, 1))
+
+        fine, coarse, point = MIN_STEP // _GRID, MAX_STEP // _GRID, self._near
         while coarse - fine > 1:
-            middle = (fine + coarse) // 2
-            if weights @ self._on_grid(middle) > size:
-                fine = middle
-            else:
-                coarse = middle
-        over, under = weights @ self._on_grid(fine), weights @ self._on_grid(coarse)
-        share = math.log(over / max(size, 1)) / max(math.log(over / under), 1e-9)
-        return round((fine + min(max(share, 0), 1)) * _GRID)
+            point = min(max(point, fine + 1), coarse - 1)
+            nepers = excess(point)
+            fine, coarse = (point, coarse) if nepers > 0 else (fine, point)
+            point += round(_POINTS_PER_NEPER * nepers)
+        over, under, self._near = excess(fine), excess(coarse), fine
+        return round((fine + min(max(over / max(over - under, 1e-9), 0), 1)) * _GRID)
 
 
 def _follow(
     blocks: Sequence[Any], code: _Code, estimates: _Estimates, size: float
 ) -> list[bytes] | None:
     """The quick way, which follows the estimates, or None if it does not reach `size`."""
-    payloads, steps = [b""] * len(blocks), [0] * len(blocks)
-    real, expected = np.zeros(len(blocks)), np.zeros(len(blocks))
-    for attempt in range(_PASSES):
-        left = size
-        for at, block in enumerate(blocks):
-            pooled = (real.sum() + 100) / (expected.sum() + 100)
-            corrections = (real + 1) / (expected + 1) if attempt else np.full(len(blocks), pooled)
-            common = estimates.solve(corrections, size)
-            corrections[:at] = 0
-            step = estimates.solve(corrections, left)
-            step = min(max(step, common - _LEEWAY), common + _LEEWAY)
-            if not attempt or abs(step - steps[at]) > (_CLOSE if at + 1 < len(blocks) else 0):
-                payloads[at], steps[at] = code(block, step), step
-                real[at], expected[at] = len(payloads[at]), estimates.at(step, at)
-            left -= real[at]
-        if abs(left) <= max(TOLERANCE * size, 2):
-            return payloads
-    return None
+    count, tolerance = len(blocks), max(TOLERANCE * size, 2)
+    payloads, steps, expected = [b""] * count, [0] * count, [0.0] * count
+
+    def move(at: int, step: int) -> None:
+        payloads[at], steps[at], expected[at] = code(blocks[at], step), step, estimates.at(step, at)
+
+    for at in range(count):
+        spent = sum(map(len, payloads))
+        pooled = (spent + 100) / (sum(expected) + 100)
+        common = estimates.solve([pooled] * count, size)
+        move(at, _near(estimates.solve([0] * at + [pooled] * (count - at), size - spent), common))
+    for _ in range(_MENDS * count):
+        if abs(left := size - sum(map(len, payloads))) <= tolerance:
+            break
+        sizes = [len(payload) for payload in payloads]
+        corrections = [
+            (real + 1) / (guess + 1) for real, guess in zip(sizes, expected, strict=True)
+        ]
+        common = estimates.solve(corrections, size)
+        offers = []
+        for at, correction in enumerate(corrections):
+            weights = [correction * (other == at) for other in range(count)]
+            step = _near(estimates.solve(weights, sizes[at] + left), common)
+            missed = abs(sizes[at] + left - correction * estimates.at(step, at))
+            if step != steps[at]:
+                # A stray block comes first, and then the cheapest of those that help the most.
+                stray = max(abs(steps[at] - common), 1.5 * _LEEWAY)
+                offers.append((-stray, max(missed, tolerance / 2), sizes[at], at, step))
+        if not offers:
+            break
+        move(*min(offers)[-2:])
+    return payloads if abs(size - sum(map(len, payloads))) <= tolerance else None
+
+
+def _near(step: int, common: int) -> int:
+    return min(max(step, common - _LEEWAY, MIN_STEP), common + _LEEWAY, MAX_STEP)
 
 
 def _bisect(blocks: Sequence[Any], code: _Code, size: float) -> list[bytes]:

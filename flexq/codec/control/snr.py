@@ -11,6 +11,7 @@ import numpy as np
 
 from flexq.codec.control.meter import Meter, decibels
 from flexq.codec.control.passages import passages_of
+from flexq.codec.control.steering import LEAST_POWER, Steering, expected_errors
 from flexq.codec.control.target import Steps
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform.channels import Noise
@@ -25,9 +26,15 @@ _CLOSE = 0.03  # dB of overshoot at which the search stops
 _UNEVEN = 0.3  # dB of overshoot in a channel at which the gains are revised
 _ASTRAY = 0.7  # and the same for a part, either way
 _REVISIONS = 3
-_STEP_OVER_WATER = 1.7
+_MENDS = 3  # single blocks that are quantized again, before all get one step
+_STEP_OVER_NOISE = 2.8
+_GAIN_ROUNDING = 4  # step codes by which gains are rounded up, on average
 _FINEST_NOISE = 2.0**-17  # of a part's peak, as a guide to its gain; finer steps stay in reach
-_STEPS_PER_DB = STEPS_PER_OCTAVE / (20 * math.log10(2))
+_DB_PER_OCTAVE = 10 * math.log10(2)  # of energy
+_STEPS_PER_DB = STEPS_PER_OCTAVE / (2 * _DB_PER_OCTAVE)
+
+_Found = tuple[list[int], list[Any], np.ndarray, np.ndarray]
+"""Each block's step and what it became, and what `Meter.measure` says of them."""
 
 
 class Snr:
@@ -42,7 +49,8 @@ class Snr:
         self._peaks = peaks = np.zeros(counts.sum())
         np.maximum.at(peaks, parts.ravel(), meter.peaks.ravel())
         lengths = np.minimum(span.length - span.k * np.arange(span.frames), span.k)
-        noise = np.sqrt(self._sums(meter.allowed) / self._sums(np.tile(lengths, len(parts))))
+        self._lengths = self._sums(np.tile(lengths, len(parts)))
+        noise = np.sqrt(self._sums(meter.allowed) / self._lengths)
         noise = np.maximum(noise, _FINEST_NOISE * peaks)
         self._noise = np.maximum(np.where(peaks > 0, noise, noise.max()), 1e-37)
         self._is_inside = np.ones(parts.shape, bool)  # noise spreads into the frames at a step
@@ -55,36 +63,50 @@ class Snr:
 
     def fit(self, steps: Steps, spectra: np.ndarray, splits: np.ndarray) -> list[bytes]:
         """The payloads at the coarsest step that meets the SNR."""
-        guesses = [
-            _first_step(spectra[channel, self._parts[channel] == part], self._noise[part])
-            for part, channel in enumerate(self._channels)
-        ]
-        sizes, slopes = np.array(guesses).T
-        tries: list[tuple[bool, int, list[bytes]]] = []
-        for _ in range(_REVISIONS):
+        sizes, slopes = self._first_steps(spectra)
+        tries: list[tuple[bool, float, int, list[Any]]] = []
+        for revision in range(_REVISIONS):
             # Dividing each part by its own step lets one step, and a rotation, serve them all.
             scale = max((self._peaks / sizes).max(), 1)
             levels = sizes[self._parts] * scale
             blocks = steps.analyse(spectra, splits, levels, Noise(0.0, 0.5 / scale))
-            guess = round(-STEPS_PER_OCTAVE * math.log2(scale))
+            guess = round(-STEPS_PER_OCTAVE * math.log2(scale)) - _GAIN_ROUNDING
+            expected = self._expected(spectra, sizes)
+            steering = Steering(steps, blocks, self._meter.block_frames, spectra, guess, expected)
             try:
-                quantized, overshoot, errors = self._search(
-                    steps, blocks, splits, guess, slopes.mean()
-                )
+                chosen, quantized, overshoot, errors = self._steer(
+                    steering, splits
+                ) or self._search(steering, splits, slopes.mean())
             except LimitError:
                 if not tries:
                     raise
                 break  # the revised gains went too far
-            payloads = [steps.write(block) for block in quantized]
             spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
             astray = self._astray(errors)
-            tries.append((astray.min() < -_ASTRAY, sum(map(len, payloads)), payloads))
+            bits = sum(map(steps.estimate, blocks, chosen))
+            tries.append((astray.min() < -_ASTRAY, bits, revision, quantized))
             if spare.max() < _UNEVEN and np.abs(astray).max() < _ASTRAY:
                 break
             change = np.clip(spare[self._channels] + astray, -12, 12) * np.minimum(slopes, 70)
             sizes = sizes * np.exp2(change / STEPS_PER_OCTAVE)
-        is_starved, _, best = min(tries)
-        return tries[-1][2] if is_starved else best
+        is_starved, *_, best = min(tries)
+        return [steps.write(block) for block in (tries[-1][-1] if is_starved else best)]
+
+    def _first_steps(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each part, the step that should give its noise, and the step codes in 1 dB."""
+        sizes, allowed = _STEP_OVER_NOISE * self._noise, self._noise**2 * self._lengths
+        for _ in range(5):
+            errors, slopes = map(self._sums, self._expected(spectra, sizes))
+            powers = np.where(errors > 0, np.maximum(slopes / (errors + 1e-300), LEAST_POWER), 2)
+            octaves = np.where(errors > 0, decibels(allowed, errors) / (_DB_PER_OCTAVE * powers), 0)
+            sizes = sizes * np.exp2(np.clip(octaves, -3, 3))
+            if np.abs(octaves).max() < 0.1:
+                break
+        return sizes, STEPS_PER_OCTAVE / (_DB_PER_OCTAVE * powers)
+
+    def _expected(self, spectra: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """(2, channels, frames): the `expected_errors` if each part has its step in `sizes`."""
+        return np.stack(list(map(expected_errors, spectra, sizes[self._parts])), axis=1)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         """The sum over each part of `values` (channels, frames)."""
@@ -99,22 +121,36 @@ class Snr:
             decibels(allowed, errors), decibels(*totals), 0 * errors, where=is_measured
         )
 
-    def _search(
-        self, steps: Steps, blocks: list[Any], splits: np.ndarray, step: int, slope: float
-    ) -> tuple[list[Any], np.ndarray, np.ndarray]:
-        """Secant steps inside a bracket. Whatever it returns has been measured to pass."""
-        passing, failing = MIN_STEP - 1, MAX_STEP + 1
+    def _steer(self, steering: Steering, splits: np.ndarray) -> _Found | None:
+        """The quick way, or None if it does not come close."""
+        steering.follow(self._meter.total * 10 ** (-_CLOSE / 20))
+        for mends in range(_MENDS, -1, -1):
+            overshoot, errors = self._meter.measure(steering.decoded, splits)
+            least = float(overshoot.min())
+            if 0 <= least <= _CLOSE:
+                return steering.chosen, steering.quantized, overshoot, errors
+            is_near = mends and abs(least) < 1
+            if not (is_near and steering.mend(int(overshoot.argmin()), least - _CLOSE / 2)):
+                break
+        return None
+
+    def _search(self, steering: Steering, splits: np.ndarray, slope: float) -> _Found:
+        """The sure way: one step for all, by secants inside a bracket. Its result has passed."""
+        passing, failing, step = MIN_STEP - 1, MAX_STEP + 1, steering.common
         found, previous = None, None
         tries = 0
         while failing - passing > 1:
             tries += 1
             step = min(max(step, passing + 1), failing - 1)
-            quantized = [steps.quantize(block, step) for block in blocks]
-            decoded = np.concatenate([steps.reconstruct(block) for block in quantized], 1)
-            overshoot, errors = self._meter.measure(decoded, splits)
+            for at in range(len(steering.chosen)):
+                steering.move(at, step)
+            overshoot, errors = self._meter.measure(steering.decoded, splits)
             least = float(overshoot.min())
             if least >= 0:
-                passing, found = step, (quantized, overshoot, errors)
+                passing, found = (
+                    step,
+                    (steering.chosen[:], steering.quantized[:], overshoot, errors),
+                )
                 if least <= _CLOSE:
                     break
             else:
@@ -134,17 +170,3 @@ class Snr:
                 f"an SNR of {self._snr:g} dB is out of reach; the limit here is {limit:g} dB"
             )
         return found
-
-
-def _first_step(spectra: np.ndarray, noise: float) -> tuple[float, float]:
-    """A guess at the step that gives this `noise`, and the step codes that cost a decibel there.
-
-    It is reverse water-filling: a coefficient's error is its energy or the step's, if that is less.
-    """
-    energies = np.square(spectra.ravel()[::7] / np.float64(noise), dtype=np.float64)
-    water = slope = 1.0
-    for _ in range(4 if energies.any() else 0):
-        shares = energies / (energies + water)
-        error, slope = water * shares.mean(), max(np.square(shares).sum() / shares.sum(), 0.2)
-        water *= min(max(error, 1e-4) ** (-1 / slope), 100)
-    return _STEP_OVER_WATER * math.sqrt(water) * noise, _STEPS_PER_DB / slope

@@ -6,6 +6,7 @@ import numpy as np
 
 from flexq.codec.model.dictionary import Dictionary
 from flexq.codec.model.file import Model
+from flexq.codec.transform import peaks
 from flexq.quantization.closed_loop import least_lagrangian
 from flexq.quantization.entropy import EntropyCoder, Indices
 
@@ -37,7 +38,7 @@ class Ce:
         mixture, criterion = self._coder.mixture, self._criterion
         choice = mixture.select(spectra, "ml" if criterion == "closed-loop" else criterion)
         gains = mixture.quantize_gains(choice.log_gains)
-        return CeAnalysis(spectra, np.abs(spectra).max(1), choice.patterns, gains)
+        return CeAnalysis(spectra, peaks.of_rows(spectra), choice.patterns, gains)
 
     def estimate(self, analysis: CeAnalysis, step: int) -> float:
         """Roughly the bits at this step."""

@@ -101,11 +101,11 @@ def read(
 
 def _write_gains(encoder: np.ndarray, gains: np.ndarray) -> None:
     """The first frame's gain, then each frame at which the gain changes, with the new one."""
-    rc.put_bits(encoder, int(gains[0]) - MIN_GAIN, _GAIN_BITS)
-    for frame in (np.flatnonzero(gains[1:] != gains[:-1]) + 1).tolist():
+    rc.put_bits(encoder, gains.item(0) - MIN_GAIN, _GAIN_BITS)
+    for last in (gains[1:] != gains[:-1]).nonzero()[0].tolist():
         rc.put_bits(encoder, 1, 1)
-        rc.put_bits(encoder, frame, (len(gains) - 1).bit_length())
-        rc.put_bits(encoder, int(gains[frame]) - MIN_GAIN, _GAIN_BITS)
+        rc.put_bits(encoder, last + 1, (len(gains) - 1).bit_length())
+        rc.put_bits(encoder, gains.item(last + 1) - MIN_GAIN, _GAIN_BITS)
     rc.put_bits(encoder, 0, 1)
 
 

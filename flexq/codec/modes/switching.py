@@ -38,7 +38,7 @@ class Switching:
         """The segment in a block, by its model."""
         if not payload or payload[0] >= len(self._modes):
             raise StreamError("a block names none of the stream's models")
-        return replace(self._modes[payload[0]].decode(payload[1:], length), model=payload[0])
+        return self._modes[payload[0]].decode(payload[1:], length)._replace(model=payload[0])
 
     def joiner(self) -> Stitcher:
         """It joins frames of either length."""

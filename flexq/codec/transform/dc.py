@@ -22,10 +22,8 @@ def find(samples: np.ndarray, k: int) -> np.float32:
     """
     k = min(k, len(samples))
     frames = samples[: len(samples) // k * k].reshape(-1, k)
-    means = frames.mean(axis=1)
-    middle = _median(means)
-    flat = frames[(frames[:, 0] == frames[:, -1]) & (frames[:, 0] == frames[:, k // 2])]
-    constants = flat[(flat == flat[:, :1]).all(axis=1), 0]
+    means = np.add.reduce(frames, axis=1) / np.float32(k)
+    middle, constants = _median(means), _constants(frames)
     if len(constants):
         nearest = constants[np.abs(constants - middle).argmin()] * constants.all()
         reach = _RAIL * samples.std(dtype=np.float64) + _ROUNDING * abs(nearest)
@@ -36,6 +34,16 @@ def find(samples: np.ndarray, k: int) -> np.float32:
         return np.float32(0)
     short = _from_bits((_to_bits(middle) + (1 << _HALF_WORD - 1)) >> _HALF_WORD << _HALF_WORD)
     return short if abs(short - middle) < spread / 4 else middle
+
+
+def _constants(frames: np.ndarray) -> np.ndarray:
+    """The value of each of `frames` (n, k) that has only one."""
+    firsts = frames[:, 0]
+    is_flat = (firsts == frames[:, -1]) & (firsts == frames[:, frames.shape[1] // 2])
+    if not np.count_nonzero(is_flat):
+        return firsts[:0]
+    flat = frames[is_flat]
+    return flat[(flat == flat[:, :1]).all(axis=1), 0]
 
 
 def bridge(lapped: np.ndarray, at: int, overlap: int, fall: np.ndarray) -> None:

@@ -29,7 +29,8 @@ def transform(signal: np.ndarray, k: int, splits: np.ndarray | None = None) -> n
     folded = np.zeros(frames * k, np.float32)
     folded[: len(signal)] = signal
     lap(folded, 0, k, splits, EDGE)
-    return cosine(folded.reshape(frames, k), splits)
+    cosine_frames(folded, folded, splits, tables(k))
+    return folded.reshape(frames, k)
 
 
 def inverse(spectra: np.ndarray, splits: np.ndarray) -> np.ndarray:
@@ -51,15 +52,20 @@ def lap(
 
 def lap_at(signal: np.ndarray, boundary: int, overlap: int, undo: bool = False) -> None:
     """`lap` for one boundary, around which `overlap` samples mix."""
-    lap(signal, boundary, overlap, _ONE_ROW, 0, undo)
+    lap_frames(signal, boundary, _ONE_ROW, 0, tables(overlap), -1.0 if undo else 1.0)
 
 
 def cosine(frames: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """The DCT-IV of each row of `frames` (..., len(splits), k). It is its own inverse."""
-    frames = np.ascontiguousarray(frames, np.float32)
-    result = np.empty_like(frames)
-    cosine_frames(frames.reshape(-1), result.reshape(-1), splits, tables(frames.shape[-1]))
+    result = np.array(frames, np.float32, order="C")
+    cosine_in_place(result, splits)
     return result
+
+
+def cosine_in_place(frames: np.ndarray, splits: np.ndarray) -> None:
+    """`cosine` for contiguous float32 frames that may be overwritten."""
+    flat = frames.reshape(-1)
+    cosine_frames(flat, flat, splits, tables(frames.shape[-1]))
 
 
 def sine_window(k: int) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from flexq.codec.threads import Relay
 from flexq.codec.transform import dc, mlt, splitting
 
+_NO_DC = np.zeros((0, 0))
+
 
 @dataclass(frozen=True)
 class Span:
@@ -27,7 +29,7 @@ class Span:
     relay: Relay = field(default_factory=Relay)  # for what one span must tell the next
     model: int = 0  # which of the stream's models codes it
     overlaps: tuple[int, int] | None = None  # with the spans before and after, if not both k
-    dc: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # see `centred`
+    dc: np.ndarray = field(default_factory=lambda: _NO_DC)  # see `centred`
 
     @property
     def is_first(self) -> bool:
@@ -42,8 +44,7 @@ class Span:
     @property
     def real(self) -> slice:
         """The part of `samples` that is not padding."""
-        half = self.k // 2
-        return slice(half if self.is_first else 0, half + self.length if self.is_last else None)
+        return _real(self.k, self.length, self.is_first, self.is_last)
 
     def centred(self, block_frames: int, found: np.ndarray | None = None) -> "Span":
         """The span in float32, without the DC of each block of `block_frames` frames.
@@ -67,7 +68,7 @@ class Span:
 
     def folded(self, splits: np.ndarray) -> np.ndarray:
         """The span, lapped: (channels, frames, k)."""
-        signal, k, half = self.samples.copy(), self.k, self.k // 2
+        signal, k, half = self.samples.astype(np.float32, order="C"), self.k, self.k // 2
         end = half + self.frames * k
         after = 0 if self.foreseen is None else int(self.foreseen[-1])
         first, last = self.overlaps or (k, k)
@@ -77,7 +78,7 @@ class Span:
                 mlt.lap_at(channel, half, first >> max(self.before, int(splits[0])))
             if not self.is_last:
                 mlt.lap_at(channel, end, last >> max(int(splits[-1]), after))
-        if self.dc.any():
+        if len(self.dc) > 1 and self.dc.any():
             falls = self.dc[:-1] - self.dc[1:]
             for frame in np.flatnonzero(falls.any(axis=1)).tolist():
                 overlap = k >> int(splits[frame : frame + 2].max())
@@ -85,8 +86,11 @@ class Span:
         return signal[:, half:end].reshape(len(signal), -1, k)
 
     def spectra(self, splits: np.ndarray) -> np.ndarray:
-        """MLT coefficients (channels, frames, k)."""
-        return mlt.cosine(self.folded(splits), splits)
+        """MLT coefficients (channels, frames, k). Each channel is contiguous."""
+        spectra = self.folded(splits)
+        for channel in spectra:
+            mlt.cosine_in_place(channel, splits)
+        return spectra
 
     @cached_property
     def unsplit(self) -> np.ndarray:
@@ -100,8 +104,9 @@ class Span:
 
         `steps` is a guess at the quantizer's step, (channels, frames).
         """
-        splits = np.zeros(self.frames, np.int8) if self.foreseen is None else self.foreseen[:-1]
-        first_try = self.unsplit if self.foreseen is None else self.spectra(splits)
+        if self.foreseen is not None:
+            return self.spectra(self.foreseen[:-1]), self.foreseen[:-1]
+        first_try, splits = self.unsplit, np.zeros(self.frames, np.int8)
         if steps is None or not max_split:
             return first_try, splits
         bits = np.zeros((max_split + 1, self.frames))
@@ -172,9 +177,14 @@ class SpanCutter:
     def _framed(self, joined: np.ndarray, k: int, margin: int, length: int, is_last: bool) -> Span:
         frames, before, self._relay = -(-length // k), self._before, Relay(self._relay)
         planar = np.ascontiguousarray(joined[: k // 2 + frames * k + margin].T)
-        span, self._before = Span(planar, k, length, before, is_last, relay=self._relay), 0
+        foreseen, self._before = None, 0
         if self._live_split:
-            start, stop, _ = span.real.indices(planar.shape[1])
+            real = _real(k, length, before == mlt.EDGE, is_last)
+            start, stop, _ = real.indices(planar.shape[1])
             foreseen = splitting.foresee(planar, start, stop, k, frames + 1, self._live_split)
-            span, self._before = replace(span, foreseen=foreseen), int(foreseen[-2])
-        return span
+            self._before = foreseen.item(-2)
+        return Span(planar, k, length, before, is_last, foreseen, self._relay)
+
+
+def _real(k: int, length: int, is_first: bool, is_last: bool) -> slice:
+    return slice(k // 2 if is_first else 0, k // 2 + length if is_last else None)

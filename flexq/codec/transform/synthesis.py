@@ -1,18 +1,17 @@
 """From spectra back to samples: transform each block alone, then overlap it with the last."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from flexq.codec.samples import to_grid
-from flexq.codec.transform import concealment, dc, mlt
+from flexq.codec.transform import concealment, dc, mlt, peaks
 from flexq.errors import StreamError
 
 _LARGEST = 2.0**100  # no encoder writes a coefficient near this, and sums of them stay finite
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """Decoded frames that are still lapped, (channels, frames * k), of which `length` count.
 
     `dc` is what the samples of each channel lack, (channels,).
@@ -26,10 +25,11 @@ class Segment:
 
 
 def synthesize(spectra: np.ndarray, splits: np.ndarray, length: int, dc: np.ndarray) -> Segment:
-    """The inverse of `Span.transform` for one block, but for the lapping."""
-    if not (spectra.min() > -_LARGEST and spectra.max() < _LARGEST and abs(dc).max() < _LARGEST):
+    """The inverse of `Span.transform` for one block, but for the lapping. It reuses `spectra`."""
+    if not (peaks.of_all(spectra) < _LARGEST and peaks.of_all(dc) < _LARGEST):
         raise StreamError("a block decodes to values that no encoder writes")
-    return Segment(mlt.cosine(spectra, splits).reshape(len(spectra), -1), splits, length, dc)
+    mlt.cosine_in_place(spectra, splits)
+    return Segment(spectra.reshape(len(spectra), -1), splits, length, dc)
 
 
 class Stitcher:
@@ -52,8 +52,8 @@ class Stitcher:
         """The samples (n, channels) that `segment` completes."""
         signal, splits = np.concatenate([self._tail, segment.lapped], axis=1), segment.splits
         k = segment.lapped.shape[1] // len(splits)
-        overlap = min(self._row, k >> int(splits[0]))
-        has_dc = self._dc.any() or segment.dc.any()
+        overlap = min(self._row, k >> splits.item(0))
+        has_dc = np.count_nonzero(self._dc) or np.count_nonzero(segment.dc)
         if overlap and has_dc:
             dc.bridge(signal, self._kept, overlap, segment.dc - self._dc)
         for channel in signal:
@@ -66,7 +66,7 @@ class Stitcher:
             signal[:, self._kept :] += segment.dc[:, None]
         ready = min(segment.length, segment.lapped.shape[1] - k // 2)
         samples = signal[:, self._kept - self._owed : self._kept + ready].T
-        self._k, self._dc, self._row = k, segment.dc, k >> int(splits[-1])
+        self._k, self._dc, self._row = k, segment.dc, k >> splits.item(-1)
         self._owed = segment.length - ready
         return to_grid(samples, self._format)
 
