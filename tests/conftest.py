@@ -13,10 +13,11 @@ SAMPLES = Path(__file__).parent.parent / "samples"
 
 
 def pytest_collection_modifyitems(items):
-    """Compiling is most of a first run. Tests that compile kernels of their own go first, so that
-    one worker takes them while the next fills the cache that all others share.
+    """One worker takes the slow tests while the next compiles the kernels that all others share.
+
+    Otherwise both would compile those at once, and one would be left alone with a slow test.
     """
-    items.sort(key=lambda item: item.get_closest_marker("compiles_apart") is None)
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def test_a_changed_model_a_changed_symbol_or_a_missing_stream_is_noticed(monkeyp
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param("no vector units", marks=pytest.mark.compiles_apart), "other BLAS"]
+    "name", [pytest.param("no vector units", marks=pytest.mark.slow), "other BLAS"]
 )
 def test_stored_streams_decode_in_another_environment(name):
     command = [sys.executable, "-c", WITHOUT_CONSTRICTION]

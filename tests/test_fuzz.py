@@ -10,7 +10,7 @@ import pytest
 TRIALS = os.environ.get("FLEXQ_FUZZ_TRIALS", "100")
 
 
-@pytest.mark.compiles_apart
+@pytest.mark.slow
 def test_forged_streams_models_and_packets_give_audio_or_a_clean_error():
     command = [sys.executable, "-W", "error", Path(__file__).with_name("fuzz.py"), TRIALS]
     threads = {"OPENBLAS_NUM_THREADS": "1"}  # each would reserve address space under the cap

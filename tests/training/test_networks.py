@@ -71,6 +71,7 @@ def whistles(seed):
     return (0.2 * np.concatenate(notes) + 1e-4 * rng.standard_normal(60000)).astype(np.float32)
 
 
+@pytest.mark.slow
 def test_training_saves_bits_and_resumes_from_its_checkpoint(tmp_path, brief):
     corpus, path = tmp_path / "corpus", tmp_path / "whistles.fxm"
     corpus.mkdir()
