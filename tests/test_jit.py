@@ -1,6 +1,10 @@
 """The kernel cache saves time, and no state of it stops a run or changes a result."""
 
 import errno
+import gc
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -9,6 +13,7 @@ from numba.core import event
 
 from flexq import jit
 from flexq.jit import cache
+from flexq.jit.library import Library
 
 
 def double(value):
@@ -74,3 +79,45 @@ def test_an_edit_to_a_module_without_kernels_changes_the_fingerprint(tmp_path, m
         constants.write_text(f"STEP = {value}")
         found.add(cache._fingerprint())
     assert len(found) == 2
+
+
+CALLERS = """
+from flexq.jit import inline, kernel
+
+@kernel
+def tripled(value):
+    return 3 * value
+
+@inline
+def step(value):
+    return tripled(value) + 1
+
+@kernel
+def caller(value):
+    return step(value) + tripled(2)
+
+print(caller(5), len(step.overloads))
+"""
+
+
+def test_a_cached_kernel_brings_back_the_kernels_that_it_calls(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(CALLERS)
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, script], env=env).split() == [b"22", b"1"]
+    (callee,) = tmp_path.glob("*/tripled*")
+    callee.unlink()
+    assert subprocess.check_output([sys.executable, script], env=env).split() == [b"22", b"0"]
+    assert callee.exists()
+
+
+def test_an_interrupted_compilation_can_be_repeated(monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    compiled = jit.kernel(double)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Library, "emit", interrupt)
+        compiled(1.5)
+    assert compiled(1.5) == 3
+    assert gc.isenabled()

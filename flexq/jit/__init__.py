@@ -2,7 +2,7 @@
 
 Left alone, numba turns every function into machine code, and then again inside each of its callers.
 Here a step stays LLVM IR until a kernel takes it in, and a kernel is compiled once and called by
-its symbol. `target` and `dispatchers` arrange that without changing how numba treats other code.
+its symbol. docs/architecture.md says which module does what.
 """
 
 from collections.abc import Callable
@@ -10,17 +10,20 @@ from typing import Any
 
 from flexq.jit.dispatchers import Kernel, Step
 
-_OPTIONS = {"nopython": True, "error_model": "numpy", "fastmath": False, "forceinline": True}
-
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python or other kernels call. It releases the GIL and is cached."""
-    return Kernel(function, targetoptions=_OPTIONS | {"_nrt": True})
+    return Kernel(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a step that becomes part of each kernel that calls it.
+    """Compile a step, which becomes part of each kernel that calls it."""
+    return Step(function)
 
-    It counts no references, so it must neither allocate nor return an array.
+
+def reordered(function: Callable[..., Any]) -> Any:
+    """A step that may sum floats in any order, so that its loops are vectorised.
+
+    Its results differ between machines, so they must steer no parsing. It must meet no NaN.
     """
-    return Step(function, targetoptions=_OPTIONS | {"_nrt": False})
+    return Step(function, fastmath=("reassoc", "contract", "nnan", "nsz"))

@@ -1,107 +1,83 @@
-"""A numba target whose functions stay LLVM IR until `Library.emit` asks for machine code.
+"""flexq's own numba target, so that a host program's functions are compiled as ever.
 
-It shares numba's execution engine and definitions with the CPU target, so functions of the two
-can call each other. numba's own functions, such as `min` and `np.zeros`, follow their caller.
+It shares numba's definitions and execution engine with the CPU target. numba's own functions, such
+as `np.full`, are compiled for the target of their caller.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cache, cached_property, partial
+from types import BuiltinFunctionType
+from typing import Any
 
-from numba.core import codegen, cpu, environment, registry, target_extension
-from numba.core.runtime import rtsys
+import numba
+from numba.core import codegen, cpu, dispatcher, registry, target_extension, types, typing
+from numba.core.targetconfig import ConfigStack
+from numba.extending import models, register_model
+
+from flexq.jit import shortcuts
+from flexq.jit.library import Library
 
 NAME = "flexq"
 
-
-class MachineCode(NamedTuple):
-    """An object file, and the Python objects that it expects to find."""
-
-    data: bytes
-    environments: list[Any]
+_host = registry.cpu_target.target_context
+_load_numba = cache(_host.refresh)  # slow, and a run that finds its kernels cached does without
 
 
-class Library(codegen.JITCodeLibrary):
-    """The code of one function and of the steps that it calls."""
+class _Remembered(types.Function):
+    """The type of a function such as `+`. numba would try its many templates anew at each use."""
 
-    kernel: Any = None
-    """Set once this is a kernel's machine code: how a caller in a later process finds it again."""
+    @cached_property
+    def _known(self) -> dict[Any, Any]:
+        return {}
 
-    def add_linking_library(self, library: Any) -> None:
-        if library is not rtsys.library:  # the engine already has reference counting as symbols
-            super().add_linking_library(library)
-
-    def _optimize_final_module(self) -> None:
-        """`emit` does this."""
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return self.codegen._engine.get_function_address(name)
-
-    def emit(self, name: str, symbol: str) -> MachineCode:
-        """Compile the function `name` to machine code, and load that as `symbol`."""
-        self._ensure_finalized()
-        module = self._final_module
-        for function in module.functions:
-            if function.name == name:
-                function.name = symbol
-            elif not function.is_declaration:
-                function.linkage = "internal"
-        for variable, _ in _environments(module):
-            variable.linkage = "linkonce_odr"  # which drops the many that nothing uses
-        super()._optimize_final_module()
-        environments = [found for _, found in _environments(module)]
-        self.enable_object_caching()
-        self._start(environments)
-        return MachineCode(self._get_compiled_object(), environments)
-
-    def load(self, code: MachineCode) -> None:
-        """Load what `emit` returned, after the kernels that it calls."""
-        rtsys.initialize(_host)
-        self.enable_object_caching()
-        self._set_compiled_object(code.data)
-        self._start(code.environments)
-
-    def _start(self, environments: list[Any]) -> None:
-        super()._finalize_final_module()
-        self._environments = environments  # machine code holds no reference to them
-        for found in environments:
-            self.codegen.set_env(found.env_name, found)
-
-    def _get_module_for_linking(self) -> Any:
-        """A caller takes in a step's IR, but nothing of a kernel."""
-        if self.kernel:
-            return Library(self.codegen, self.name)._final_module
-        return super()._get_module_for_linking()
+    def get_call_type(self, context: Any, kinds: Any, keywords: Any) -> Any:
+        flags = ConfigStack.top_or_none()
+        inherited = flags and (flags.nrt, flags.error_model, bool(flags.fastmath))
+        key = (tuple(kinds), inherited, *dict(keywords).items())
+        if key not in self._known:
+            plain = [types.unliteral(kind) for kind in kinds]
+            known = not keywords and shortcuts.signature_of(context, self.typing_key, plain)
+            self._known[key] = known or super().get_call_type(context, kinds, keywords)
+        return self._known[key]
 
 
-def _environments(module: Any) -> Iterator[tuple[Any, Any]]:
-    for variable in module.global_variables:
-        if found := environment.lookup_environment(variable.name):
-            yield variable, found
+register_model(_Remembered)(models.OpaqueModel)
+_remembered = cache(_Remembered)
 
 
-def kernels_called(library: Any) -> set[Any]:
-    """The `kernel` of each library that this one calls, itself or through steps."""
-    called = set()
-    for linked in set(library._linking_libraries):
-        kernel = getattr(linked, "kernel", None)
-        called |= {kernel} if kernel else kernels_called(linked)
-    return called
+class _Typing(typing.Context):
+    def refresh(self) -> None:
+        _catch_up(_host.typing_context)
 
+    def resolve_value_type(self, value: Any) -> Any:
+        """numba looks a function up last, after an error that is slow to make."""
+        if isinstance(value, BuiltinFunctionType) and (kind := self._lookup_global(value)):
+            return kind
+        return super().resolve_value_type(value)
 
-class Target(target_extension.CPU):
-    """The mark of this target in numba's registries."""
+    def _lookup_global(self, value: Any) -> Any:
+        kind = super()._lookup_global(value)
+        return _remembered(kind.templates) if type(kind) is types.Function else kind
 
 
 class _Context(cpu.CPUContext):
-    def load_additional_registries(self) -> None:
-        _host.load_additional_registries()
+    def refresh(self) -> None:
+        _catch_up(_host)
+
+    def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
+        if emit := shortcuts.find(getattr(function, "typing_key", function), signature.args):
+            return lambda builder, values, loc=None: emit(self, builder, signature, values)
+        return super().get_function(function, signature, _firstcall)
 
     def get_executable(self, library: Any, fndesc: Any, env: Any) -> Any:
-        """numba needs only a key under which callers find the function."""
+        """Python calls none of these functions, so their description serves as the entry point."""
         return fndesc
+
+
+def _catch_up(context: Any) -> None:
+    """Take in new definitions. numba's `refresh` also repeats its imports, at every turn."""
+    _load_numba()
+    for each in list(context._registries):
+        context.install_registry(each)
 
 
 def _twin(original: Any, kind: type, **changes: Any) -> Any:
@@ -111,9 +87,19 @@ def _twin(original: Any, kind: type, **changes: Any) -> Any:
     return twin
 
 
-_host = registry.cpu_target.target_context
+class _Target(target_extension.CPU):
+    pass
+
+
 CODEGEN = _twin(_host.codegen(), codegen.JITCPUCodegen, _library_class=Library)
-CONTEXT = _twin(_host, _Context, target=Target, _internal_codegen=CODEGEN, cached_internal_func={})
+CONTEXT = _twin(
+    _host,
+    _Context,
+    target=_Target,
+    typing_context=_twin(_host.typing_context, _Typing),
+    _internal_codegen=CODEGEN,
+    cached_internal_func={},
+)
 
 
 class _Options(cpu.CPUTargetOptions):
@@ -122,9 +108,21 @@ class _Options(cpu.CPUTargetOptions):
         flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
 
 
-class Descriptor:
-    """What a numba dispatcher needs to know of its target."""
-
+class _Descriptor:
     options = _Options
     typing_context = CONTEXT.typing_context
     target_context = CONTEXT
+
+
+class Function(dispatcher.Dispatcher):
+    """A function of this target, in all the forms that compiled code has called."""
+
+    targetdescr = _Descriptor
+
+    def add_overload(self, result: Any) -> None:
+        self.overloads[result.signature.args] = result
+
+
+target_extension.target_registry[NAME] = _Target
+target_extension.dispatcher_registry[_Target] = Function
+target_extension.jit_registry[_Target] = partial(numba.jit, _target=NAME)

@@ -7,10 +7,9 @@ but for a constant of the shape, it is log2 of the RMS error that high-rate theo
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from flexq.jit import kernel
+from flexq.jit import kernel, reordered
 from flexq.quantization import ggd
 
 _TINY = 1e-37  # keeps the logarithm of a silent vector finite
@@ -84,11 +83,7 @@ class Selector:
         return (math.log(2 / 3) - log_u) / (self.shape * math.log(2)) + self._log_alpha
 
 
-# Sums in any order, so that these loops are vectorised. Their results steer no parsing.
-_reordered = numba.njit(fastmath={"reassoc", "contract", "nnan", "nsz"}, error_model="numpy")
-
-
-@_reordered
+@reordered
 def bounded_exp(t: np.float32) -> np.float32:
     """exp(t) for t from 0 to 32, within 2e-5 up to 12. Unlike the library's, it vectorises."""
     one = np.float32(1)
@@ -102,7 +97,7 @@ def bounded_exp(t: np.float32) -> np.float32:
     return series * series
 
 
-@_reordered
+@reordered
 def _zetas(z: np.ndarray, u: np.float32) -> tuple[float, float, float]:
     """ζ0, ζ1 and ζ2 of appendix C-B: the sums of t^l exp(t) for t = u z."""
     zeta0 = zeta1 = zeta2 = np.float32(0)
@@ -169,7 +164,7 @@ def _log_us(
     return log_us
 
 
-@_reordered
+@reordered
 def _least_over_gain(z: np.ndarray, order: float, to_beat: float) -> tuple[float, float]:
     """The u that minimises ln mean exp(u z) - order ln u, for z of mean 1, and that minimum.
 
