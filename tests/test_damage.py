@@ -1,6 +1,6 @@
 """Seeded damage to every kind of stream: each trial gives the right audio or a clean error.
 
-FLEXQ_DAMAGE_TRIALS=9000 pytest -n0 -s tests/test_damage.py runs a long campaign and prints counts.
+FLEXQ_DAMAGE_TRIALS=3600 pytest -n0 -s tests/test_damage.py runs a long campaign and prints counts.
 """
 
 import io
