@@ -71,6 +71,7 @@ class Part:
             self.mixer = Convolution(arrays, f"{name}.mixer")
         if name != "waveform":
             self.restoration = Network(arrays, f"{name}.restoration")
+            self.generation = int(arrays.get("generation", 1))
 
     def keep_ultrasound(self, rate):
         """Change the tilt as variant 2 asks."""

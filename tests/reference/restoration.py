@@ -78,7 +78,9 @@ class FrameRestorer:
 
     def coefficients(self, v, inputs):
         """One row's coefficients, from its values and the inputs of its groups."""
-        outputs = [self.part.restoration(group) for group in inputs]
+        outputs = []
+        for i, group in zip(range(0, len(v), 4), inputs, strict=True):
+            outputs.append(outputs[-1] if self.shares(v, i) else self.part.restoration(group))
         w = [self.estimate(v, j, outputs[j // 4]) for j in range(len(v))]
         row = []
         for j, b in enumerate(self.band):
@@ -89,6 +91,12 @@ class FrameRestorer:
             scale = 0 if level == -2048 else 2 ** (min(step, level + 320) / 64)
             row.append((w[j] + spread / 1024) * scale)
         return row
+
+    def shares(self, v, i):
+        """Whether the group from bin i takes the outputs of the group before."""
+        if self.part.generation == 1 or i == 0 or (i + 4) % 32 == 0:
+            return False
+        return self.band[i + 1] == self.band[i - 3] and not any(span(v, i - 6, i + 5))
 
     def estimate(self, v, j, o):
         """w[j]: a value moved within its cell, or noise in place of a zero."""

@@ -8,7 +8,7 @@ from signals import RATE
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.part import EAR, PACKET, Part
-from flexq.codec.learned.texture import mixing
+from flexq.codec.learned.texture import mixing, stage
 from flexq.codec.model.choice import built_in
 from flexq.codec.modes.ear import Ear
 from flexq.codec.transform import mlt
@@ -52,5 +52,5 @@ def test_the_twin_and_the_decoder_agree(speech, part, frames):
     )
     assert np.sum((mixed - exact) ** 2) < 0.01 * np.sum((exact - excerpt.coded) ** 2)
     encoder = rc.encoder(0)
-    ear.texture.write(encoder, quantized.details)
+    stage.write(encoder, quantized.details, ear.texture)
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.05)

@@ -4,11 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from flexq.codec.learned import context, envelope, pitch, restoration, shaping, trellis
+from flexq.codec.learned import (
+    context,
+    envelope,
+    pitch,
+    pitch_search,
+    restoration,
+    shaping,
+    trellis,
+)
 from flexq.codec.learned.distribution import read_tables
 from flexq.codec.learned.integer.network import read_network
 from flexq.codec.learned.pitch_search import PitchSearch
-from flexq.codec.learned.texture.stage import Texture
+from flexq.codec.learned.texture.stage import Texture, read_texture
 from flexq.codec.model.file import Model
 from flexq.errors import ModelError
 
@@ -91,16 +99,15 @@ class Part:
     @cached_property
     def pitch_search(self) -> PitchSearch:
         """What finds those periods."""
-        return PitchSearch(self.pitch, self.edges, self.texture.layout.low_width)
+        return pitch_search.prepare(self.pitch, self.edges, self.texture.layout.low_width)
 
     @cached_property
     def texture(self) -> Texture:
         """What synthesizes the fine structure, in a part of the second generation."""
-        return Texture(self.model, self.name, self.edges, self.tables, self.name != PACKET)
+        return read_texture(self.model, self.name, self.edges, self.tables, self.name != PACKET)
 
     @cached_property
     def restoration(self) -> restoration.Restoration:
         """What restores decoded spectra, above any bands of texture."""
-        (network,) = read_network(self.model, f"{self.name}.restoration", [restoration.INPUTS])
         lowest = int(self.texture.layout.bands[-1]) if "texture" in self.stages else 0
-        return restoration.Restoration(network, lowest)
+        return restoration.read_restoration(self.model, self.name, lowest)

@@ -8,16 +8,11 @@ encoder searches its states for the path of least squared error plus weighted bi
 import numpy as np
 from numba import int64, uint64
 
+from flexq.codec.learned import butterflies
 from flexq.codec.learned.distribution import MAX_INDEX
 from flexq.codec.learned.integer.fixed_point import OCTAVE, log
-from flexq.codec.learned.integer.lanes import (
-    WIDTH,
-    less,
-    load,
-    minimum,
-    shuffler,
-    store,
-)
+from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, minimum, shuffler, store
+from flexq.codec.learned.reals import fetch, whole
 from flexq.jit import inline, kernel
 
 STATES = (64, 128, 256)
@@ -36,13 +31,6 @@ def next_state(states: int, state: int, index: int) -> int:
 
 
 @inline
-def _last_state(states: int, state: int, parity: int) -> int:
-    """The inverse of `next_state`."""
-    odd = int64(state >= states >> 1)
-    return (state ^ next_state(states, odd, parity)) << 1 | odd
-
-
-@inline
 def point(state: int, index: int) -> int:
     """The value, in steps, that `index` stands for in `state`."""
     return 2 * index - (state & 1) * ((index > 0) - (index < 0))
@@ -57,18 +45,24 @@ ODD_ZERO = WIDTH - 1
 _FLAT, _STAY_ZERO = LEVELS, LEVELS + 1  # extra rows: for large values, and for digital silence
 _FRACTION = 32  # magnitudes count in 1/32 of a step
 _POINTS = np.array([*range(ODD_ZERO), 0], np.int32) * _FRACTION
-_QUARTER = np.arange(WIDTH, dtype=np.int32) >> 2
+_swap_halves, _swap_quarters = (shuffler(LANE ^ distance) for distance in (8, 4))
 
-# Magnitudes that are equal modulo 4 share a branch of the trellis: _RESIDUES[parity][odd].
-_RESIDUES = np.array([[0, 3], [2, 1]])
-# Sixteen states in a row are entered from among 32 in a row, in an order that the low taps fix.
-_even_0, _even_1, _odd_0, _odd_1 = (
-    shuffler(2 * (np.arange(WIDTH) ^ (_ODD_TAPS * odd ^ _PARITY_TAPS * parity) % WIDTH) + odd)
-    for odd in (0, 1)
-    for parity in (0, 1)
-)
-_residue_0, _residue_1, _residue_2, _residue_3 = (shuffler([at] * WIDTH) for at in range(4))
-_swap_halves, _swap_quarters = (shuffler(np.arange(WIDTH) ^ distance) for distance in (8, 4))
+_STRETCH = 16  # values over which the costs of paths stay within an int16
+_TINY = 0.5  # in steps; a long run of smaller values becomes zeros without a search
+
+
+def _residue(states: int, window: int) -> int:
+    """The magnitudes, modulo 4, of the branch that a window of the search's register stands for."""
+    odd_taps, parity_taps = (taps << 1 & (states - 1) for taps in (_ODD_TAPS, _PARITY_TAPS))
+    odd, parity = (window & parity_taps).bit_count(), (window & (states | odd_taps | 1)).bit_count()
+    return 3 * (odd & 1) ^ 2 * (parity & 1)
+
+
+# The search takes the machine in its feed-forward form, which has the same paths. A state is then
+# the last bits of a shift register, and a branch is a window of one bit more.
+_RESIDUES = np.array([[_residue(n, window) for window in range(2 * max(STATES))] for n in STATES])
+_RESIDUES = _RESIDUES.astype(np.uint8)
+_set_branches = butterflies.branch_setter(_RESIDUES[0, : 2 * WIDTH : 2])
 
 
 @kernel
@@ -90,55 +84,45 @@ def search(
     The search cannot afford the context model. It takes each value's bits from row `levels[n]` of
     `rates` (LEVELS, 16), and `weight` is the squared error that one bit is worth.
     """
-    count, rows = len(scaled), states // WIDTH
+    count, rows, residues = len(scaled), states // (2 * WIDTH), _RESIDUES[states >> 7]
     prices = np.zeros((_STAY_ZERO + 1) * WIDTH, np.int32)
-    prices[_STAY_ZERO * WIDTH + 1 : _STAY_ZERO * WIDTH + ODD_ZERO] = 1 << 20
-    for at in range(LEVELS * WIDTH):
-        prices[at] = rates[at >> 4, at & 15] * weight * _FRACTION**2
-    best = np.empty(4 * count + WIDTH, np.int32)
-    decisions = np.empty(count * rows, np.uint16)
-    magnitudes, quarters = load(_POINTS, 0), load(_QUARTER, 0)
-    paths = np.full(2 * states, 1 << 28, np.int32)  # this step's costs and the next's, by turns
-    paths[0] = 0
-    sources = np.empty((2, rows), np.int64)
-    for row in range(rows):
-        for parity in range(2):
-            sources[parity, row] = _last_state(states, row * WIDTH, parity) & -2 * WIDTH
-    for at in range(count):
-        size, skipped = _within_table(scaled[at])
-        errors = magnitudes - size
-        level = _FLAT if skipped else (levels[at] if scaled[at] else _STAY_ZERO)
-        # The two low bits of a cost remember which point of its branch it belongs to.
-        costs = (errors * errors + load(prices, level * WIDTH)) * 4 + quarters
-        costs = minimum(costs, _swap_halves(costs, costs))
-        costs = minimum(costs, _swap_quarters(costs, costs))
-        store(best, 4 * at, costs)
-        old, new = states * (at & 1), states * (~at & 1)
-        costs = (costs >> 2) - paths[uint64(old)]  # keeps the sums small
-        for row in range(rows):
-            from_0, from_1 = old + sources[0, row], old + sources[1, row]
-            low_0, high_0 = load(paths, from_0), load(paths, from_0 + WIDTH)
-            low_1, high_1 = load(paths, from_1), load(paths, from_1 + WIDTH)
-            if row < rows // 2:
-                by_0 = _even_0(low_0, high_0) + _residue_0(costs, costs)
-                by_1 = _even_1(low_1, high_1) + _residue_2(costs, costs)
-            else:
-                by_0 = _odd_0(low_0, high_0) + _residue_3(costs, costs)
-                by_1 = _odd_1(low_1, high_1) + _residue_1(costs, costs)
-            decisions[uint64(at * rows + row)] = less(by_1, by_0)
-            store(paths, new + row * WIDTH, minimum(by_0, by_1))
+    for at in range(0, LEVELS * WIDTH, WIDTH):
+        store(prices, at, whole(fetch(rates, at) * (weight * _FRACTION**2)))
+    for at in range(1, ODD_ZERO):
+        prices[_STAY_ZERO * WIDTH + at] = 1 << 20
+    best, decisions = np.zeros(count, np.int64), np.zeros(count * rows, np.uint32)
+    costs = butterflies.new_costs(states)
+    loud = 0
+    for first in range(0, count, _STRETCH):
+        if butterflies.lower(costs, states):
+            loud = max(loud, first)
+            while loud < count and abs(scaled[uint64(loud)]) < _TINY:
+                loud += 1
+            if loud >= first + 2 * _STRETCH:  # which leaves time to reach any state again
+                butterflies.restart(costs, states)
+                continue
+        for at in range(uint64(first), uint64(min(first + _STRETCH, count))):
+            size, skipped = _within_table(scaled[at])
+            errors = load(_POINTS, 0) - size
+            level = _FLAT if skipped else (levels[at] if scaled[at] else _STAY_ZERO)
+            # The two low bits of a cost remember which point of its branch it belongs to.
+            each = ((errors * errors + load(prices, level * WIDTH)) >> 2) * 4 + (load(LANE, 0) >> 2)
+            each = minimum(each, _swap_halves(each, each))
+            best[at] = _set_branches(costs, 0, minimum(each, _swap_quarters(each, each)))
+            turn = int64(at) & 1
+            for row in range(rows):
+                residue = residues[uint64(2 * WIDTH * row)]
+                decided = butterflies.advance(costs, states, turn, row, residue)
+                decisions[uint64(int64(at) * rows + row)] = decided
 
-    state, final = int64(0), paths[states * (count & 1) :]
-    for other in range(states):
-        state = other if final[other] < final[state] else state
-    indices = np.empty(count, np.int32)
+    state, indices = butterflies.cheapest(costs, states, count & 1), np.empty(count, np.int32)
     for at in range(count - 1, -1, -1):
-        parity = (decisions[uint64(at * rows + (state >> 4))] >> (state & 15)) & 1
-        state = _last_state(states, state, parity)
-        residue = _RESIDUES[uint64(parity), uint64(state & 1)]
-        column = 4 * (best[uint64(4 * at + residue)] & 3) + residue
-        index = (column + _within_table(scaled[at])[1] + 1) >> 1 if column != ODD_ZERO else 0
-        indices[at] = -index if scaled[at] < 0 else index
+        decided = int64(decisions[uint64(at * rows + (state >> 5))]) >> (state & 31) & 1
+        window, value = state + (states & -decided), scaled[uint64(at)]
+        state, residue = window >> 1, int64(residues[uint64(window)])
+        column = 4 * (best[uint64(at)] >> 16 * residue & 3) + residue
+        index = (column + _within_table(value)[1] + 1) >> 1 if column != ODD_ZERO else 0
+        indices[uint64(at)] = -index if value < 0 else index
     return indices
 
 

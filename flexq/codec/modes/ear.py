@@ -11,12 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import context, envelope, pitch, quantizer, restoration, shaping
+from flexq.codec.learned import (
+    context,
+    envelope,
+    pitch,
+    pitch_search,
+    quantizer,
+    restoration,
+    shaping,
+)
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch import NO_PERIODS
 from flexq.codec.learned.shaping import Grid
+from flexq.codec.learned.texture import stage as texture
 from flexq.codec.learned.texture.stage import Details
 from flexq.codec.modes.interface import MOST_BITS
 from flexq.jit import kernel
@@ -87,7 +96,7 @@ class Ear:
         measured = envelope.measure(spectra, splits, self.edges)
         codes = periods = NO_PERIODS
         if self.texture:
-            codes = self._search.find(spectra, splits, measured)
+            codes = pitch_search.find(spectra, splits, measured, self._search)
             periods = self.pitch.periods[codes]
         return EarAnalysis(offset, spectra, splits, measured, codes, periods)
 
@@ -116,7 +125,7 @@ class Ear:
         details = None
         if self.texture:
             values = quantizer.values_of(self.context.states, indices, splits, self.edges, grid)
-            details = self.texture.analyse(spectra, values, splits, grid)
+            details = texture.analyse(spectra, values, splits, grid, self.texture)
             if self._frugal:
                 details.numbers.fill(0)
         return EarQuantized(
@@ -158,7 +167,7 @@ class Ear:
         envelope.write(encoder, symbols, self.envelope.tables)
         values = context.code(encoder, False, indices, splits, self.edges, grid, self.context)
         if self.texture and details:
-            self.texture.write(encoder, details)
+            texture.write(encoder, details, self.texture)
         return values
 
     def read_frames(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
@@ -167,7 +176,7 @@ class Ear:
         values = context.code(decoder, True, blank, splits, self.edges, grid, self.context)
         spectra = self.restore(values, splits, grid)
         if self.texture:
-            self.texture.read(decoder, values, splits, grid, spectra)
+            texture.read(decoder, values, splits, grid, self.texture, spectra)
         return spectra
 
     def read_grid(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> Grid:

@@ -85,6 +85,13 @@ def tables(k: int) -> np.ndarray:
 
 
 @kernel
+def invert(signal: np.ndarray, splits: np.ndarray, tables: np.ndarray) -> None:
+    """`inverse`, in place in a flat float32 array."""
+    cosine_frames(signal, signal, splits, tables)
+    lap_frames(signal, 0, splits, EDGE, tables, -1.0)
+
+
+@kernel
 def lap_frames(
     signal: np.ndarray,
     start: int,

@@ -8,7 +8,7 @@ from flexq.codec.learned.texture import detail
 from flexq.codec.learned.texture.layout import BANDS, PAD
 from flexq.codec.learned.texture.stage import Texture
 from flexq.codec.learned.texture.survey import survey
-from flexq.codec.learned.texture.voice import SIGNALS
+from flexq.codec.learned.texture.voice import SIGNALS, voice
 from flexq.training.networks.texturing import Excerpts, row_order
 
 
@@ -34,9 +34,10 @@ def lay_out(
     layout, (frames, k) = texture.layout, values.shape
     width, seen = layout.width, survey(values, splits, grid, layout)
     voiced = np.zeros((frames, SIGNALS, width), np.float32)
-    if len(signals := texture.voice(values, splits, grid)):
+    if texture.has_voice:
+        signals = voice(values, splits, grid, layout, texture.transforms).transpose(1, 0, 2)
         order = row_order(splits[grid.periods > 0], width)[:, None]
-        voiced[grid.periods > 0] = np.take_along_axis(signals, order, -1)
+        voiced[grid.periods > 0] = np.take_along_axis(signals[grid.periods > 0], order, -1)
     places = (np.arange(frames)[:, None], row_order(splits, width, k))
     bands = np.searchsorted(layout.edges, np.arange(width), "right") - 1
     original, coded = spectra[places], values[places] * np.exp2(grid.steps / OCTAVE)[:, bands]

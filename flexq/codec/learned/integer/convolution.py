@@ -1,12 +1,16 @@
-"""Networks that run over all of a block's frames at once, in the arithmetic of `network`.
+"""Networks that run over many rows at once, in the arithmetic of `network`.
 
-A layer with several taps also sees the frames before and after, and zeros past the block's ends.
-The last layer is a bypass, from the first inputs straight to the first outputs.
+In a convolution the rows are a block's frames. A layer with several taps also sees the frames
+before and after, and zeros past the block's ends. The last layer is a bypass, from the first inputs
+straight to the first outputs.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, multiply, splat, store
+import numpy as np
+from numba import int64, uint64
+
+from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, multiply_pair, store
 from flexq.codec.learned.integer.network import (
     MAX_ACTIVATION,
     MAX_LAYERS,
@@ -21,14 +25,17 @@ from flexq.jit import inline, kernel
 MAX_TAPS = 5
 MAX_WIDTH = 512
 
-_MARGIN = MAX_TAPS // 2  # rows of zeros at each end
-_HEADER = 2 * WIDTH  # the number of layers, then the outputs, taps and inputs of each
+ROWS = 4
+"""`evaluate_rows` takes a multiple of this many rows."""
+
+_TILE = 2 * WIDTH  # outputs whose weights lie together
+_HEADER = _TILE  # the number of layers, then the outputs, taps and inputs of each
 
 
 def read_convolution(model: Model, name: str, inputs: int, outputs: int) -> np.ndarray:
     """The network `name`, checked and packed for `convolve`."""
     count, width = model.integer(f"{name}.layers", 2, MAX_LAYERS + 1) - 1, inputs
-    header, pieces = [count], []
+    layers = []
     for at in range(count + 1):
         weights = model.array(f"{name}.weights{at}", np.int16, (None,) * 3, -MAX_WEIGHT, MAX_WEIGHT)
         size, taps, seen = weights.shape
@@ -39,77 +46,94 @@ def read_convolution(model: Model, name: str, inputs: int, outputs: int) -> np.n
         biases = model.array(
             f"{name}.biases{at}", np.int16, (size,), -MAX_ACTIVATION, MAX_ACTIVATION
         )
-        tiles = weights.reshape(size // WIDTH, WIDTH, -1, 2).transpose(0, 2, 1, 3)
-        pieces.append(np.hstack([biases.reshape(-1, WIDTH), tiles.reshape(len(tiles), -1)]).ravel())
-        header, width = [*header, size, taps, seen], size
-    return aligned(
-        np.concatenate([np.pad(np.array(header, np.int16), (0, _HEADER - len(header))), *pieces])
-    )
+        layers.append((weights, biases))
+        width = size
+    return pack(layers)
+
+
+def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Weights (outputs, taps, inputs) and biases, in tiles: biases, then (pair, output, 2)."""
+    header = np.array([len(layers), *(size for weights, _ in layers for size in weights.shape)])
+    pieces = [np.pad(header.astype(np.int16), (0, _HEADER - len(header)))]
+    for weights, biases in layers:
+        spare = (0, -len(biases) % _TILE)
+        biases, weights = np.pad(biases, spare), np.pad(weights, (spare, (0, 0), (0, 0)))
+        tiles = weights.reshape(len(biases) // _TILE, _TILE, -1, 2).transpose(0, 2, 1, 3)
+        pieces.append(np.hstack([biases.reshape(-1, _TILE), tiles.reshape(len(tiles), -1)]).ravel())
+    return aligned(np.concatenate(pieces))
 
 
 @kernel
 def convolve(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The outputs, int16 (frames, outputs), for `inputs` (frames, inputs) within ±2047."""
-    frames, width = inputs.shape
-    first = np.zeros((frames + 2 * _MARGIN, width), np.int16)
-    for frame in range(frames):
-        for at in range(0, width, WIDTH):
-            store(first[frame + _MARGIN], at, load(inputs[frame], at))
-    layers, start, rows = network[0], np.int64(_HEADER), first
-    for layer in range(layers + 1):
-        size, taps, seen = network[1 + 3 * layer], network[2 + 3 * layer], network[3 + 3 * layer]
-        source = rows if layer < layers else first
-        if layer < layers:
-            rows = np.zeros((len(first), size), np.int16)
-        lowest = 0 if layer < layers - 1 else -MAX_ACTIVATION
-        for column in range(0, size, WIDTH):
-            _columns(network[start:], taps, seen, source, rows, column, lowest)
-            start += WIDTH * (1 + taps * seen)
-    return rows[_MARGIN : _MARGIN + frames]
+    """The outputs, int16 (frames, outputs), for `inputs` (frames, inputs) within ±2047.
+
+    Most activations are 0, so each layer first lists the pairs of its inputs that are not.
+    """
+    frames, bypass, start, rows = len(inputs), network[0] - 1, _HEADER, inputs
+    listed = np.empty((2, frames * MAX_WIDTH // 2), np.int32)
+    pairs, places, firsts = listed[0], listed[1], np.zeros(frames + 1, np.uint64)
+    for layer in range(bypass + 1):
+        size, taps, seen = _shape(network, layer)
+        source, count = (rows if layer < bypass else inputs).view(np.int32), uint64(0)
+        for frame in range(frames):
+            for at in range(seen >> 1):
+                both = source[frame, at]
+                pairs[count], places[count] = both, (frame * seen + 2 * at) * _TILE
+                count += uint64(both != 0)
+            firsts[frame + 1] = count
+        if layer < bypass:
+            rows = np.zeros((frames, size + -size % _TILE), np.int16)
+        lowest, reach = 0 if layer < bypass - 1 else -MAX_ACTIVATION, taps >> 1
+        for column in range(0, size, _TILE):
+            for frame in range(frames):
+                low, high = _bias(network, start), _bias(network, start + WIDTH)
+                origin = start + _TILE * (1 - (frame - reach) * seen)
+                for n in range(
+                    firsts[max(frame - reach, 0)], firsts[min(frame + reach + 1, frames)]
+                ):
+                    low = low + multiply_pair(network, origin + places[n], pairs[n])
+                    high = high + multiply_pair(network, origin + places[n] + _TILE, pairs[n])
+                at = frame * rows.shape[1] + column
+                for sums in (low, high):
+                    outputs = load(rows, at) + (sums >> WEIGHT_BITS)
+                    store(rows, at, clip(outputs, lowest, MAX_ACTIVATION))
+                    at += WIDTH
+            start += _TILE * (1 + taps * seen)
+    return rows
+
+
+@kernel
+def evaluate_rows(network: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The outputs, and a spare row, of layers of one tap and no bypass, for dense inputs."""
+    count, start = len(rows), _HEADER
+    for layer in range(network[0]):
+        size, _, seen = _shape(network, layer)
+        source, rows = rows.view(np.int32), np.empty((count + 1, size), np.int16)
+        lowest = 0 if layer < network[0] - 1 else -MAX_ACTIVATION
+        for first in range(0, count, ROWS):
+            for column in range(0, size, WIDTH):
+                tile, half = start + (column & -_TILE) * (1 + seen), column & WIDTH
+                a = b = c = d = _bias(network, tile + half)
+                for pair in range(seen >> 1):
+                    at = tile + _TILE + 2 * (half + pair * _TILE)
+                    a = a + multiply_pair(network, at, source[uint64(first), pair])
+                    b = b + multiply_pair(network, at, source[uint64(first + 1), pair])
+                    c = c + multiply_pair(network, at, source[uint64(first + 2), pair])
+                    d = d + multiply_pair(network, at, source[uint64(first + 3), pair])
+                at = first * size + column
+                for sums in (a, b, c, d):
+                    store(rows, at, clip(sums >> WEIGHT_BITS, lowest, MAX_ACTIVATION))
+                    at += size
+        start += (size + -size % _TILE) * (1 + seen)
+    return rows
 
 
 @inline
-def _columns(
-    weights: np.ndarray,
-    taps: int,
-    seen: int,
-    source: np.ndarray,
-    target: np.ndarray,
-    column: int,
-    lowest: int,
-) -> None:
-    """Add sixteen outputs of a layer to each row of `target`."""
-    bias = load(weights, 0) * (1 << WEIGHT_BITS) + (1 << (WEIGHT_BITS - 1))
-    row, end, stride = _MARGIN, len(source) - _MARGIN, source.shape[1]
-    while row < end:
-        # Four frames share each load of the weights. A lone frame has four partial sums instead.
-        is_four = row + 4 <= end
-        a, at = bias, WIDTH
-        b = c = d = bias if is_four else splat(0)
-        for tap in range(taps):
-            first = (row + tap - (taps >> 1)) * stride
-            if is_four:
-                for place in range(first, first + seen, 4):
-                    a = a + multiply(weights, at, source, place)
-                    b = b + multiply(weights, at, source, place + stride)
-                    c = c + multiply(weights, at, source, place + 2 * stride)
-                    d = d + multiply(weights, at, source, place + 3 * stride)
-                    at += 4 * WIDTH
-            else:
-                for place in range(first, first + seen, WIDTH):
-                    a = a + multiply(weights, at, source, place)
-                    b = b + multiply(weights, at + 4 * WIDTH, source, place + 4)
-                    c = c + multiply(weights, at + 8 * WIDTH, source, place + 8)
-                    d = d + multiply(weights, at + 12 * WIDTH, source, place + 12)
-                    at += 16 * WIDTH
-        _add(target[row], column, a if is_four else (a + b) + (c + d), lowest)
-        if is_four:
-            _add(target[row + 1], column, b, lowest)
-            _add(target[row + 2], column, c, lowest)
-            _add(target[row + 3], column, d, lowest)
-        row += 4 if is_four else 1
+def _shape(network: np.ndarray, layer: int) -> tuple[int, int, int]:
+    at = 3 * layer
+    return int64(network[at + 1]), int64(network[at + 2]), int64(network[at + 3])
 
 
 @inline
-def _add(row: np.ndarray, column: int, sums: Lanes, lowest: int) -> None:
-    store(row, column, clip(load(row, column) + (sums >> WEIGHT_BITS), lowest, MAX_ACTIVATION))
+def _bias(network: np.ndarray, at: int) -> Lanes:
+    return load(network, at) * (1 << WEIGHT_BITS) + (1 << (WEIGHT_BITS - 1))

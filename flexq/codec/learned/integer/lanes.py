@@ -10,12 +10,15 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+LANE = np.arange(WIDTH, dtype=np.int32)
+"""`load(LANE, 0)` numbers the lanes."""
 
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_I32, WIDTH)
@@ -165,12 +168,31 @@ def less(builder: Any, lanes: Any, other: Any) -> Any:
     return builder.zext(builder.bitcast(builder.icmp_signed("<", lanes, other), _I16), _I64)
 
 
+def _reduced(builder: Any, how: str, lanes: Any) -> Any:
+    name, signature = f"llvm.vector.reduce.{how}.v16i32", ir.FunctionType(_I32, [_VECTOR])
+    reduce = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.sext(builder.call(reduce, [lanes]), _I64)
+
+
 @operation(types.int64, 1)
 def total(builder: Any, lanes: Any) -> Any:
     """`total(lanes)`: the sum of the lanes, which must fit an int32."""
-    name, signature = "llvm.vector.reduce.add.v16i32", ir.FunctionType(_I32, [_VECTOR])
-    reduce = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.sext(builder.call(reduce, [lanes]), _I64)
+    return _reduced(builder, "add", lanes)
+
+
+@operation(types.int64, 1)
+def least(builder: Any, lanes: Any) -> Any:
+    """`least(lanes)`: the smallest lane."""
+    return _reduced(builder, "smin", lanes)
+
+
+def emit_head(builder: Any, lanes: Any, count: Any) -> Any:
+    """`head(lanes, count)`: the first `count` lanes, and then zeros."""
+    is_kept = builder.icmp_signed("<", _VECTOR(list(range(WIDTH))), _spread(builder, count))
+    return builder.select(is_kept, lanes, lanes.type(None))
+
+
+head = operation(LANES, 2)(emit_head)
 
 
 @operation(LANES, 2)
@@ -190,18 +212,25 @@ def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) ->
 
     The matrix is laid out as (input pair, output, 2), which x86 multiplies and adds in one step.
     """
-    narrow, wide = ir.VectorType(_I16, 2 * WIDTH), ir.VectorType(_I32, 2 * WIDTH)
     sums = []
     for pair in range(2):
-        column_at = builder.add(start, _I64(2 * WIDTH * pair))
-        column = builder.load(pointer(builder, weights, column_at, narrow), align=2)
         both_at = builder.add(first, _I64(2 * pair))
         both = builder.load(pointer(builder, inputs, both_at, _I32), align=2)
-        repeated = builder.bitcast(_spread(builder, both), narrow)
-        products = builder.mul(builder.sext(column, wide), builder.sext(repeated, wide))
-        even, odd = (shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
-        sums.append(builder.add(even, odd))
+        sums.append(_emit_pair(builder, weights, builder.add(start, _I64(2 * WIDTH * pair)), both))
     return builder.add(*sums)
+
+
+def _emit_pair(builder: Any, weights: Any, start: Any, both: Any) -> Any:
+    """`multiply_pair(weights, start, both)`: half of `multiply`, for two inputs in an int32."""
+    narrow, wide = ir.VectorType(_I16, 2 * WIDTH), ir.VectorType(_I32, 2 * WIDTH)
+    column = builder.load(pointer(builder, weights, start, narrow), align=2)
+    repeated = builder.bitcast(_spread(builder, both), narrow)
+    products = builder.mul(builder.sext(column, wide), builder.sext(repeated, wide))
+    even, odd = (shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
+    return builder.add(even, odd)
+
+
+multiply_pair = operation(LANES, 3, [2 * WIDTH])(_emit_pair)
 
 
 def _define_operator(function: Any, instruction: str) -> None:

@@ -7,9 +7,11 @@ frequency. The bins beside a place are then as far away as the frame has rows.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude
-from flexq.codec.learned.integer.lanes import WIDTH
+from flexq.codec.learned.integer.lanes import LANE, WIDTH, Lanes, load, store
+from flexq.codec.learned.reals import fetch
 from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.jit import inline
 
@@ -19,6 +21,7 @@ PAD = 2 * WIDTH
 """Rows of places have this many zeros at each end."""
 
 _LOW_BANDS = 12
+_RAMPS = np.array([(2 * (LANE % rows) + 1) * 8 // rows - 8 for rows in (1, 2, 4, 8)], np.int32)
 
 
 class Layout(NamedTuple):
@@ -44,16 +47,42 @@ def lay_out(edges: np.ndarray) -> Layout:
 
 
 @inline
-def interleave(frame: np.ndarray, split: int, width: int, places: np.ndarray) -> None:
-    """Set the first `width` places from the rows of `frame`."""
-    if split == 0:
-        for at in range(width):
-            places[at] = frame[at]
-    else:
-        for row in range(1 << split):
-            source = frame[row * len(frame) >> split :]
-            for at in range(width >> split):
-                places[np.uint64((at << split) + row)] = source[at]
+def interleave(frame: np.ndarray, split: int, places: np.ndarray, width: int) -> None:
+    """Set the first `width` float32 `places` from the rows of `frame`."""
+    for at in range(0, 0 if split else width, WIDTH):
+        store(places, at, fetch(frame, at))
+    for row in range(1 << split if split else 0):
+        source = frame[row * len(frame) >> split :]
+        for at in range(width >> split):
+            places[uint64((at << split) + row)] = source[at]
+
+
+@inline
+def separate(places: np.ndarray, split: int, frame: np.ndarray, width: int) -> None:
+    """The inverse of `interleave`, for any `width`."""
+    done = 0 if split else width & -WIDTH
+    for at in range(0, done, WIDTH):
+        store(frame, at, fetch(places, at))
+    for row in range(1 << split):
+        target = frame[(row * len(frame) >> split) + done :]
+        for at in range((width >> split) - done):
+            target[at] = places[uint64((at << split) + row + done)]
+
+
+@inline
+def weigh(frame: np.ndarray, split: int, gains: np.ndarray, target: np.ndarray) -> None:
+    """Fill the rows of a shorter frame, `target`, with those of `frame` times each bin's gain."""
+    length = len(target) >> split
+    for row in range(1 << split):
+        source, weighed = frame[row * len(frame) >> split :], target[row * length :]
+        for at in range(length):
+            weighed[at] = np.float32(source[at]) * gains[at]
+
+
+@inline
+def ramp(split: int) -> Lanes:
+    """When in its frame each of sixteen places from a band's edge on lies, from -8 to 8."""
+    return load(_RAMPS, WIDTH * split)
 
 
 @inline

@@ -4,13 +4,26 @@ It fills the zeros with noise and pulses at the level of each cell, and moves th
 within their quantizer's cell. It steers no parsing.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned.integer.convolution import convolve
-from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude
+from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.integer.lanes import WIDTH, load, splat, store
 from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.reals import (
+    Reals,
+    amplitudes,
+    clamp,
+    fetch,
+    if_positive,
+    only,
+    reals,
+    spread,
+    summed,
+)
 from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.codec.learned.texture import detail
 from flexq.codec.learned.texture.layout import (
@@ -19,10 +32,12 @@ from flexq.codec.learned.texture.layout import (
     PAD,
     Layout,
     interleave,
+    ramp,
+    separate,
     step_of,
     unit_of,
 )
-from flexq.codec.learned.texture.survey import KNOWN, Survey, ramp
+from flexq.codec.learned.texture.survey import KNOWN, Survey
 from flexq.codec.learned.texture.voice import DISTANT, NEXT, PAST, PULSES, SIGNALS
 from flexq.jit import inline, kernel
 
@@ -35,8 +50,24 @@ PEAKY, PULSED, SLANT, HARMONIC, BESIDE, AROUND = range(6)  # of the fill
 MOVE, BOTH, BOTH_AT_ZEROS, LEAN, FURTHER, FIRST_TAP, SECOND_TAP, COMB = range(6, CONTROLS)
 FILL_BIAS, MAX_FILL, MAX_CHANGE = -77, 2.8, 2.0  # a level, and two amplitudes in units
 
-_CELL, _UNIT, _STEP, _SCALE = range(CONTROLS, CONTROLS + 4)  # more rows beside the controls'
+# What each control is worth at ONE.
+_WORTH = [1, 3, 1, 1 / 2, 1 / (4 * OCTAVE), 1 / (8 * OCTAVE), *[1 / 2] * 5, *[1 / 4] * 3]
+_WORTHS = np.resize(np.repeat(_WORTH, BANDS) / ONE, OUTPUTS - CELLS).astype(np.float32)
 _F = np.float32
+
+
+class _Frame(NamedTuple):
+    """The float32 work on one frame. Rows of places start with PAD zeros."""
+
+    controls: np.ndarray  # CONTROLS groups of BANDS
+    levels: np.ndarray  # of each cell, then the scales that give each band's fill unit energy
+    rows: np.ndarray
+
+
+# The rows after the voice's signals.
+_CODED, _SMALL, _SIZE, _AROUND, _RIPPLE, _LEVEL, _NOISE, _RAW, _FILL, _MIXED = range(
+    SIGNALS, SIGNALS + 10
+)
 
 
 @kernel
@@ -63,65 +94,27 @@ def mix(
     spectra: np.ndarray,
 ) -> None:
     """Set the layout's bands of `spectra`. `voiced` is what `voice` gave, or empty for a packet."""
-    (frames, k), width = values.shape, layout.width
-    rows = np.zeros((_SCALE + 1, width + WIDTH), np.float32)
-    bits = rows.view(np.int32)
-    signals = np.zeros((SIGNALS, width), np.float32)
-    raw, fill, coded, around = np.zeros((4, width + 2 * PAD), np.float32)
-    noise, silence = np.empty(width, np.float32), np.zeros(width + 2 * PAD, np.int16)
-    used = 0
-    for frame in range(frames):
-        split, bands = int64(splits[frame]), min(BANDS, grid.levels.shape[1])
-        _spread_controls(bits, outputs[frame], grid, frame, layout)
-        make_noise(noise, grid.levels[frame], frame)
-        interleave(values[frame], split, width, coded)
-        has_voice = len(voiced) > 0 and grid.periods[frame] > 0
+    rows = np.zeros((_MIXED + 1, layout.width + 2 * PAD), np.float32)
+    work = _Frame(np.empty(len(_WORTHS), np.float32), np.empty(CELLS + BANDS, np.float32), rows)
+    width, edges = layout.width, layout.bands[: min(BANDS, grid.levels.shape[1]) + 1]
+    for frame in range(len(values)):
+        split, has_voice = int64(splits[frame]), len(voiced) > 0 and grid.periods[frame] > 0
+        interleave(values[frame], split, rows[_CODED, PAD:], width)
         for signal in range(SIGNALS if has_voice else 0):
-            interleave(voiced[used, signal], split, width, signals[signal])
-        used += has_voice
-
-        before = seen.sizes[frame - 1] if frame else silence
-        after = seen.sizes[frame + 1] if frame + 1 < frames else silence
-        for at in range(width + 2 * PAD):
-            around[at] = before[at] + after[at]
-        small, sizes, ripples = seen.values[frame], seen.sizes[frame], seen.ripples[frame, PAD:]
-        _excite(raw, noise, signals[PULSES], _F(3 * has_voice), rows, width)
-        _shape(fill, raw, small[PAD:], ripples, split, rows, width)
-        _equalise(bits[_SCALE], fill, small[PAD:], layout.bands[: bands + 1])
-        _scale(fill, sizes, around, 1 << split, rows, width)
-        _correct(fill, small, ripples, 1 << split, rows, width)
-        if has_voice:
-            _predict(fill, coded, signals, rows, width)
-        units, steps = rows[_UNIT], rows[_STEP]
-        for at in range(width):
-            fill[at] = coded[at] * steps[at] + fill[at] * units[at]
-        for row in range(1 << split):
-            target = spectra[frame, row * k >> split :]
-            for at in range(layout.bands[BANDS] >> split):
-                target[at] = fill[uint64((at << split) + row)]
-
-
-@inline
-def _spread(row: np.ndarray, low: int, high: int, value: float) -> None:
-    """Set floats through their bits. What spills past `high` is overwritten by the next call."""
-    lanes = splat(_F(value).view(np.int32))
-    for at in range(low, high, WIDTH):
-        store(row, at, lanes)
-
-
-@inline
-def _spread_controls(
-    bits: np.ndarray, outputs: np.ndarray, grid: Grid, frame: int, layout: Layout
-) -> None:
-    for band in range(min(BANDS, grid.levels.shape[1])):
-        low, high = layout.bands[band], layout.bands[band + 1]
-        for control in range(CONTROLS):
-            _spread(bits[control], low, high, outputs[CELLS + control * BANDS + band] * _F(1 / ONE))
-        _spread(bits[_UNIT], low, high, unit_of(grid, frame, band))
-        _spread(bits[_STEP], low, high, step_of(grid, frame, band))
-    for cell in range(CELLS):
-        level = amplitude((outputs[cell] >> 1) + FILL_BIAS)
-        _spread(bits[_CELL], layout.cells[cell], layout.cells[cell + 1], level)
+            interleave(voiced[signal, frame], split, rows[signal, PAD:], width)
+        make_noise(rows[_NOISE, PAD : PAD + width], grid.levels[frame], frame)
+        _prepare(work, seen, frame, outputs[frame], layout)
+        _excite(work, edges, width, has_voice)
+        _shape(work, edges, split)
+        for band in range(len(edges) - 1):
+            step, unit = step_of(grid, frame, band), unit_of(grid, frame, band)
+            for at in range(PAD + edges[band], PAD + edges[band + 1], WIDTH):
+                coded = _get(work, _CODED, at) * step
+                change = _fill(work, band, at, 1 << split) + _correction(work, band, at, 1 << split)
+                if has_voice:
+                    change = change + _prediction(work, band, at, coded, unit)
+                _set(work, _MIXED, at, coded + change * unit)
+        separate(rows[_MIXED, PAD:], split, spectra[frame], edges[-1])
 
 
 @inline
@@ -138,123 +131,113 @@ def make_noise(noise: np.ndarray, levels: np.ndarray, frame: int) -> None:
 
 
 @inline
-def _clip(value: np.float32, reach: float) -> np.float32:
-    return min(max(value, _F(-reach)), _F(reach))
+def _get(work: _Frame, row: int, at: int) -> Reals:
+    return fetch(work.rows, row * work.rows.shape[1] + at)
 
 
 @inline
-def _excite(
-    raw: np.ndarray,
-    noise: np.ndarray,
-    pulses: np.ndarray,
-    gain: float,
-    rows: np.ndarray,
-    width: int,
-) -> None:
-    """Noise that is anything from ±1 to peaky, and the pulses."""
-    target, peaky, pulsed = raw[PAD:], rows[PEAKY], rows[PULSED]
-    for at in range(width):
-        x = noise[at]
-        sign = _F(1) if x > 0 else _F(-1)
-        target[at] = (
-            sign + peaky[at] * (_F(2.6) * x * x * x - sign) + gain * pulsed[at] * pulses[at]
+def _set(work: _Frame, row: int, at: int, values: Reals) -> None:
+    """Bands go from the lowest up, so each overwrites what the last set past its own end."""
+    store(work.rows, row * work.rows.shape[1] + at, values)
+
+
+@inline
+def _pair(work: _Frame, row: int, at: int, apart: int) -> Reals:
+    return _get(work, row, at - apart) + _get(work, row, at + apart)
+
+
+@inline
+def _control(work: _Frame, control: int, band: int) -> np.float32:
+    return work.controls[uint64(control * BANDS + band)]
+
+
+@inline
+def _prepare(work: _Frame, seen: Survey, frame: int, outputs: np.ndarray, layout: Layout) -> None:
+    """Take the network's outputs and the survey as floats."""
+    for at in range(0, len(_WORTHS), WIDTH):
+        store(work.controls, at, fetch(outputs, CELLS + at) * fetch(_WORTHS, at))
+    for at in range(0, CELLS, WIDTH):
+        store(work.levels, at, amplitudes((load(outputs, at) >> 1) + FILL_BIAS))
+    for at in range(PAD, PAD + layout.width, WIDTH):
+        around = load(seen.sizes[frame - 1], at) if frame else splat(0)
+        if frame + 1 < len(seen.sizes):
+            around = around + load(seen.sizes[frame + 1], at)
+        _set(work, _AROUND, at, reals(around))
+        _set(work, _SIZE, at, fetch(seen.sizes[frame], at))
+        _set(work, _SMALL, at, clamp(fetch(seen.values[frame], at), -MAX_CHANGE, MAX_CHANGE))
+        _set(work, _RIPPLE, at, fetch(seen.ripples[frame], at) * (1 / ONE))
+    for cell in range(CELLS):
+        spread(
+            work.rows[_LEVEL, PAD:], layout.cells[cell], layout.cells[cell + 1], work.levels[cell]
         )
 
 
 @inline
-def _shape(
-    fill: np.ndarray,
-    raw: np.ndarray,
-    small: np.ndarray,
-    ripples: np.ndarray,
-    split: int,
-    rows: np.ndarray,
-    width: int,
-) -> None:
-    """Slant the excitation through the frame, gather it at the harmonics, and keep the zeros'."""
-    below, own, above, slant = raw[PAD - 1 :], raw[PAD:], raw[PAD + 1 :], rows[SLANT]
-    if split:
-        for at in range(width):
-            fill[at] = own[at] * (_F(1) + slant[at] * _F(ramp(at, split)) * _F(1 / 8))
-    else:
-        for at in range(width):
-            fill[at] = own[at] + slant[at] * _F(0.5) * (below[at] + above[at])
-    harmonic = rows[HARMONIC]
-    for at in range(width):
-        weight = _F(1) + harmonic[at] * _F(ripples[at]) * _F(0.5 / ONE)
-        fill[at] *= weight * weight * _F(small[at] == 0)
-
-
-@inline
-def _equalise(scales: np.ndarray, fill: np.ndarray, small: np.ndarray, edges: np.ndarray) -> None:
-    """The scales that give the zeros of each band a mean energy of 1."""
+def _excite(work: _Frame, edges: np.ndarray, width: int, has_voice: bool) -> None:
+    """Noise that is anything from ±1 to peaky, and the pulses."""
     for band in range(len(edges) - 1):
-        low, high = edges[band], edges[band + 1]
-        energy, zeros = _F(0), 0
-        for at in range(low, high):
-            energy += fill[uint64(at)] * fill[uint64(at)]
-            zeros += small[uint64(at)] == 0
-        least = _F(0.01) * _F(high - low)
-        _spread(scales, low, high, np.sqrt((_F(zeros) + least) / (energy + least)))
+        high = edges[band + 1] if band + 2 < len(edges) else width
+        for at in range(PAD + edges[band], PAD + high, WIDTH):
+            noise = _get(work, _NOISE, at)
+            sign = if_positive(noise, 1, -1)
+            raw = sign + (2.6 * noise * noise * noise - sign) * _control(work, PEAKY, band)
+            if has_voice:
+                raw = raw + _get(work, PULSES, at) * _control(work, PULSED, band)
+            _set(work, _RAW, at, raw)
+    _set(work, _RAW, PAD + width, reals(0))
 
 
 @inline
-def _scale(
-    fill: np.ndarray,
-    sizes: np.ndarray,
-    around: np.ndarray,
-    apart: int,
-    rows: np.ndarray,
-    width: int,
-) -> None:
-    """Give the fill its cell's level, raised or lowered near nonzero values."""
-    below, above = sizes[PAD - apart :], sizes[PAD + apart :]
-    lower, level, upper = around[PAD - apart :], around[PAD:], around[PAD + apart :]
-    besides, arounds, cells, scales = rows[BESIDE], rows[AROUND], rows[_CELL], rows[_SCALE]
-    for at in range(width):
-        own = _F(min(below[at] + above[at], 3 * OCTAVE)) * _F(1 / (4 * OCTAVE))
-        others = (level[at] + _F(0.5) * (lower[at] + upper[at])) * _F(1 / (8 * OCTAVE))
-        weight = _F(1) + besides[at] * own + arounds[at] * others
-        fill[at] *= scales[at] * min(cells[at] * weight * weight, _F(MAX_FILL))
+def _shape(work: _Frame, edges: np.ndarray, split: int) -> None:
+    """Slant the excitation through the frame, gather it at the harmonics, and keep the zeros'."""
+    for band in range(len(edges) - 1):
+        high, energy, zeros = PAD + edges[band + 1], reals(0), reals(0)
+        for at in range(PAD + edges[band], high, WIDTH):
+            raw = _get(work, _RAW, at)
+            slanted = (
+                raw * (reals(ramp(split)) * (1 / 8)) if split else _pair(work, _RAW, at, 1) / 2
+            )
+            weight = 1 + _get(work, _RIPPLE, at) * _control(work, HARMONIC, band)
+            zero = only(if_positive(_get(work, _SIZE, at), 0, 1), high - at)
+            fill = (raw + slanted * _control(work, SLANT, band)) * (weight * weight * zero)
+            _set(work, _FILL, at, fill)
+            energy, zeros = energy + fill * fill, zeros + zero
+        least = _F(0.01) * _F(edges[band + 1] - edges[band])
+        work.levels[CELLS + band] = np.sqrt((summed(zeros) + least) / (summed(energy) + least))
 
 
 @inline
-def _correct(
-    fill: np.ndarray,
-    small: np.ndarray,
-    ripples: np.ndarray,
-    apart: int,
-    rows: np.ndarray,
-    width: int,
-) -> None:
-    """Add what follows from the values alone: a move, a filter along frequency, and a comb."""
-    own, moves, combs = small[PAD:], rows[MOVE], rows[COMB]
-    for at in range(width):
-        value = _F(own[at])
-        comb = combs[at] * _F(ripples[at]) * _F(0.25 / ONE)
-        fill[at] += _F(0.5) * moves[at] * _clip(value, 1) + comb * _clip(value, MAX_CHANGE)
-    for tap in range(2):
-        below, above = small[PAD - (apart << tap) :], small[PAD + (apart << tap) :]
-        taps = rows[FIRST_TAP + tap]
-        for at in range(width):
-            pair = _clip(_F(below[at]), MAX_CHANGE) + _clip(_F(above[at]), MAX_CHANGE)
-            fill[at] += _F(0.25) * taps[at] * pair
+def _fill(work: _Frame, band: int, at: int, apart: int) -> Reals:
+    """The fill at its cell's level, raised or lowered near nonzero values."""
+    own = clamp(_pair(work, _SIZE, at, apart), 0, 3 * OCTAVE)
+    others = _get(work, _AROUND, at) + 0.5 * _pair(work, _AROUND, at, apart)
+    weight = 1 + own * _control(work, BESIDE, band) + others * _control(work, AROUND, band)
+    level = clamp(_get(work, _LEVEL, at) * weight * weight, 0, MAX_FILL)
+    return _get(work, _FILL, at) * work.levels[uint64(CELLS + band)] * level
 
 
 @inline
-def _predict(
-    fill: np.ndarray, coded: np.ndarray, signals: np.ndarray, rows: np.ndarray, width: int
-) -> None:
-    """Move each place towards the copies from other periods, by a bounded amount."""
-    units, steps = rows[_UNIT], rows[_STEP]
-    for signal in (PAST, NEXT, DISTANT):
-        copy = signals[signal]
-        for at in range(width):
-            change = (copy[at] - coded[at] * steps[at]) / (units[at] + _F(1e-30))
-            copy[at] = _F(0.5) * _clip(change, MAX_CHANGE)
-    past, following, distant = signals[PAST], signals[NEXT], signals[DISTANT]
-    both, at_zeros, lean, further = rows[BOTH], rows[BOTH_AT_ZEROS], rows[LEAN], rows[FURTHER]
-    for at in range(width):
-        fill[at] += (both[at] + at_zeros[at] * _F(coded[at] == 0)) * (past[at] + following[at])
-    for at in range(width):
-        fill[at] += lean[at] * (past[at] - following[at]) + further[at] * distant[at]
+def _correction(work: _Frame, band: int, at: int, apart: int) -> Reals:
+    """What follows from the values alone: a move, a comb, and a filter along frequency."""
+    small = _get(work, _SMALL, at)
+    return (
+        clamp(small, -1, 1) * _control(work, MOVE, band)
+        + small * _get(work, _RIPPLE, at) * _control(work, COMB, band)
+        + _pair(work, _SMALL, at, apart) * _control(work, FIRST_TAP, band)
+        + _pair(work, _SMALL, at, 2 * apart) * _control(work, SECOND_TAP, band)
+    )
+
+
+@inline
+def _prediction(work: _Frame, band: int, at: int, coded: Reals, unit: np.float32) -> Reals:
+    """A bounded move towards the copies from other periods."""
+    scale = _F(1) / (unit + _F(1e-30))
+    past = clamp((_get(work, PAST, at) - coded) * scale, -MAX_CHANGE, MAX_CHANGE)
+    following = clamp((_get(work, NEXT, at) - coded) * scale, -MAX_CHANGE, MAX_CHANGE)
+    distant = clamp((_get(work, DISTANT, at) - coded) * scale, -MAX_CHANGE, MAX_CHANGE)
+    at_zeros = if_positive(_get(work, _SIZE, at), 0, _control(work, BOTH_AT_ZEROS, band))
+    return (
+        (past + following) * (at_zeros + _control(work, BOTH, band))
+        + (past - following) * _control(work, LEAN, band)
+        + distant * _control(work, FURTHER, band)
+    )

@@ -11,9 +11,11 @@ import numpy as np
 from numba import int64
 
 from flexq.codec.learned.integer.fixed_point import amplitude, bound
+from flexq.codec.learned.integer.lanes import WIDTH, store
 from flexq.codec.learned.pitch import FRAME, are_close
-from flexq.codec.learned.shaping import UNCODED, Grid
-from flexq.codec.learned.texture.layout import BANDS, Layout, step_of
+from flexq.codec.learned.reals import fetch, only, reals, spread, summed
+from flexq.codec.learned.shaping import Grid
+from flexq.codec.learned.texture.layout import BANDS, Layout, step_of, weigh
 from flexq.codec.transform import mlt
 from flexq.jit import inline, kernel
 
@@ -25,46 +27,72 @@ _TICKS = 16  # in a frame, at each of which the pulses' phase is measured
 _REACH = 20  # ticks on each side that a measurement sees
 _WINDOW = np.hanning(2 * _REACH + 1).astype(np.float32)
 _FAINT = 0.03  # pulses fade out where the signal's energy swings by less than this
+_F = np.float32
 
-
-def voice(values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout) -> np.ndarray:
-    """The spectra (voiced frames, SIGNALS, width) of the frames that have a pitch."""
-    voiced, width = np.flatnonzero(grid.periods), layout.width
-    if not len(voiced):
-        return np.empty((0, SIGNALS, width), np.float32)
-    coded, white = (
-        mlt.inverse(spectra, splits) for spectra in _coded(values, splits, grid, layout)
-    )
-    signals = np.zeros((SIGNALS, len(coded)), np.float32)
-    _copy(coded, grid.periods, signals)
-    _pulse(white, grid.periods, signals[PULSES])
-    for signal in signals:
-        mlt.lap(signal, 0, width, splits, mlt.EDGE)
-    spectra = mlt.cosine(signals.reshape(SIGNALS, -1, width)[:, voiced], splits[voiced])
-    return np.ascontiguousarray(spectra.transpose(1, 0, 2))
+Transforms = tuple[np.ndarray, np.ndarray]
+"""The MLT's tables for a layout's two widths."""
 
 
 @kernel
-def _coded(
-    values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout
-) -> tuple[np.ndarray, np.ndarray]:
+def voice(
+    values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout, transforms: Transforms
+) -> np.ndarray:
+    """The spectra (SIGNALS, frames, width), defined for the frames that have a pitch."""
+    frames, width, low_width, periods = len(splits), layout.width, layout.low_width, grid.periods
+    voiced, longest = np.empty(frames, np.int8), 0
+    for frame in range(frames):
+        voiced[frame] = splits[frame] if periods[frame] else -1
+        longest = max(longest, periods[frame])
+    spectra = np.zeros((SIGNALS, frames, width), np.float32)
+    if not longest:
+        return spectra
+
+    margin, length = 2 * (longest * width >> 16) + 3 * WIDTH, frames * width
+    padded = np.zeros(length + 2 * margin, np.float32)
+    coded, white = (
+        padded[margin : margin + length],
+        np.zeros(frames * low_width + WIDTH, np.float32),
+    )
+    _weigh(values, splits, grid, layout, coded, white, np.empty((2, width + WIDTH), np.float32))
+    mlt.invert(coded, splits, transforms[0])
+    mlt.invert(white[:-WIDTH], splits, transforms[1])
+
+    signals = spectra.reshape(SIGNALS * length)
+    _copy(padded, margin, periods, signals)
+    _pulse(white, periods, signals[PULSES * length :])
+    for frame in range(frames):
+        before = int64(splits[frame - 1]) if frame else mlt.EDGE
+        if periods[frame] or (frame and periods[frame - 1]):
+            for start in range(frame * width, len(signals), length):
+                mlt.lap_frames(
+                    signals, start, splits[frame : frame + 1], before, transforms[0], 1.0
+                )
+    mlt.cosine_frames(signals, signals, voiced, transforms[0])
+    return spectra
+
+
+@inline
+def _weigh(
+    values: np.ndarray,
+    splits: np.ndarray,
+    grid: Grid,
+    layout: Layout,
+    coded: np.ndarray,
+    white: np.ndarray,
+    gains: np.ndarray,
+) -> None:
     """The coded spectra, and their low bins but the first band's over their band's level."""
-    frames, k = values.shape
-    width, low_width = layout.width, layout.low_width
-    coded, white = np.zeros((frames, width), np.float32), np.zeros((frames, low_width), np.float32)
-    for frame, split in enumerate(splits):
+    width, low_width, steps, scales = layout.width, layout.low_width, gains[0], gains[1]
+    for frame in range(len(splits)):
+        split = int64(splits[frame])
         for band in range(min(BANDS, grid.ratios.shape[1])):
-            if grid.ratios[frame, band] == UNCODED:
-                continue
-            step, scale = step_of(grid, frame, band), amplitude(-grid.ratios[frame, band])
             low, high = layout.bands[band] >> split, layout.bands[band + 1] >> split
-            for row in range(1 << split):
-                source = values[frame, row * k >> split :]
-                for at in range(low, high):
-                    coded[frame, (row * width >> split) + at] = source[at] * step
-                for at in range(low, min(high, low_width >> split) if band else 0):
-                    white[frame, (row * low_width >> split) + at] = source[at] * scale
-    return coded, white
+            spread(steps, low, high, step_of(grid, frame, band))
+            spread(scales, low, high, amplitude(-grid.ratios[frame, band]) * _F(band > 0))
+        for row in (steps, scales):
+            store(row, layout.bands[BANDS] >> split, reals(0))
+        weigh(values[frame], split, steps, coded[frame * width :][:width])
+        weigh(values[frame], split, scales, white[frame * low_width :][:low_width])
 
 
 @inline
@@ -82,80 +110,95 @@ def _period_at(periods: np.ndarray, time: int, otherwise: int) -> int:
 @inline
 def _cubic(x: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     """The weights of four samples for the point that lies `x` past the second."""
-    half, rest = np.float32(0.5), np.float32(1) - x
+    half, rest = _F(0.5), _F(1) - x
     before, after = -half * x * rest * rest, -half * x * x * rest
     return before, rest - before - before + after, x - after - after + before, after
 
 
 @kernel
-def _copy(signal: np.ndarray, periods: np.ndarray, signals: np.ndarray) -> None:
+def _copy(padded: np.ndarray, margin: int, periods: np.ndarray, signals: np.ndarray) -> None:
     """Add the signal of one period back, of one ahead, and the mean of two back and two ahead."""
-    length, width = len(signal), len(signal) // len(periods)
-    hop, margin = width // _PIECES, 2 * width
-    for period in periods:
-        margin = max(margin, 2 * (period * width >> 16) + 2 * width)
-    padded, fade = np.zeros(length + 2 * margin, np.float32), np.empty(2 * hop, np.float32)
-    for at in range(length):
-        padded[margin + at] = signal[at]
+    length = len(padded) - 2 * margin
+    width = length // len(periods)
+    hop = width // _PIECES
+    fade = np.zeros(2 * hop + WIDTH, np.float32)
     for at in range(2 * hop):
         fade[at] = 1 - abs(at + 0.5 - hop) / hop
     for piece in range(len(periods) * _PIECES + 1):
-        time = piece * (FRAME // _PIECES)
-        period = _period_at(periods, time, 0)
-        first, last = max(piece - 1, 0) * hop, min((piece + 1) * hop, length)
-        window = fade[first - (piece - 1) * hop :]
+        time, origin = piece * (FRAME // _PIECES), (piece - 1) * hop
+        period, last = _period_at(periods, time, 0), min(origin + 2 * hop, length)
         for side in range(2 if period else 0):
             direction, lag = 2 * side - 1, 0
             for far in range(2):
-                lag += direction * _period_at(
-                    periods, time + lag + direction * (period >> 1), period
-                )
-                a, b, c, d = _cubic(np.float32((lag * width & (FRAME - 1)) / FRAME))
-                source = padded[margin + first + (lag * width >> 16) - 1 :]
-                target = signals[DISTANT if far else side, first:last]
-                share = np.float32(0.5 if far else 1)
-                for at in range(len(target)):
-                    near = a * source[at] + b * source[at + 1] + c * source[at + 2]
-                    target[at] += share * window[at] * (near + d * source[at + 3])
+                middle = time + lag + direction * (period >> 1)
+                lag += direction * _period_at(periods, middle, period)
+                a, b, c, d = _cubic(_F(lag * width & (FRAME - 1)) * _F(1 / FRAME))
+                source = margin + (lag * width >> 16) - 1
+                target, share = (DISTANT * length, _F(0.5)) if far else (side * length, _F(1))
+                for at in range(max(origin, 0), last, WIDTH):
+                    copy = fetch(padded, source + at) * a + fetch(padded, source + at + 1) * b
+                    copy = copy + fetch(padded, source + at + 2) * c
+                    copy = copy + fetch(padded, source + at + 3) * d
+                    window = only(fetch(fade, at - origin), last - at) * share
+                    store(signals, target + at, fetch(signals, target + at) + copy * window)
 
 
 @kernel
 def _pulse(white: np.ndarray, periods: np.ndarray, pulses: np.ndarray) -> None:
     """Add a pulse wherever the energy of `white` swings to its top, once a period."""
     ticks, tick_time = len(periods) * _TICKS, FRAME // _TICKS
-    size, hop = len(white) // ticks, len(pulses) // ticks
-    swings, sums = np.zeros((3, ticks + 2 * _REACH), np.float32), np.zeros((3, ticks), np.float32)
-    phases, cycles, phase = np.zeros(ticks), np.zeros(ticks), 0.0
+    size, hop = (len(white) - WIDTH) // ticks, len(pulses) // ticks
+    swings, phases = np.zeros((3, ticks + 2 * _REACH), np.float32), np.zeros((3, ticks), np.float32)
+    cycles, cosines, sines, turns = phases[0], phases[1], phases[2], 0.0
     for tick in range(ticks):
-        cycles[tick] = _period_at(periods, tick * tick_time + tick_time // 2, 0) / tick_time
-        if cycles[tick]:
-            phases[tick] = phase + math.pi / cycles[tick]
-            phase += 2 * math.pi / cycles[tick]
-            energy = np.float32(0)
-            for value in white[tick * size : (tick + 1) * size]:
-                energy += value * value
+        period = _period_at(periods, tick * tick_time + tick_time // 2, 0)
+        if period:
+            squares, end, turn = reals(0), (tick + 1) * size, tick_time / period
+            for at in range(end - size, end, WIDTH):
+                samples = only(fetch(white, at), end - at)
+                squares = squares + samples * samples
+            middle, turns, energy = turns + turn / 2, turns + turn, summed(squares)
+            phase = _F(2 * math.pi * (middle - np.rint(middle)))
+            cycles[tick] = period / tick_time
+            cosines[tick], sines[tick] = math.cos(phase), math.sin(phase)
             swings[0, _REACH + tick] = energy
-            swings[1, _REACH + tick] = energy * math.cos(phases[tick])
-            swings[2, _REACH + tick] = energy * math.sin(phases[tick])
-    for kind in range(3):
-        for offset in range(len(_WINDOW)):
-            source, target, weight = swings[kind, offset:], sums[kind], _WINDOW[offset]
-            for tick in range(ticks):
-                target[tick] += weight * source[tick]
+            swings[1, _REACH + tick] = energy * cosines[tick]
+            swings[2, _REACH + tick] = energy * sines[tick]
 
-    for tick, cycle in enumerate(cycles):
-        if cycle:
-            # The ticks on both sides of a pulse share it, so it moves smoothly from tick to tick.
-            turns = (math.atan2(sums[2, tick], sums[1, tick]) - phases[tick]) / (2 * math.pi)
-            ahead = (turns - math.floor(turns + 0.5)) * cycle
-            share = 1 - abs(ahead) / min(cycle / 2, 1)
-            if share > 0:
-                swing = math.hypot(sums[1, tick], sums[2, tick])
-                height = (
-                    share * math.sqrt(cycle * hop) * swing / (swing + _FAINT * sums[0, tick] + 1)
-                )
-                place = (tick + 0.5 + ahead) * hop - 0.5
-                first = math.floor(place)
-                weights = _cubic(np.float32(place - first))
-                for at in range(max(first - 1, 0), min(first + 3, len(pulses))):
-                    pulses[at] += height * weights[at - first + 1]
+    sums, stride = np.empty((3, WIDTH), np.float32), swings.shape[1]
+    for first in range(0, ticks, WIDTH):
+        if not summed(fetch(cycles, first)):
+            continue
+        total = x = y = reals(0)
+        for offset, weight in enumerate(_WINDOW):
+            total = total + fetch(swings, first + offset) * weight
+            x = x + fetch(swings, stride + first + offset) * weight
+            y = y + fetch(swings, 2 * stride + first + offset) * weight
+        store(sums, 0, total)
+        store(sums, WIDTH, x * fetch(cosines, first) + y * fetch(sines, first))
+        store(sums, 2 * WIDTH, y * fetch(cosines, first) - x * fetch(sines, first))
+        for at in range(WIDTH):
+            cycle = cycles[first + at]
+            if cycle:
+                _add_pulse(pulses, first + at, hop, cycle, sums[0, at], sums[1, at], sums[2, at])
+
+
+@inline
+def _add_pulse(
+    pulses: np.ndarray, tick: int, hop: int, cycle: float, total: float, x: float, y: float
+) -> None:
+    """The ticks on both sides of a pulse share it, so it moves smoothly from tick to tick.
+
+    (x, y) is the swing of the `total` energy, turned so that its angle is 0 at a pulse.
+    """
+    swing = math.sqrt(np.float64(x) * x + np.float64(y) * y)
+    if (swing - x) * cycle * cycle > 2 * math.pi**2 * swing:  # 1 - cos(a) is at most a**2 / 2
+        return
+    ahead = math.atan2(y, x) * (cycle * (0.5 / math.pi))
+    share = max(1 - abs(ahead) / min(cycle / 2, 1), 0)
+    height = share * math.sqrt(cycle * hop) * swing / (swing + _FAINT * total + 1)
+    place = (tick + 0.5 + ahead) * hop - 0.5
+    first = math.floor(place)
+    for at, weight in enumerate(_cubic(_F(place - first)), first - 1):
+        if 0 <= at < len(pulses):
+            pulses[at] += height * weight

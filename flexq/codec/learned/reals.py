@@ -1,0 +1,166 @@
+"""Sixteen float32 lanes as one value inside kernels: for synthesis and search, never for parsing.
+
+`+ - * /` work lane by lane. Wherever reals are expected, a number stands for itself in every lane
+and integer lanes are converted, but those must not be an operator's left side.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from flexq.codec.learned.integer.fixed_point import OCTAVE
+from flexq.codec.learned.integer.lanes import (
+    LANES,
+    WIDTH,
+    Lanes,
+    emit_head,
+    operation,
+    pointer,
+    shuffle,
+    store,
+)
+from flexq.jit import inline
+
+_F32, _I32 = ir.FloatType(), ir.IntType(32)
+_FLOATS, _INTEGERS = ir.VectorType(_F32, WIDTH), ir.VectorType(_I32, WIDTH)
+
+Reals = Any
+"""The annotation for a value of sixteen floats. `lanes.store` puts it in a float32 array."""
+
+
+class _RealsType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Reals")
+
+
+REALS = _RealsType()
+
+
+@register_model(_RealsType)
+class _RealsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _converted(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return builder.sitofp(value, _FLOATS)
+    convert = builder.sitofp if isinstance(value.type, ir.IntType) else builder.fptrunc
+    single = builder.insert_element(_FLOATS(None), convert(value, _F32), _I32(0))
+    return shuffle(builder, single, single, [0] * WIDTH)
+
+
+def _on_reals(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
+    """`operation`, for an `emit` that takes all its arguments as reals."""
+    return lambda emit: operation(result, arity)(
+        lambda builder, *values: emit(builder, *(_converted(builder, value) for value in values))
+    )
+
+
+def _call(builder: Any, name: str, *values: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(values[0].type, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32")
+    return builder.call(function, values, **options)
+
+
+@operation(REALS, 2, [WIDTH])
+def fetch(builder: Any, data: Any, at: Any) -> Any:
+    """`fetch(array, at)`: elements at to at + 15 of a contiguous float32, int16 or int32 array."""
+    kind = ir.VectorType(data.type.pointee, WIDTH)
+    return _converted(builder, builder.load(pointer(builder, data, at, kind), align=2))
+
+
+@_on_reals(REALS, 1)
+def reals(_: Any, x: Any) -> Any:
+    """`reals(x)`: a number in every lane, or integer lanes converted."""
+    return x
+
+
+@_on_reals(LANES, 1)
+def whole(builder: Any, x: Any) -> Any:
+    """`whole(x)`: integer lanes, rounded towards zero."""
+    return builder.fptosi(x, _INTEGERS)
+
+
+@_on_reals(REALS, 1)
+def magnitude(builder: Any, x: Any) -> Any:
+    """`magnitude(x)`, lane by lane."""
+    return _call(builder, "fabs", x)
+
+
+@_on_reals(REALS, 3)
+def clamp(builder: Any, x: Any, low: Any, high: Any) -> Any:
+    """`clamp(x, low, high)`, lane by lane. A NaN becomes `low`."""
+    x = builder.select(builder.fcmp_ordered(">", x, low), x, low)
+    return builder.select(builder.fcmp_ordered("<", x, high), x, high)
+
+
+@_on_reals(REALS, 3)
+def if_positive(builder: Any, test: Any, x: Any, otherwise: Any) -> Any:
+    """`if_positive(test, x, otherwise)`, lane by lane."""
+    return builder.select(builder.fcmp_ordered(">", test, _FLOATS(None)), x, otherwise)
+
+
+@_on_reals(types.float32, 1)
+def summed(builder: Any, x: Any) -> Any:
+    """`summed(x)`: the sum of the lanes."""
+    return _call(builder, "vector.reduce.fadd", _F32(-0.0), x, fastmath=("reassoc",))
+
+
+@_on_reals(REALS, 1)
+def backwards(builder: Any, x: Any) -> Any:
+    """`backwards(x)`: the lanes in reverse order."""
+    return shuffle(builder, x, x, reversed(range(WIDTH)))
+
+
+only = operation(REALS, 2)(emit_head)
+"""`only(x, count)`: the first `count` lanes, and then zeros."""
+
+_bits = _on_reals(LANES, 1)(lambda builder, x: builder.bitcast(x, _INTEGERS))
+_from_bits = operation(REALS, 1)(lambda builder, bits: builder.bitcast(bits, _FLOATS))
+
+
+@inline
+def sizes_of(values: Reals) -> Lanes:
+    """`log(1 + abs(value))` in each lane, exactly for integers below 2**24."""
+    return (_bits(magnitude(values) + 1) >> 17) - 127 * OCTAVE
+
+
+@inline
+def amplitudes(levels: Lanes) -> Reals:
+    """`amplitude` in each lane, within 3e-7, for levels within ±126 octaves."""
+    octaves = levels >> 6
+    x = reals(levels - octaves * OCTAVE) * (1 / OCTAVE)
+    rest = 0.24016652 + x * (0.05578602 + x * (0.00904197 + x * 0.00185360))
+    return (1 + x * (0.69315140 + x * rest)) * _from_bits((octaves + 127) * (1 << 23))
+
+
+@inline
+def spread(row: np.ndarray, low: int, high: int, value: float) -> None:
+    """Set a stretch of a float32 `row`, and up to fifteen more, which the next call overwrites."""
+    for at in range(low, high, WIDTH):
+        store(row, at, reals(value))
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    @type_callable(function)
+    def typing(_: Any) -> Any:
+        return lambda a, b: REALS if REALS in (a, b) else None
+
+    @lower_builtin(function, _RealsType, types.Any)
+    @lower_builtin(function, types.Number, _RealsType)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b = (_converted(builder, value) for value in arguments)
+        return getattr(builder, instruction)(a, b, flags=("contract",))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -1,0 +1,167 @@
+"""What the network of restoration is told about each group of four bins, in integers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+
+from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
+from flexq.codec.learned.integer.lanes import WIDTH, less, load, minimum, splat, store
+from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.neighbourhood import PAD, change, resample, rows_around
+from flexq.codec.learned.reals import clamp, fetch, if_positive, magnitude, reals, sizes_of, summed
+from flexq.codec.learned.shaping import SILENT, Grid
+from flexq.jit import inline, kernel
+
+INPUTS = 6 * WIDTH
+USED = INPUTS - WIDTH // 2  # the other inputs are 0
+GROUP = 4
+LOUD = 5 * OCTAVE  # larger magnitudes and ratios all look the same
+RATIO, _BAND = 0, 4  # the first trait, and the row after the last
+
+_TRAITS, _ENVELOPE, _ROW = 3 * WIDTH, 4 * WIDTH, 5 * WIDTH  # where inputs start
+_NEARBY = np.array(  # frames and bands on
+    [(0, -2), (0, -1), (0, 1), (0, 2), (-1, -1), (-1, 1), (1, -1), (1, 1), (-2, 0), (2, 0)]
+)
+_NEAR_GROUP = 0x0FF0  # the lanes of a window that hold its group and two bins on each side
+
+
+class Sight(NamedTuple):
+    """A frame, and one of its rows, as the network sees them. All but `values` are int16."""
+
+    traits: np.ndarray  # four of each bin's band, and then its number
+    envelope: np.ndarray  # (bands + 1, WIDTH): the inputs of each band, and then of the row
+    values: np.ndarray  # float32, padded: the row, and work space
+    sizes: np.ndarray  # padded magnitudes of the row, the one before and the one after
+
+
+@kernel
+def new_sight(k: int, bands: int) -> Sight:
+    """Room for frames of `k` bins."""
+    return Sight(
+        np.zeros((_BAND + 1, k + 2 * WIDTH), np.int16),
+        np.zeros((bands + 1, WIDTH), np.int16),
+        np.zeros(k + 3 * PAD, np.float32),
+        np.zeros((3, k + 3 * PAD), np.int16),
+    )
+
+
+@kernel
+def see_frame(
+    sight: Sight, values: np.ndarray, frame: int, split: int, edges: np.ndarray, grid: Grid
+) -> tuple[int, int]:
+    """Compare a frame's values with its envelope. Returns its seed, and how many are not 0."""
+    levels, seed, activity = grid.levels, frame, 0
+    for band in range(len(edges) - 1):
+        low, high = edges[band] >> split, edges[band + 1] >> split
+        width, level = edges[band + 1] - edges[band], levels[frame, band]
+        energy = nonzero = 0
+        for start in range(0, len(values), len(values) >> split):
+            for at in range(start + low, start + high):
+                size = np.uint32(min(np.int32(abs(values[uint64(at)])), np.int32(1 << 20)))
+                energy, nonzero = energy + int64(size * size), nonzero + (size != 0)
+        seed, activity = seed * 1_000_003 + level - SILENT + energy, activity + nonzero
+
+        ratio = level - grid.steps[frame, band]
+        found = ((log(16 * energy + 1) - log(16 * width)) >> 1) - max(ratio, -LOUD)
+        traits = (
+            bound(ratio, -LOUD, LOUD),
+            bound(found, -3 * OCTAVE, OCTAVE) if energy else -3 * OCTAVE,
+            change(levels, frame, band, -1, 0),
+            change(levels, frame, band, 1, 0),
+            band,
+        )
+        for at in range(low, high + GROUP, WIDTH):  # the next band overwrites the spill
+            for kind in range(len(traits)):
+                store(sight.traits, kind * sight.traits.shape[1] + at, splat(traits[kind]))
+        for at in range(len(_NEARBY)):
+            sight.envelope[band, at] = change(levels, frame, band, _NEARBY[at, 0], _NEARBY[at, 1])
+        sight.envelope[band, 11] = log(width) - 4 * OCTAVE
+        sight.envelope[band, 13] = max(level >> 1, -8 * OCTAVE)
+        sight.envelope[band, 14] = ONE - ONE * nonzero // width
+    return seed, activity
+
+
+@kernel
+def see_row(
+    sight: Sight,
+    values: np.ndarray,
+    splits: np.ndarray,
+    frame: int,
+    start: int,
+    activity: int,
+    resolution: int,
+) -> None:
+    """Look at the row of a frame that begins at `start`, and at those beside it."""
+    (frames, k), split = values.shape, int64(splits[frame])
+    rows, length, signed = rows_around(values, splits, frame, start), k >> split, sight.values
+    for which in range(2, -1, -1):
+        row, sizes = rows[which], sight.sizes[which]
+        for at in range(len(row)):
+            signed[PAD + at] = row[at]
+        store(signed, PAD + len(row), reals(0))
+        for at in range(PAD, PAD + len(row), WIDTH):
+            store(sizes, at, minimum(sizes_of(fetch(signed, at)), LOUD))
+        resample(sizes, len(row), length)
+
+    # The row's correlation at two lags tells its shape in time.
+    power = first_lag = second_lag = nonzero = reals(0)
+    for at in range(PAD, PAD + length, WIDTH):
+        small = clamp(fetch(signed, at), -3, 3)
+        power, nonzero = power + small * small, nonzero + if_positive(magnitude(small), 1, 0)
+        first_lag = first_lag + small * clamp(fetch(signed, at - 1), -3, 3)
+        second_lag = second_lag + small * clamp(fetch(signed, at - 2), -3, 3)
+    inputs = (
+        4 * ONE * int64(summed(first_lag)) // (int64(summed(power)) + 16),
+        4 * ONE * int64(summed(second_lag)) // (int64(summed(power)) + 16),
+        log((int64(summed(nonzero)) << split) + 4) - log(activity + 4),
+        split * OCTAVE,
+        ONE * start // k,
+        ONE * (frame + start > 0),
+        ONE * (frame + 1 < frames or start + length < k),
+        resolution * 4,
+    )
+    for at in range(len(inputs)):
+        sight.envelope[-1, at] = inputs[at]
+
+
+@kernel
+def gather(
+    sight: Sight,
+    edges: np.ndarray,
+    split: int,
+    lowest: int,
+    stride: int,
+    inputs: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """Fill rows of `inputs` for the groups from bin `lowest` on, and return how many.
+
+    `chosen` gets each group's row. Groups among zeros share one, for up to `stride` bins of a band.
+    """
+    count, quiet_band = 0, -1
+    for first in range(lowest, edges[-1] >> split, GROUP):
+        band = int64(sight.traits[_BAND, uint64(first + 1)])
+        is_quiet = not less(splat(0), load(sight.sizes, PAD + first - 6)) & _NEAR_GROUP
+        if not (is_quiet and band == quiet_band and (first + GROUP) & (stride - 1)):
+            _fill(inputs, count, sight, edges, band, first, split)
+            count += 1
+        chosen[uint64(first // GROUP)], quiet_band = count - 1, band if is_quiet else -1
+    return count
+
+
+@inline
+def _fill(
+    inputs: np.ndarray, row: int, sight: Sight, edges: np.ndarray, band: int, first: int, split: int
+) -> None:
+    at, (traits, envelope, _, sizes) = row * INPUTS, sight
+    for which in range(3):
+        store(inputs, at + which * WIDTH, load(sizes, which * sizes.shape[1] + PAD + first - 6))
+    for kind in range(_BAND):
+        store(inputs, at + _TRAITS + kind * GROUP, load(traits, kind * traits.shape[1] + first))
+    store(inputs, at + _ENVELOPE, load(envelope, band * WIDTH))
+    store(inputs, at + _ROW, load(envelope, envelope.size - WIDTH))
+    low, high, own = edges[uint64(band)], edges[uint64(band + 1)], uint64(row)
+    inputs[own, _ENVELOPE + 10] = 2 * ONE * (((first + 2) << split) - low) // (high - low) - ONE
+    inputs[own, _ENVELOPE + 12] = log(4 + (first << split)) - 6 * OCTAVE
+    inputs[own, _ENVELOPE + 15] = ONE * ((first + GROUP) << split >= edges[-1])
