@@ -29,16 +29,16 @@ from flexq.jit import inline, kernel
 _PATHS = 4 * WIDTH
 _FREE, _UNREACHED = -(1 << 15), (1 << 15) - 1
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
-_ROW, _BYTES = ir.VectorType(_I16, WIDTH), ir.VectorType(ir.IntType(8), 2 * WIDTH)
+_FOUR, _ROW = ir.VectorType(_I16, 4), ir.VectorType(_I16, WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), 2 * WIDTH)
 
 
 @kernel
 def new_costs(states: int) -> np.ndarray:
     """The array, for paths that start in state 0."""
     spare = np.empty(_PATHS + 2 * states + WIDTH, np.int16)
-    costs = spare[
-        -np.int64(spare.ctypes.data) % (2 * WIDTH) // 2 :
-    ]  # no row straddles a cache line
+    start = -np.int64(spare.ctypes.data) % (2 * WIDTH) // 2  # no row straddles a cache line
+    costs = spare[start:]
     restart(costs, states)
     return costs
 
@@ -72,25 +72,25 @@ def cheapest(costs: np.ndarray, states: int, turn: int) -> int:
     return best & (states - 1)
 
 
-def branch_setter(residues: Iterable[int]) -> Any:
-    """A function of (costs, 0, lanes), for rows whose butterflies start with these `residues`.
+@operation(types.int64, 1)
+def first_four(builder: Any, lanes: Any) -> Any:
+    """`first_four(lanes)`: their low sixteen bits, as the quarters of an int64."""
+    return builder.bitcast(builder.trunc(shuffle(builder, lanes, lanes, range(4)), _FOUR), _I64)
 
-    It takes the first four lanes, up to 65535, as four times the cost of each residue. It returns
-    them as the quarters of an int64.
+
+def branch_setter(residues: Iterable[int]) -> Any:
+    """A function of (costs, 0, four), for rows whose butterflies start with these `residues`.
+
+    The quarters of the int64 `four` are four times the cost of each residue.
     """
     order = [residue ^ change for change in range(4) for residue in residues]
 
-    def emit(builder: Any, costs: Any, at: Any, lanes: Any) -> Any:
-        four = shuffle(builder, lanes, lanes, range(4))
-        most = four.type([0xFFFF] * 4)
-        four = builder.select(builder.icmp_unsigned("<", four, most), four, most)
-        four = builder.trunc(four, ir.VectorType(_I16, 4))
-        quarters = builder.lshr(four, four.type([2] * 4))
-        branches = shuffle(builder, quarters, quarters, order)
+    def emit(builder: Any, costs: Any, at: Any, four: Any) -> None:
+        each = builder.lshr(builder.bitcast(four, _FOUR), _FOUR([2] * 4))
+        branches = shuffle(builder, each, each, order)
         builder.store(branches, pointer(builder, costs, at, branches.type), align=2)
-        return builder.bitcast(four, _I64)
 
-    return operation(types.int64, 3, [_PATHS])(emit)
+    return operation(types.none, 3, [_PATHS])(emit)
 
 
 @inline

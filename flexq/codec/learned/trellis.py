@@ -101,29 +101,38 @@ def search(
             if loud >= first + 2 * _STRETCH:  # which leaves time to reach any state again
                 butterflies.restart(costs, states)
                 continue
-        for at in range(uint64(first), uint64(min(first + _STRETCH, count))):
-            size, skipped = _within_table(scaled[at])
-            errors = load(_POINTS, 0) - size
-            level = _FLAT if skipped else (levels[at] if scaled[at] else _STAY_ZERO)
-            # The two low bits of a cost remember which point of its branch it belongs to.
-            each = ((errors * errors + load(prices, level * WIDTH)) >> 2) * 4 + (load(LANE, 0) >> 2)
-            each = minimum(each, _swap_halves(each, each))
-            best[at] = _set_branches(costs, 0, minimum(each, _swap_quarters(each, each)))
-            turn = int64(at) & 1
+        last = min(first + _STRETCH, count)
+        for at in range(first, last):
+            best[uint64(at)] = _branches(scaled[uint64(at)], levels[uint64(at)], prices)
+        for at in range(first, last):
+            _set_branches(costs, 0, best[uint64(at)])
             for row in range(rows):
                 residue = residues[uint64(2 * WIDTH * row)]
-                decided = butterflies.advance(costs, states, turn, row, residue)
-                decisions[uint64(int64(at) * rows + row)] = decided
+                decided = butterflies.advance(costs, states, at & 1, row, residue)
+                decisions[uint64(at * rows + row)] = decided
 
     state, indices = butterflies.cheapest(costs, states, count & 1), np.empty(count, np.int32)
     for at in range(count - 1, -1, -1):
         decided = int64(decisions[uint64(at * rows + (state >> 5))]) >> (state & 31) & 1
-        window, value = state + (states & -decided), scaled[uint64(at)]
+        window = state | decided << (log(states) >> 6)
         state, residue = window >> 1, int64(residues[uint64(window)])
-        column = 4 * (best[uint64(at)] >> 16 * residue & 3) + residue
-        index = (column + _within_table(value)[1] + 1) >> 1 if column != ODD_ZERO else 0
-        indices[uint64(at)] = -index if value < 0 else index
+        indices[uint64(at)] = 4 * (best[uint64(at)] >> 16 * residue & 3) + residue
+    for at in range(count):
+        column = indices[at]
+        index = np.int32((column + _within_table(scaled[at])[1] + 1) >> 1) * (column != ODD_ZERO)
+        indices[at] = -index if scaled[at] < 0 else index
     return indices
+
+
+@inline
+def _branches(value: np.float32, level: int, prices: np.ndarray) -> int:
+    """The cost of each residue's best point, whose place among the four is in the two low bits."""
+    size, skipped = _within_table(value)
+    errors = load(_POINTS, 0) - size
+    row = _FLAT if skipped else (int64(level) if value else _STAY_ZERO)
+    costs = ((errors * errors + load(prices, row * WIDTH)) >> 2) * 4 + (load(LANE, 0) >> 2)
+    costs = minimum(costs, _swap_halves(costs, costs))
+    return butterflies.first_four(minimum(minimum(costs, _swap_quarters(costs, costs)), 0xFFFF))
 
 
 @inline
@@ -141,6 +150,6 @@ def expected_bits(states: int, indices: np.ndarray, levels: np.ndarray, rates: n
 @inline
 def _within_table(value: np.float32) -> tuple[int, int]:
     """A magnitude in 1/32 steps, less the multiple of 4 steps that brings it under 12; and that."""
-    size = int64(min(abs(value), np.float32(MAX_INDEX)) * np.float32(_FRACTION))
-    skipped = max((size >> 5) - 8, 0) & ~3
+    size = np.int32(min(abs(value), np.float32(MAX_INDEX)) * np.float32(_FRACTION))
+    skipped = max(np.int32((size >> 5) - 8), np.int32(0)) & ~3
     return size - skipped * _FRACTION, skipped
