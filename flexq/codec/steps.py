@@ -13,6 +13,7 @@ from flexq.bitstream.header import Header
 from flexq.codec.modes import payload
 from flexq.codec.modes.interface import VariableRateScheme
 from flexq.codec.modes.payload import QuantizedBlock, Side
+from flexq.codec.transform import peaks
 from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation
 from flexq.codec.transform.channels import Noise, amplitudes_left, energies, gathered
@@ -102,7 +103,7 @@ def _rotated(
     """A block's scaled and rotated spectra, its final gains and rotation, and `amplitudes_left`."""
     scaled = spectra * payload.amplitudes(-gains)
     if len(scaled) == 1:
-        return scaled, gains, BandRotation(()), [math.inf if scaled.any() else 0.0]
+        return scaled, gains, BandRotation(()), [math.inf if peaks.of_all(scaled) else 0.0]
     before = energies(scaled)
     rotation = BandRotation.gather(scaled, splits, noise)
     if noise.follows and (more := payload.gain_codes(gathered(before, scaled))):

@@ -158,8 +158,8 @@ def _quantize(
             for i in range(len(pattern)):
                 row, shift = locate(pattern[i] + level)
                 offset = 0.5 if shift else rounding[np.uint64(row)]
-                indices[n, i] = index_of(vectors[n, i] * per_step, offset)
-                seen |= indices[n, i]
+                indices[n, i] = index = index_of(vectors[n, i] * per_step, offset)
+                seen |= index
             if not seen:
                 gains[n] = 0
     return indices

@@ -64,5 +64,7 @@ def _sounding(span: Span) -> int:
         len(span.samples), -1, span.k
     )
     is_flat = (frames[:, :, 0] == frames[:, :, span.k // 2]).all(axis=0)
+    if not np.count_nonzero(is_flat):
+        return span.k * span.frames
     flat = frames[:, is_flat]
     return span.k * int(span.frames - np.count_nonzero((flat == flat[:, :, :1]).all(axis=(0, 2))))

@@ -6,6 +6,8 @@ are judged by the programme beside them: an event far above it stands alone, and
 or a tail joins it.
 """
 
+import math
+from bisect import bisect
 from functools import cache
 from itertools import pairwise
 
@@ -52,10 +54,14 @@ class Passages:
         self._spectra, self._rate, (frames, k) = spectra, rate, spectra.shape
         self.cell = max(round(CELL_SECONDS * rate / k), 1)
         self.amplitudes, self.energies = measure(spectra, _band_edges(rate, k), self.cell)
-        self._stirs, heights = _stirs_and_heights(self.energies)
-        cuts = _merge(_closed(heights), np.ones(len(heights)), _CUT)
-        passages = [slice(*cut) for cut in pairwise(cuts.tolist())]
-        levels = np.array([loudness(self.amplitudes[self.frames(p)]) for p in passages])
+        stirs, heights = _stirs_and_heights(self.energies)
+        self._stirs = stirs.tolist()
+        cuts = _merge(_closed(heights), np.ones(len(heights)), _CUT).tolist()
+        passages = [slice(*cut) for cut in pairwise(cuts)]
+        # A span has few passages, so lists serve them faster than arrays.
+        starts = [cut * self.cell for cut in cuts[:-1]]
+        sums, squares = np.add.reduceat([self.amplitudes, self.amplitudes**2], starts, 1).tolist()
+        levels = [square / (total + 1e-300) for total, square in zip(sums, squares, strict=True)]
         hosts = self._programme(passages, levels, goes_on)
         last = hosts[-1:]
         ends = [0, *(end for at in hosts for end in (cuts[at], cuts[at + 1])), cuts[-1]]
@@ -63,16 +69,15 @@ class Passages:
             slice(*two) for two in zip(ends[::2], ends[1::2], strict=True) if two[0] < two[1]
         ]
         hosts = hosts or [at for at in range(len(passages)) if self._lasts(passages, at)]
-        owners = self._owners(passages, levels, hosts, knee)
-        numbers = np.unique(owners, return_inverse=True)[1]
-        lengths = np.diff(np.minimum(cuts * self.cell, frames))
-        self.parts = numbers.repeat(lengths)
-        is_pause = (lengths >= _GAP * self.cell) & (levels < levels[owners])
-        is_pause[hosts or slice(None)] = False  # a long one must not lower its programme's level
-        counted = self.amplitudes * ~is_pause.repeat(lengths)
-        self.levels = np.array(
-            [loudness(counted[self.parts == n]) for n in range(max(numbers) + 1)]
-        )
+        owners = _owners(levels, sums, hosts, knee)
+        distinct = sorted(set(owners))
+        numbers = [distinct.index(owner) for owner in owners]
+        lengths = [stop - start for start, stop in pairwise([*starts, frames])]
+        self.parts = np.array(numbers).repeat(lengths)
+        for at in set(range(len(passages))).difference(hosts) if hosts else ():
+            if lengths[at] >= _GAP * self.cell and levels[at] < levels[owners[at]]:
+                sums[at] = squares[at] = 0.0  # a long pause must not lower its programme's level
+        self.levels = np.bincount(numbers, squares) / (np.bincount(numbers, sums) + 1e-300)
         self.programme = self.levels[numbers[last[0]]] if last else 0.0
 
     def frames(self, cells: slice) -> slice:
@@ -84,29 +89,35 @@ class Passages:
         return timbre.is_tonal(self._spectra[frames], self._rate)
 
     def _programme(
-        self, passages: list[slice], levels: np.ndarray, goes_on: tuple[bool, bool]
+        self, passages: list[slice], levels: list[float], goes_on: tuple[bool, bool]
     ) -> list[int]:
         """The passages that are busy or have a voice, or else several lone words, or held notes."""
-        stirs = np.array([self._stirs[passage].sum() for passage in passages])
-        lengths = np.array([passage.stop - passage.start for passage in passages])
-        around = np.concatenate([[0], levels, [0]])
-        is_peak = levels >= np.maximum(around[:-2], around[2:])
-        is_host = (stirs >= _BUSY_SHARE * lengths) & (stirs >= _BUSY_STIRS)
-        is_lively = (stirs > _ONE_ONSET) & (stirs >= _LIVELY_SHARE * lengths)
-        ends, voiced = np.cumsum(lengths), np.zeros(len(passages))
-        is_cut_off = goes_on[0] & (ends <= _GAP) | goes_on[1] & (ends - lengths >= ends[-1] - _GAP)
-        for at in np.flatnonzero(
-            is_lively & ~is_host & (is_peak | is_cut_off | (lengths >= _GAP))
-        ).tolist():
-            spectra = self._spectra[self.frames(passages[at])]
-            voiced[at] = timbre.count_voiced(spectra, self._rate, self.cell)
-        is_host |= (stirs >= _LIVELY_STIRS) & (voiced >= _VOICED) | is_cut_off & (voiced > 1)
-        if not is_host.any() and (voiced > 1).sum() > 1 and voiced.sum() >= _VOICED:
-            is_host = voiced > 1
-        for at in np.flatnonzero(~is_host & (lengths >= _NOTE)).tolist():
-            is_held = is_peak[at] or self._lasts(passages, at)
-            is_host[at] = is_held and self.is_tonal(self.frames(passages[at]))
-        return np.flatnonzero(is_host & (levels > _DEEPEST * (levels * is_host).max())).tolist()
+        around, cells = [0, *levels, 0], passages[-1].stop
+        is_peak = [level >= max(around[at], around[at + 2]) for at, level in enumerate(levels)]
+        is_host, voices = [], []
+        for at, passage in enumerate(passages):
+            stirs, length = sum(self._stirs[passage]), passage.stop - passage.start
+            is_busy = stirs >= max(_BUSY_SHARE * length, _BUSY_STIRS)
+            is_lively = stirs > _ONE_ONSET and stirs >= _LIVELY_SHARE * length
+            is_cut_off = (goes_on[0] and passage.stop <= _GAP) or (
+                goes_on[1] and passage.start >= cells - _GAP
+            )
+            voiced = 0
+            if is_lively and not is_busy and (is_peak[at] or is_cut_off or length >= _GAP):
+                spectra = self._spectra[self.frames(passage)]
+                voiced = timbre.count_voiced(spectra, self._rate, self.cell)
+            is_spoken = stirs >= _LIVELY_STIRS and voiced >= _VOICED
+            is_host.append(is_busy or is_spoken or (is_cut_off and voiced > 1))
+            voices.append(voiced)
+        if not any(is_host) and sum(voiced > 1 for voiced in voices) > 1 and sum(voices) >= _VOICED:
+            is_host = [voiced > 1 for voiced in voices]
+        for at, passage in enumerate(passages):
+            if not is_host[at] and passage.stop - passage.start >= _NOTE:
+                is_held = is_peak[at] or self._lasts(passages, at)
+                is_host[at] = is_held and self.is_tonal(self.frames(passage))
+        hosts = [at for at in range(len(passages)) if is_host[at]]
+        least = _DEEPEST * max((levels[at] for at in hosts), default=0)
+        return [at for at in hosts if levels[at] > least]
 
     def _lasts(self, passages: list[slice], at: int) -> bool:
         """Whether a passage is long, and is not the tail of a note: fading, or ringing on."""
@@ -120,24 +131,23 @@ class Passages:
             has_fallen and all(self.is_tonal(self.frames(x)) for x in (before, cells))
         )
 
-    def _owners(
-        self, passages: list[slice], levels: np.ndarray, hosts: list[int], knee: float
-    ) -> np.ndarray:
-        """For each passage, the one whose level it shares."""
-        owners = np.arange(len(passages))
-        if not hosts or len(passages) == 1:
-            return 0 * owners
-        decibels = 20 * np.log10(levels + 1e-150)
-        weights = np.array([self.amplitudes[self.frames(passages[at])].sum() for at in hosts])
-        for first, stop in pairwise(_merge(decibels[hosts], weights, knee).tolist()):
-            owners[hosts[first:stop]] = hosts[first]
-        for at in set(range(len(passages))) - set(hosts):
-            after = int(np.searchsorted(hosts, at))
-            beside = hosts[max(after - 1, 0) : after + 1]
-            host = min(beside, key=lambda host: abs(decibels[host] - decibels[at]))
-            if decibels[at] < decibels[host] + _EVENT:
-                owners[at] = owners[host]
-        return owners
+
+def _owners(levels: list[float], weights: list[float], hosts: list[int], knee: float) -> list[int]:
+    """For each passage, the one whose level it shares."""
+    if not hosts or len(levels) == 1:
+        return [0] * len(levels)
+    owners, decibels = list(range(len(levels))), [20 * math.log10(x + 1e-150) for x in levels]
+    runs = _merge(*(np.array([row[at] for at in hosts]) for row in (decibels, weights)), knee)
+    for first, stop in pairwise(runs.tolist()):
+        for at in hosts[first:stop]:
+            owners[at] = hosts[first]
+    for at in set(owners).difference(hosts):
+        after = bisect(hosts, at)
+        beside = hosts[max(after - 1, 0) : after + 1]
+        host = min(beside, key=lambda host: abs(decibels[host] - decibels[at]))
+        if decibels[at] < decibels[host] + _EVENT:
+            owners[at] = owners[host]
+    return owners
 
 
 def passages_of(span: Span, rate: int, knee: float) -> list[Passages]:

@@ -125,7 +125,8 @@ def _follow(
         spent = sum(map(len, payloads))
         pooled = (spent + 100) / (sum(expected) + 100)
         common = estimates.solve([pooled] * count, size)
-        move(at, _near(estimates.solve([0] * at + [pooled] * (count - at), size - spent), common))
+        rest = [0] * at + [pooled] * (count - at)
+        move(at, _near(estimates.solve(rest, size - spent), common) if at else common)
     for _ in range(_MENDS * count):
         if abs(left := size - sum(map(len, payloads))) <= tolerance:
             break

@@ -187,12 +187,18 @@ def _variable_rate_scheme(
         from flexq.codec.modes.ce import Ce
 
         return model.cached(Ce, criterion)
-    from flexq.codec.learned.part import EAR, WAVEFORM, Part
-    from flexq.codec.modes.ear import Ear
+    from flexq.codec.learned.part import WAVEFORM, Part
     from flexq.codec.modes.waveform import Waveform
 
     if variant == WAVEFORM_VARIANT or header.snr is not None:
         return Waveform(model.cached(Part, WAVEFORM, rate))
     if variant not in (EAR_VARIANT, ULTRASOUND_VARIANT):
         raise StreamError(f"variant {variant} of mode vbr is newer; upgrade flexq to read it")
-    return Ear(model.cached(Part, EAR, rate), keep_ultrasound=variant == ULTRASOUND_VARIANT)
+    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT)
+
+
+def _ear(model: Model, rate: int, keep_ultrasound: bool) -> VariableRateScheme:
+    from flexq.codec.learned.part import EAR, Part
+    from flexq.codec.modes.ear import Ear
+
+    return Ear(model.cached(Part, EAR, rate), keep_ultrasound)

@@ -60,7 +60,7 @@ def bridge(lapped: np.ndarray, at: int, overlap: int, fall: np.ndarray) -> None:
 
 def write(encoder: np.ndarray, value: np.float32) -> None:
     """Append a channel's DC to a range encoder."""
-    upper, lower = divmod(_to_bits(value), 1 << _HALF_WORD)
+    upper, lower = divmod(_to_bits(value) if value else 0, 1 << _HALF_WORD)
     for half, is_needed in (upper, upper or lower), (lower, lower):
         rc.put_bits(encoder, int(bool(is_needed)), 1)
         if not is_needed:

@@ -59,7 +59,7 @@ class Span:
             found = np.array(
                 [[dc.find(row[at : at + size], self.k) for row in own] for at in starts]
             )
-        if found.any():
+        if np.count_nonzero(found):
             samples = samples.copy()
             edges = [self.real.start, *(self.k // 2 + at for at in starts[1:]), self.real.stop]
             for values, (start, stop) in zip(found, pairwise(edges), strict=True):
@@ -78,7 +78,7 @@ class Span:
                 mlt.lap_at(channel, half, first >> max(self.before, int(splits[0])))
             if not self.is_last:
                 mlt.lap_at(channel, end, last >> max(int(splits[-1]), after))
-        if len(self.dc) > 1 and self.dc.any():
+        if len(self.dc) > 1 and np.count_nonzero(self.dc):
             falls = self.dc[:-1] - self.dc[1:]
             for frame in np.flatnonzero(falls.any(axis=1)).tolist():
                 overlap = k >> int(splits[frame : frame + 2].max())
