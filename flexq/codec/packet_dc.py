@@ -7,6 +7,7 @@ While it is in use, a packet now and then starts with `MARK` and the DC, and has
 import numpy as np
 
 from flexq.codec.transform.span import Span
+from flexq.jit import kernel
 
 MARK = b"\xff\xdc\xf9\xb1"
 _REPEAT = 25  # packets, so that a receiver gets over a lost one
@@ -20,14 +21,32 @@ class DcSender:
         self.dc = np.zeros(channels, np.float32)
         self._due: int | None = None
 
+    @property
+    def is_in_use(self) -> bool:
+        """Whether there has been a DC."""
+        return self._due is not None
+
     def follow(self, span: Span) -> bool:
         """Update `dc`, and say whether this span's packet must carry it."""
-        samples = span.samples[:, span.real]
-        lows, highs = samples.min(axis=1), samples.max(axis=1)
-        middles = (lows + highs) / 2
-        is_new = np.abs(middles - self.dc) > _DOMINANT * (highs - lows)
-        self._due = 0 if is_new.any() else self._due and self._due - 1
+        start, stop, _ = span.real.indices(span.samples.shape[1])
+        is_new = _replace(self.dc, span.samples, start, stop)
+        self._due = 0 if is_new else self._due and self._due - 1
         if self._due != 0:
             return False
-        self.dc, self._due = np.where(is_new, middles, self.dc), _REPEAT
+        self._due = _REPEAT
         return True
+
+
+@kernel
+def _replace(dc: np.ndarray, samples: np.ndarray, start: int, stop: int) -> bool:
+    """Move each channel's DC to the middle of its range, if that is far. Says whether any moved."""
+    is_new = False
+    for channel in range(len(dc)):
+        low = high = samples[channel, start]
+        for at in range(start, stop):
+            low, high = min(low, samples[channel, at]), max(high, samples[channel, at])
+            if abs((low + high) / 2 - dc[channel]) <= _DOMINANT * (high - low):
+                break  # a wider range is nearer still
+        else:
+            dc[channel], is_new = (low + high) / 2, True
+    return is_new

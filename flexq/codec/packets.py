@@ -13,14 +13,16 @@ from flexq.codec.modes.interface import FixedRateScheme
 from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
 from flexq.codec.packet_dc import MARK, DcSender
 from flexq.codec.pipeline import DC_BYTES
-from flexq.codec.samples import MAX_SAMPLE, as_samples, check_layout
+from flexq.codec.samples import MAX_SAMPLE, as_float, check_layout, shaped
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
-from flexq.codec.transform import mlt
-from flexq.codec.transform.channels import energies
+from flexq.codec.transform import mlt, peaks
+from flexq.codec.transform.channels import product
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.codec.transform.synthesis import Segment, Stitcher
 from flexq.errors import AudioError, LimitError, StreamError, UsageError
+from flexq.jit import kernel
 
+_PACKET = bytes | bytearray | memoryview | None
 _OVERS = 4  # samples up to this many times the peak are clipped, and larger ones refused
 _SENSELESS = 1.5  # a frame whose root mean square is this many times the peak is corrupt
 
@@ -50,7 +52,7 @@ class _PacketFormat:
     ) -> None:
         if not (isinstance(peak, int | float | np.number) and 0 < peak <= MAX_SAMPLE):
             raise UsageError(f"the peak must be a number above 0 and at most 2**40, not {peak!r}")
-        self._peak = np.float32(peak)
+        self._peak = float(np.float32(peak))
         settings = Settings(mode=mode, **options)
         if mode not in FIXED_RATE_MODES:
             raise UsageError(f"packets need mode cbr or cr, not {mode}")
@@ -85,17 +87,20 @@ class PacketEncoder(_PacketFormat):
 
     def _start(self) -> None:
         self._cutter, self._sender = self._new_cutter(), DcSender(self.channels)
+        self._memory = np.zeros(1)
 
     def push(self, samples: Any) -> list[bytes]:
         """Take samples, (frames,) or (frames, channels), and return the packets that are ready."""
-        samples = as_samples(samples, self.channels)
-        if (highest := np.abs(samples).max(initial=0)) > _OVERS * self._peak:
-            raise AudioError(
-                f"the samples reach {highest:.3g}, and full scale is {self._peak:g}; "
-                "scale them, or give both ends a higher peak="
-            )
-        if highest > self._peak:
-            samples = np.clip(samples, -self._peak, self._peak)
+        samples = shaped(samples, self.channels)
+        if samples.dtype != np.float32:
+            samples = as_float(samples)
+        if not (highest := peaks.of_all(samples)) <= self._peak:
+            samples = np.clip(as_float(samples), -self._peak, self._peak)  # which refuses a NaN
+            if highest > _OVERS * self._peak:
+                raise AudioError(
+                    f"the samples reach {highest:.3g}, and full scale is {self._peak:g}; "
+                    "scale them, or give both ends a higher peak="
+                )
         return self._code(self._cutter.push(samples))
 
     def finish(self) -> list[bytes]:
@@ -111,10 +116,10 @@ class PacketEncoder(_PacketFormat):
         """The packet of each frame. Only the last span can have two."""
         sender, smaller = self._sender, self._smaller
         carries_dc = smaller is not None and sender.follow(span)
-        centred = span.centred(span.frames, sender.dc[None]) if sender.dc.any() else span
+        centred = span.centred(span.frames, sender.dc[None]) if sender.is_in_use else span
         spectra, splits = centred.transform()
-        for at in range(span.frames):
-            frame = spectra[:, at : at + 1], splits[at : at + 1]
+        for at in range(len(splits)):
+            frame = spectra[:, at : at + 1], splits[at : at + 1], self._memory
             packet = MARK if carries_dc else self._scheme.encode(*frame)
             if smaller is not None and packet.startswith(MARK):  # even if only by chance
                 packet = MARK + sender.dc.astype("<f4").tobytes() + smaller.encode(*frame)
@@ -126,11 +131,11 @@ class PacketDecoder(_PacketFormat):
 
     def _start(self) -> None:
         self._stitcher = Stitcher(self.rate, self.channels, self.frame_length)
-        self._dc = np.zeros(self.channels, np.float32)
+        self._dc, self._tables = np.zeros(self.channels, np.float32), mlt.tables(self.frame_length)
 
     def push(self, packet: bytes | None) -> np.ndarray:
         """Take the next packet, or None if it was lost, and return the samples that are ready."""
-        if not isinstance(packet, bytes | bytearray | memoryview | None):
+        if not isinstance(packet, _PACKET):
             raise UsageError(f"a packet is bytes, not {type(packet).__name__}")
         if packet is not None and len(packet) != self.packet_size:
             raise StreamError(
@@ -150,18 +155,29 @@ class PacketDecoder(_PacketFormat):
         """What a packet holds, or None if no audio within the peak could give it."""
         scheme, dc = self._scheme, self._dc
         if self._smaller is not None and packet.startswith(MARK):
-            scheme, dc = self._smaller, np.frombuffer(packet[len(MARK) : self._after_dc], "<f4")
-            packet = packet[self._after_dc :]
-            if not (np.abs(dc) <= self._peak).all():
-                return None
-        with np.errstate(over="ignore", invalid="ignore"):
-            spectra, splits = scheme.decode(packet, 1)
-            limit = self.frame_length * (_SENSELESS * self._peak + np.abs(dc)) ** 2
-            if not (energies(spectra) <= limit).all():
-                return None
+            dc = np.frombuffer(packet[len(MARK) : self._after_dc], "<f4").copy()
+            scheme, packet = self._smaller, packet[self._after_dc :]
+        spectra, splits = scheme.decode(packet, 1)
+        if not _synthesize(spectra, splits, dc, self._peak, self._tables):
+            return None
         self._dc = dc
-        return Segment(mlt.cosine(spectra, splits)[:, 0], splits, self.frame_length, dc)
+        return Segment(spectra[:, 0], splits, self.frame_length, dc)
 
     def _shaped(self, samples: np.ndarray) -> np.ndarray:
-        samples = np.minimum(np.maximum(samples, -self._peak), self._peak)
-        return samples[:, 0] if self.channels == 1 else samples
+        samples = samples[:, 0] if self.channels == 1 else samples
+        if peaks.of_all(samples) > self._peak:
+            return np.clip(samples, -self._peak, self._peak)
+        return samples
+
+
+@kernel
+def _synthesize(
+    spectra: np.ndarray, splits: np.ndarray, dc: np.ndarray, peak: float, tables: np.ndarray
+) -> bool:
+    """Transform a frame (channels, 1, k) in place, or return False if it is senseless."""
+    for at, channel in enumerate(spectra):
+        limit = channel.size * (_SENSELESS * peak + abs(dc[at])) ** 2
+        if not (abs(dc[at]) <= peak and product(channel, channel) <= limit):
+            return False
+    mlt.cosine_frames(spectra.ravel(), spectra.ravel(), splits, tables)
+    return True

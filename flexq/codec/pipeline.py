@@ -112,7 +112,7 @@ class FixedRate(Lapped):
         spectra, splits = centred.transform()
         return [
             centred.dc[at.start].astype("<f4").tobytes()
-            + self._scheme.encode(spectra[:, at], splits[at])
+            + self._scheme.encode(spectra[:, at], splits[at], np.zeros(1))
             for at in block_frames(self.header, self.k, len(splits))
         ]
 

@@ -79,11 +79,6 @@ def as_float(samples: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     return samples.astype(dtype, copy=False)
 
 
-def as_samples(array: Any, channels: int | None = None) -> np.ndarray:
-    """float32 (frames, channels) at full scale 1."""
-    return as_float(shaped(array, channels))
-
-
 def grid_step(sample_format: str) -> float:
     """The spacing of a format's values at full scale 1, or 0 for floats."""
     return 2.0 ** (1 - PCM_BITS[sample_format]) if sample_format in PCM_BITS else 0.0

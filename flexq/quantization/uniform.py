@@ -20,7 +20,7 @@ MAX_INDEX = 2**61
 
 _LENGTH_BITS = 6
 _MAX_SHIFT = 50
-_SPACING = np.uint64(TABLE_SPACING)
+_SPACING_BITS = TABLE_SPACING.bit_length() - 1
 _GUESS_SHIFT = rc.PRECISION - 8
 
 
@@ -60,7 +60,7 @@ def guesses(tables: np.ndarray) -> np.ndarray:
 @inline
 def locate(scale: int) -> tuple[int, int]:
     """The table for a scale, and how many low bits of an index go raw."""
-    row = np.int64(np.uint64(max(scale - NARROWEST + TABLE_SPACING // 2, 0)) // _SPACING)
+    row = max(scale - NARROWEST + TABLE_SPACING // 2, 0) >> _SPACING_BITS
     if row < TABLES:
         return row, 0
     per_octave = STEPS_PER_OCTAVE // TABLE_SPACING

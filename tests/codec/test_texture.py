@@ -76,7 +76,9 @@ def test_the_pitch_saves_more_bits_than_it_costs(speech):
     analysis = analysed(ear, speech)
     for _ in range(2):
         encoder = rc.encoder(0)
-        ear.write(encoder, ear.quantize(analysis, -900)._replace(details=None))
+        quantized = ear.quantize(analysis, -900)
+        none = quantized.details._make(array[:0] for array in quantized.details)
+        ear.write(encoder, quantized._replace(details=none))
         sizes.append(rc.bits_used(encoder))
         analysis.codes[:] = analysis.periods[:] = 0
     assert sizes[0] < 0.99 * sizes[1]

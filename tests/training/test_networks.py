@@ -9,7 +9,7 @@ from signals import RATE, sweep
 
 import flexq
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import envelope
+from flexq.codec.learned import envelope, restoration
 from flexq.codec.learned.distribution import example_length
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
@@ -50,7 +50,8 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech):
     bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))
     assert bits == pytest.approx(rc.bits_used(encoder) - envelope_bits, rel=0.005)
 
-    exact, arrays = ear.restore(values, splits, grid), (block.spectra, values, splits, grid)
+    exact = restoration.restore(values, splits, ear.edges, grid, ear.restoration)
+    arrays = (block.spectra, values, splits, grid)
     rng = np.random.default_rng(0)
     whole = restoration_examples.lay_out(ear.restoration, ear.edges, *arrays, 1.0, rng)
     whole = whole._replace(signs=np.where(exact < 0, -1, 1))

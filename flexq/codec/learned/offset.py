@@ -1,6 +1,6 @@
 """A block's DC offset, sent once. The sine window puts all of it in the first bin of each row."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.jit import kernel
 
 
-@dataclass(frozen=True)
-class Offset:
+class Offset(NamedTuple):
     """The value that the first bin of an unsplit frame owes to DC, as the bits of a float16."""
 
     code: int

@@ -104,13 +104,6 @@ def shape(
     return Grid(levels, steps, ratios, resolution, step, periods)
 
 
-def rough_steps(measured: np.ndarray, splits: np.ndarray, rule: Shaping) -> np.ndarray:
-    """The steps at step 0 that `measured` levels will get, without coding the envelope."""
-    floor = 2 * rule.floor
-    indices = np.maximum(measured - floor, 1).astype(np.int32)
-    return shape(indices, splits, NO_PERIODS, floor, 1, 0, rule).steps
-
-
 @kernel
 def inverse(steps: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """1 / step for each coded band and 0 for the others: float32 (frames, bands)."""

@@ -10,7 +10,7 @@ from numba import int64, uint64
 
 from flexq.codec.learned import butterflies
 from flexq.codec.learned.distribution import MAX_INDEX
-from flexq.codec.learned.integer.fixed_point import OCTAVE, log
+from flexq.codec.learned.integer.fixed_point import log
 from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, minimum, shuffler, store
 from flexq.codec.learned.reals import fetch, whole
 from flexq.jit import inline, kernel
@@ -133,18 +133,6 @@ def _branches(value: np.float32, level: int, prices: np.ndarray) -> int:
     costs = ((errors * errors + load(prices, row * WIDTH)) >> 2) * 4 + (load(LANE, 0) >> 2)
     costs = minimum(costs, _swap_halves(costs, costs))
     return butterflies.first_four(minimum(minimum(costs, _swap_quarters(costs, costs)), 0xFFFF))
-
-
-@inline
-def expected_bits(states: int, indices: np.ndarray, levels: np.ndarray, rates: np.ndarray) -> float:
-    """The bits of a path by `rates`, with a rough allowance for values past the table."""
-    bits, state = 0.0, 0
-    for at in range(len(indices)):
-        size = abs(point(state, indices[at]))
-        column = min(size, ODD_ZERO - 1) if size or not state & 1 else ODD_ZERO
-        bits += rates[levels[at], uint64(column)] + log(1 + (size >> 4)) / OCTAVE
-        state = next_state(states, state, indices[at])
-    return bits
 
 
 @inline

@@ -42,7 +42,7 @@ class Cr:
         coders = {bits: ResolutionCoder(dictionary, bits) for bits in set(np.diff(edges).tolist())}
         self._channels = [(start, coders[end - start]) for start, end in pairwise(edges)]
 
-    def encode(self, spectra: np.ndarray, splits: np.ndarray | None = None) -> bytes:
+    def encode(self, spectra: np.ndarray, *_: np.ndarray) -> bytes:
         """Spectra (channels, frames, bins) as frames packed bit to bit."""
         if spectra.size and not max(spectra.max(), -spectra.min()) < _LOUDEST:
             raise AudioError(f"too loud for cr, whose spectra end at {_LOUDEST:.0e} x full scale")

@@ -97,8 +97,11 @@ class FixedRateScheme(Protocol):
     frame_bits: int
     max_split: int
 
-    def encode(self, spectra: np.ndarray, splits: np.ndarray) -> bytes:
-        """Spectra (channels, frames, bins) at full scale 1, as frames packed bit to bit."""
+    def encode(self, spectra: np.ndarray, splits: np.ndarray, memory: np.ndarray) -> bytes:
+        """Spectra (channels, frames, bins) at full scale 1, as frames packed bit to bit.
+
+        `memory` is `np.zeros(1)` at first. A scheme may note there what speeds up the next call.
+        """
 
     def decode(self, payload: bytes, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of `encode`."""

@@ -10,7 +10,6 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 from flexq.codec.transform import channels
 from flexq.codec.transform.channels import Noise
-from flexq.jit import kernel
 
 ANGLE_BITS = 10
 _NARROWEST = 8  # bins; band edges are multiples of this, so that they fit every split
@@ -40,14 +39,14 @@ class BandRotation:
             partner = channels.likest(spectra[:at], channel)
             moments = channels.moments(spectra[partner], channel, splits, edges)
             turns.append(Turn(partner, *_angles(moments, edges, noise)))
-            _turn(spectra[partner], channel, splits, edges, _radians(turns[-1].angles))
+            channels.turn(spectra[partner], channel, splits, edges, _radians(turns[-1].angles))
         return cls(tuple(turns))
 
     def undo(self, spectra: np.ndarray, splits: np.ndarray) -> None:
         """The inverse of `gather`, in place."""
         edges = band_edges(spectra.shape[2])
         for at, (partner, _, angles) in reversed(list(enumerate(self.turns, 1))):
-            _turn(spectra[partner], spectra[at], splits, edges, -_radians(angles))
+            channels.turn(spectra[partner], spectra[at], splits, edges, -_radians(angles))
 
     def shared(self, frames: np.ndarray) -> np.ndarray:
         """The `frames` (channels, frames) that each channel has in common with those it mixes."""
@@ -94,8 +93,8 @@ def _angles(moments: np.ndarray, edges: np.ndarray, noise: Noise) -> tuple[int, 
     # Bits follow the logarithm of energy, so loud frames count for no more than quiet ones.
     widths = np.diff(edges)
     weighed = (moments / (moments[0] + moments[1] + widths * noise.floor**2)).sum(axis=1) * widths
-    common = np.full(len(widths), channels.principal(weighed.sum(axis=1), ANGLE_BITS))
-    own = channels.principal(weighed, ANGLE_BITS)
+    common = np.full(len(widths), channels.principal(*weighed.sum(axis=1), ANGLE_BITS))
+    own = np.array([channels.principal(*band, ANGLE_BITS) for band in weighed.T.tolist()])
     with_common, with_own = (
         channels.bits_saved(moments, edges, _radians(angles), *noise) for angles in (common, own)
     )
@@ -120,20 +119,3 @@ def _is_buried(moments: np.ndarray, angles: np.ndarray) -> bool:
 
 def _radians(angles: np.ndarray) -> np.ndarray:
     return angles * (math.pi / (1 << ANGLE_BITS))
-
-
-@kernel
-def _turn(
-    first: np.ndarray, second: np.ndarray, splits: np.ndarray, edges: np.ndarray, angles: np.ndarray
-) -> None:
-    frames, k = first.shape
-    for band, angle in enumerate(angles):
-        sin, cos = np.float32(math.sin(angle)), np.float32(math.cos(angle))
-        cos = cos if abs(cos) > 1e-12 else np.float32(0)  # a quarter turn keeps silence silent
-        for frame in range(frames if angle else 0):
-            split = splits[frame]
-            for start in range(0, k, k >> split):
-                low, high = start + (edges[band] >> split), start + (edges[band + 1] >> split)
-                a, b = first[frame, low:high], second[frame, low:high]
-                for at in range(len(a)):
-                    a[at], b[at] = cos * a[at] + sin * b[at], cos * b[at] - sin * a[at]

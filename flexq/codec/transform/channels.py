@@ -1,22 +1,18 @@
-"""What a rotation between two channels is worth, and the rotation of a packet.
+"""A rotation between two channels, and what it is worth.
 
-A rotation gathers what channels share into one of them. A block's is in `band_rotation`.
+A rotation gathers what channels share into one of them. A block's is in `band_rotation`, and a
+packet's in `packet_rotation`.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from flexq.bitstream import range_coder as rc
-from flexq.jit import kernel
+from flexq.jit import kernel, reordered
 
-_NEGLIGIBLE = 1e-13  # of the total energy: what float32 rounding leaves of an exact copy
+NEGLIGIBLE = 1e-13  # of the total energy: what float32 rounding leaves of an exact copy
 _RESIDUE = 1e-4  # of the quietest channel's energy: what a rounded angle leaves of a scaled copy
-_PACKET_BAND = 8  # bins
-_LEAST_PACKET_BITS = 12  # unrelated channels seem to save up to this many by chance
 
 
 class Noise(NamedTuple):
@@ -28,8 +24,6 @@ class Noise(NamedTuple):
 
 EAR_NOISE = Noise(0.6, 2.0**-8)
 """That of coding for the ear, at a loudness of 1."""
-
-_PACKET_NOISE = Noise(0.6, 2.0**-5)
 
 
 @kernel
@@ -74,82 +68,57 @@ def bits_saved(
     return saved
 
 
+@kernel
 def likest(earlier: np.ndarray, channel: np.ndarray) -> int:
     """Which of the `earlier` channels (n, frames, k) has the most in common with `channel`."""
     if len(earlier) == 1:
         return 0
-    shared, own = np.einsum("cfk,fk->c", earlier, channel, dtype=np.float64) ** 2, energies(earlier)
-    # The added term keeps a faint residue, however alike, from being the partner.
-    return int((shared / (own + 1e-3 * own.max() + 1e-30)).argmax())
+    loudest = most = 0.0
+    for other in earlier:
+        loudest = max(loudest, product(other, other))
+    partner = 0
+    for at, other in enumerate(earlier):
+        # The added term keeps a faint residue, however alike, from being the partner.
+        shared = product(other, channel) ** 2 / (product(other, other) + 1e-3 * loudest + 1e-30)
+        if shared > most:
+            most, partner = shared, at
+    return partner
 
 
-def principal(moments: np.ndarray, bits: int) -> np.ndarray:
-    """The code of the angle that gathers the most energy into the first of a pair."""
-    radians = np.arctan2(2 * moments[2], moments[0] - moments[1]) / 2
-    return np.rint(radians / math.pi * (1 << bits)).astype(np.int64) % (1 << bits)
+@reordered
+def product(first: np.ndarray, second: np.ndarray) -> float:
+    """The sum of the products of two arrays (frames, k)."""
+    total = 0.0
+    for frame in range(len(first)):
+        for at in range(first.shape[1]):
+            total += np.float64(first[frame, at]) * second[frame, at]
+    return total
 
 
-@dataclass(frozen=True)
-class Rotation:
-    """For each channel after the first, an earlier partner and an angle of `bits` bits."""
-
-    turns: tuple[tuple[int, int], ...]
-    bits: int
-
-    @classmethod
-    def find(cls, spectra: np.ndarray, split: np.ndarray, bits: int) -> "Rotation":
-        """Turn each channel of a frame (channels, 1, k) against its likest, if that saves bits."""
-        turns: list[tuple[int, int]] = []
-        for at in range(1, len(spectra)):
-            if turns and turns[-1][1]:
-                givens = _givens(len(spectra), at - 1, *turns[-1], bits).astype(np.float32)
-                spectra = np.einsum("ab,bfk->afk", givens, spectra)
-            partner, edges = likest(spectra[:at], spectra[at]), _packet_edges(spectra.shape[2])
-            sums = moments(spectra[partner], spectra[at], split, edges)
-            angle = int(principal(sums.sum(axis=(1, 2)), bits))
-            angles = np.full(len(edges) - 1, math.pi * angle / (1 << bits))
-            saves = bits_saved(sums, edges, angles, *_PACKET_NOISE).sum() > _LEAST_PACKET_BITS
-            turns.append((partner, angle * bool(saves)))
-        return cls(tuple(turns), bits)
-
-    def write(self, encoder: np.ndarray) -> None:
-        """Append to a range encoder."""
-        for channel, (partner, angle) in enumerate(self.turns, 1):
-            rc.put_bits(encoder, partner, (channel - 1).bit_length())
-            rc.put_bits(encoder, angle, self.bits)
-
-    @classmethod
-    def read(cls, decoder: np.ndarray, channels: int, bits: int) -> "Rotation":
-        """The inverse of `write`."""
-        if channels == 1:
-            return cls((), bits)
-        turns = (
-            (min(rc.get_bits(decoder, last.bit_length()), last), rc.get_bits(decoder, bits))
-            for last in range(channels - 1)
-        )
-        return cls(tuple(turns), bits)
-
-    def apply(self, spectra: np.ndarray, undo: bool = False) -> np.ndarray:
-        """The rotated `spectra` (channels, frames, bins)."""
-        if not self.turns:
-            return spectra
-        matrix = self._matrix.astype(np.float32)
-        return np.einsum("ab,bfk->afk", matrix.T if undo else matrix, spectra)
-
-    @cached_property
-    def _matrix(self) -> np.ndarray:
-        matrix = np.eye(len(self.turns) + 1)
-        for channel, turn in enumerate(self.turns, 1):
-            matrix = _givens(len(matrix), channel, *turn, self.bits) @ matrix
-        matrix[np.abs(matrix) < 1e-12] = 0  # so that a quarter turn keeps silence silent
-        return matrix
+@kernel
+def principal(first: float, second: float, product: float, bits: int) -> int:
+    """The code of the angle that gathers the most energy into the first of a pair's `moments`."""
+    return round(math.atan2(2 * product, first - second) / (2 * math.pi) * (1 << bits)) % (
+        1 << bits
+    )
 
 
-def carry_signal(spectra: np.ndarray) -> list[bool]:
-    """For each rotated channel, whether it holds anything."""
-    if len(spectra) == 1:
-        return [bool(spectra.any())]
-    return _hold_anything(energies(spectra)).tolist()
+@kernel
+def turn(
+    first: np.ndarray, second: np.ndarray, splits: np.ndarray, edges: np.ndarray, angles: np.ndarray
+) -> None:
+    """Turn each band of two channels (frames, k) by its angle in radians, in place."""
+    frames, k = first.shape
+    for band, angle in enumerate(angles):
+        sin, cos = np.float32(math.sin(angle)), np.float32(math.cos(angle))
+        cos = cos if abs(cos) > 1e-12 else np.float32(0)  # a quarter turn keeps silence silent
+        for frame in range(frames if angle else 0):
+            split = splits[frame]
+            for start in range(0, k, k >> split):
+                low, high = start + (edges[band] >> split), start + (edges[band + 1] >> split)
+                a, b = first[frame, low:high], second[frame, low:high]
+                for at in range(len(a)):
+                    a[at], b[at] = cos * a[at] + sin * b[at], cos * b[at] - sin * a[at]
 
 
 def amplitudes_left(before: np.ndarray, rotated: np.ndarray) -> list[float]:
@@ -161,7 +130,7 @@ def amplitudes_left(before: np.ndarray, rotated: np.ndarray) -> list[float]:
     after = energies(rotated)
     is_residue = after < _RESIDUE * before[before > 0].min(initial=np.inf)
     amplitudes = np.where(is_residue, np.sqrt(after / rotated[0].size), np.inf)
-    return np.where(_hold_anything(after), amplitudes, 0).tolist()
+    return np.where(after > NEGLIGIBLE * after.sum(), amplitudes, 0).tolist()
 
 
 def gathered(before: np.ndarray, rotated: np.ndarray) -> np.ndarray:
@@ -172,23 +141,6 @@ def gathered(before: np.ndarray, rotated: np.ndarray) -> np.ndarray:
     return np.sqrt(after.max() / before.max() if has_copies else 1.0)
 
 
-def _hold_anything(energies: np.ndarray) -> np.ndarray:
-    return energies > _NEGLIGIBLE * energies.sum()
-
-
 def energies(spectra: np.ndarray) -> np.ndarray:
     """Each channel's energy."""
     return np.einsum("cfk,cfk->c", spectra, spectra)
-
-
-@cache
-def _packet_edges(k: int) -> np.ndarray:
-    return np.arange(0, k + 1, _PACKET_BAND)
-
-
-def _givens(channels: int, channel: int, partner: int, angle: int, bits: int) -> np.ndarray:
-    radians = math.pi * angle / (1 << bits)
-    matrix = np.eye(channels)
-    matrix[partner, partner] = matrix[channel, channel] = math.cos(radians)
-    matrix[partner, channel], matrix[channel, partner] = math.sin(radians), -math.sin(radians)
-    return matrix

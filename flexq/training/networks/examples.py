@@ -12,7 +12,7 @@ from flexq.codec.control.loudness import Loudness
 from flexq.codec.learned import context, envelope, pitch, trellis
 from flexq.codec.learned.distribution import example_length
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
-from flexq.codec.modes import cbr
+from flexq.codec.modes import cbr, notches
 from flexq.codec.modes.ear import Ear
 from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
@@ -149,8 +149,8 @@ def _units(
         frames = slice(frame, frame + 1)
         gain = 2.0 ** cbr.gain_octave(spectra[None, frames])
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        notch = round(cbr.rough_notch(ear, [analysis], bits)[0])
-        yield frames, gain, cbr.NOTCH * notch, _PACKET_PRICE / bits
+        notch = round(notches.solve(analysis.energies, ear.edges, bits))
+        yield frames, gain, notches.NOTCH * notch, _PACKET_PRICE / bits
 
 
 def _add_indices(

@@ -49,10 +49,17 @@ def read_texture(
 
 @kernel
 def analyse(
-    spectra: np.ndarray, values: np.ndarray, splits: np.ndarray, grid: Grid, stage: Texture
+    spectra: np.ndarray,
+    values: np.ndarray,
+    splits: np.ndarray,
+    grid: Grid,
+    stage: Texture,
+    is_frugal: bool,
 ) -> Details:
-    """The details that the quantized `values` need to sound like `spectra`."""
+    """The details that the quantized `values` need to sound like `spectra`, or else zeros."""
     seen = survey(values, splits, grid, stage.layout)
+    if is_frugal:
+        return Details(np.zeros((len(splits), detail.COUNT), np.int16), seen.known)
     measured = detail.measure(spectra, splits, grid, stage.layout, seen)
     return Details(detail.choose(stage.chooser, measured), seen.known)
 
