@@ -120,7 +120,10 @@ class Function(dispatcher.Dispatcher):
     targetdescr = _Descriptor
 
     def add_overload(self, result: Any) -> None:
-        self.overloads[result.signature.args] = result
+        result.fndesc.typemap = result.fndesc.calltypes = None  # large, and of no further use
+        self.overloads[result.signature.args] = result._replace(
+            type_annotation=None, call_helper=None
+        )
 
 
 target_extension.target_registry[NAME] = _Target
