@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed
 
-_MEMINFO, _PARENT, _DATA, _SHAPE, _STRIDES = 0, 1, 4, 5, 6  # fields of an array
+_MEMINFO, _PARENT, ITEMS, DATA, _SHAPE, _STRIDES = 0, 1, 2, 4, 5, 6  # fields of an array
 _ALIGNMENT = 32
 _INDEX = cgutils.intp_t
 _ELEMENTS = types.number_domain | {types.boolean}
@@ -131,7 +131,7 @@ def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
     strides = None
     if kind.layout == "A":
         strides = [builder.extract_value(array, [_STRIDES, axis]) for axis in range(len(starts))]
-    data = builder.extract_value(array, _DATA)
+    data = builder.extract_value(array, DATA)
     if kind.layout == "C" and kind.ndim == 1:
         return builder.gep(data, starts), kept
     pointer = cgutils.get_item_pointer2(context, builder, data, shape, strides, kind.layout, starts)

@@ -6,25 +6,16 @@ the paths before and after a step, which swap places at each turn.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from flexq.codec.learned.integer.lanes import (
-    WIDTH,
-    least,
-    load,
-    minimum,
-    operation,
-    pointer,
-    shuffle,
-    splat,
-    store,
-)
+from flexq.codec.learned.integer.lanes import WIDTH, least, load, minimum, splat, store
 from flexq.jit import inline, kernel
+from flexq.jit.simd import call, operation, pointer, shuffle
 
 _PATHS = 4 * WIDTH
 _FREE, _UNREACHED = -(1 << 15), (1 << 15) - 1
@@ -108,15 +99,14 @@ def _butterflies(builder: Any, costs: Any, new: Any, old: Any, apart: Any, resid
     def row(at: Any) -> Any:
         return builder.load(pointer(builder, costs, at, _ROW), align=2)
 
-    signature = ir.FunctionType(_ROW, [_ROW, _ROW])
-    add = cgutils.get_or_insert_function(builder.module, signature, "llvm.sadd.sat.v16i16")
+    add = partial(call, builder, "sadd.sat.v16i16", _ROW)
     low, high = row(old), row(builder.add(old, apart))
     straight, crossed = (
         row(builder.mul(builder.xor(residue, _I64(change)), _I64(WIDTH))) for change in (0, 2)
     )
     survivors, choices = [], []
     for from_low, from_high in (straight, crossed), (crossed, straight):
-        by_low, by_high = builder.call(add, [low, from_low]), builder.call(add, [high, from_high])
+        by_low, by_high = add(low, from_low), add(high, from_high)
         is_high = builder.icmp_signed("<", by_high, by_low)
         survivors.append(builder.select(is_high, by_high, by_low))
         choices.append(builder.bitcast(builder.sext(is_high, _ROW), _BYTES))

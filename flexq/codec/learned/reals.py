@@ -11,21 +11,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from flexq.codec.learned.integer.fixed_point import OCTAVE
-from flexq.codec.learned.integer.lanes import (
-    LANES,
-    WIDTH,
-    Lanes,
-    emit_head,
-    operation,
-    pointer,
-    shuffle,
-    store,
-)
+from flexq.codec.learned.integer.lanes import LANES, WIDTH, Lanes, emit_head, store
 from flexq.jit import inline
+from flexq.jit.simd import Vector, call, operation, pointer, repeated, shuffle
 
 _F32, _I32 = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTEGERS = ir.VectorType(_F32, WIDTH), ir.VectorType(_I32, WIDTH)
@@ -33,27 +24,14 @@ _FLOATS, _INTEGERS = ir.VectorType(_F32, WIDTH), ir.VectorType(_I32, WIDTH)
 Reals = Any
 """The annotation for a value of sixteen floats. `lanes.store` puts it in a float32 array."""
 
-
-class _RealsType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Reals")
-
-
-REALS = _RealsType()
-
-
-@register_model(_RealsType)
-class _RealsModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+REALS = Vector("Reals", _FLOATS)
 
 
 def _converted(builder: Any, value: Any) -> Any:
     if isinstance(value.type, ir.VectorType):
         return builder.sitofp(value, _FLOATS)
     convert = builder.sitofp if isinstance(value.type, ir.IntType) else builder.fptrunc
-    single = builder.insert_element(_FLOATS(None), convert(value, _F32), _I32(0))
-    return shuffle(builder, single, single, [0] * WIDTH)
+    return repeated(builder, convert(value, _F32), _FLOATS)
 
 
 def _on_reals(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
@@ -61,12 +39,6 @@ def _on_reals(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
     return lambda emit: operation(result, arity)(
         lambda builder, *values: emit(builder, *(_converted(builder, value) for value in values))
     )
-
-
-def _call(builder: Any, name: str, *values: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(values[0].type, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32")
-    return builder.call(function, values, **options)
 
 
 @operation(REALS, 2, [WIDTH])
@@ -91,7 +63,7 @@ def whole(builder: Any, x: Any) -> Any:
 @_on_reals(REALS, 1)
 def magnitude(builder: Any, x: Any) -> Any:
     """`magnitude(x)`, lane by lane."""
-    return _call(builder, "fabs", x)
+    return call(builder, "fabs.v16f32", _FLOATS, x)
 
 
 @_on_reals(REALS, 3)
@@ -110,7 +82,7 @@ def if_positive(builder: Any, test: Any, x: Any, otherwise: Any) -> Any:
 @_on_reals(types.float32, 1)
 def summed(builder: Any, x: Any) -> Any:
     """`summed(x)`: the sum of the lanes."""
-    return _call(builder, "vector.reduce.fadd", _F32(-0.0), x, fastmath=("reassoc",))
+    return call(builder, "vector.reduce.fadd.v16f32", _F32, _F32(-0.0), x, fastmath=("reassoc",))
 
 
 @_on_reals(REALS, 1)
@@ -153,8 +125,8 @@ def _define_operator(function: Any, instruction: str) -> None:
     def typing(_: Any) -> Any:
         return lambda a, b: REALS if REALS in (a, b) else None
 
-    @lower_builtin(function, _RealsType, types.Any)
-    @lower_builtin(function, types.Number, _RealsType)
+    @lower_builtin(function, REALS, types.Any)
+    @lower_builtin(function, types.Number, REALS)
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = (_converted(builder, value) for value in arguments)
         return getattr(builder, instruction)(a, b, flags=("contract",))

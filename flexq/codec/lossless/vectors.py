@@ -10,10 +10,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
 
-from flexq.codec.learned.integer.lanes import LANES, WIDTH, operation, pointer, shuffle
+from flexq.codec.learned.integer.lanes import LANES, WIDTH
+from flexq.jit.simd import Vector, call, operation, pointer, repeated, shuffle
 
 TAPS = 2 * WIDTH
 """The taps of a filter that one call of `adapt` covers."""
@@ -21,33 +21,7 @@ TAPS = 2 * WIDTH
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _SHORTS, _PRODUCTS = ir.VectorType(_I16, TAPS), ir.VectorType(_I32, TAPS)
-
-
-class _WideType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="WideLanes")
-
-
-_WIDE = _WideType()
-
-
-@register_model(_WideType)
-class _WideModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _DOUBLES)
-
-
-def _repeated(builder: Any, value: Any, kind: Any) -> Any:
-    """`value` if it is a vector, else the number in every lane of a vector of `kind`."""
-    if value.type == kind:
-        return value
-    single = builder.insert_element(kind(None), value, _I32(0))
-    return shuffle(builder, single, single, [0] * kind.count)
-
-
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+_WIDE = Vector("WideLanes", _DOUBLES)
 
 
 @operation(_WIDE, 2, [WIDTH])
@@ -65,7 +39,7 @@ def store_wide(builder: Any, data: Any, at: Any, lanes: Any) -> None:
 @operation(_WIDE, 1)
 def floor(builder: Any, lanes: Any) -> Any:
     """`floor(lanes)`. `floor(a / b)` is exactly a // b for integers with |a| + b < 2**53."""
-    return _call(builder, "llvm.floor.v16f64", lanes)
+    return call(builder, "floor.v16f64", _DOUBLES, lanes)
 
 
 @operation(types.float64, 1)
@@ -89,10 +63,10 @@ def adapt(builder: Any, weights: Any, at: Any, history: Any, first: Any, gain: A
         builder.sext(builder.load(pointer(builder, history, start, _SHORTS), align=2), _PRODUCTS)
         for start in (first, builder.add(first, _I64(1)))
     )
-    gains = builder.sext(_repeated(builder, builder.trunc(gain, _I16), _SHORTS), _PRODUCTS)
+    gains = builder.sext(repeated(builder, gain, _SHORTS), _PRODUCTS)
     change = builder.trunc(builder.lshr(builder.mul(old, gains), _PRODUCTS([16] * TAPS)), _SHORTS)
     change = builder.ashr(builder.add(change, _SHORTS([1] * TAPS)), _SHORTS([1] * TAPS))
-    updated = _call(builder, "llvm.sadd.sat.v32i16", builder.load(place, align=2), change)
+    updated = call(builder, "sadd.sat.v32i16", _SHORTS, builder.load(place, align=2), change)
     builder.store(updated, place, align=2)
     products = builder.mul(builder.sext(updated, _PRODUCTS), new)
     even, odd = (shuffle(builder, products, products, range(lane, TAPS, 2)) for lane in (0, 1))
@@ -102,14 +76,14 @@ def adapt(builder: Any, weights: Any, at: Any, history: Any, first: Any, gain: A
 def _define_operator(function: Any, instruction: str) -> None:
     @type_callable(function)
     def typing(_: Any) -> Any:
-        return lambda a, b: _WIDE if isinstance(a, _WideType) else None
+        return lambda a, b: _WIDE if a == _WIDE else None
 
-    @lower_builtin(function, _WideType, _WideType)
-    @lower_builtin(function, _WideType, types.float64)
+    @lower_builtin(function, _WIDE, _WIDE)
+    @lower_builtin(function, _WIDE, types.float64)
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = arguments
         flags = () if instruction == "fdiv" else ("contract",)
-        return getattr(builder, instruction)(a, _repeated(builder, b, _DOUBLES), flags=flags)
+        return getattr(builder, instruction)(a, repeated(builder, b, _DOUBLES), flags=flags)
 
 
 _define_operator(operator.add, "fadd")

@@ -12,19 +12,9 @@ from llvmlite import ir
 from numba import int64, types, uint64
 from numba.extending import intrinsic
 
-from flexq.codec.learned.integer.lanes import (
-    LANES,
-    WIDTH,
-    Lanes,
-    load,
-    operation,
-    pointer,
-    shuffle,
-    shuffler,
-    splat,
-    store,
-)
+from flexq.codec.learned.integer.lanes import LANES, WIDTH, Lanes, load, shuffler, splat, store
 from flexq.jit import inline
+from flexq.jit.simd import operation, pointer, repeated, shuffle
 
 ROWS = WIDTH // 2
 
@@ -46,10 +36,7 @@ def _arithmetic(arity: int, emit: Any) -> Any:
     """An operation on points, in which `emit` sees each argument as sixteen floats."""
 
     def as_floats(builder: Any, value: Any) -> Any:
-        if value.type == _BITS:
-            return builder.bitcast(value, _FLOATS)
-        single = builder.insert_element(_FLOATS(None), value, _I32(0))
-        return shuffle(builder, single, single, [0] * WIDTH)
+        return builder.bitcast(repeated(builder, value, _FLOATS), _FLOATS)
 
     def on_bits(builder: Any, *values: Any) -> Any:
         return builder.bitcast(emit(builder, *(as_floats(builder, v) for v in values)), _BITS)

@@ -7,14 +7,15 @@ on the right stands for itself in every lane.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from flexq.jit.simd import Vector, call, operation, pointer, repeated, shuffle
 
 WIDTH = 16
 LANE = np.arange(WIDTH, dtype=np.int32)
@@ -26,81 +27,12 @@ _VECTOR = ir.VectorType(_I32, WIDTH)
 Lanes = Any
 """The annotation for a value of sixteen lanes."""
 
-
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
-
-
-LANES = _LanesType()
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-def operation(
-    result: Any, arity: int, reach: Sequence[int] = ()
-) -> Callable[[Callable[..., Any]], Any]:
-    """Turn `emit(builder, *values)` into a kernel function.
-
-    Integers reach `emit` as int64 and arrays as pointers to their first element. Each array is
-    followed by an index, from which `emit` touches `reach` elements; NUMBA_BOUNDSCHECK checks that.
-    """
-
-    def decorate(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            values: list[Any] = []
-            extents = []
-            for kind, value in zip(signature.args, arguments, strict=True):
-                if isinstance(kind, types.Array):
-                    array = context.make_array(kind)(context, builder, value)
-                    value = array.data
-                    extents.append((len(values) + 1, array.nitems))
-                elif isinstance(kind, types.Integer):
-                    value = context.cast(builder, value, kind, types.int64)
-                values.append(value)
-            for (index, size), count in zip(extents, reach, strict=True):
-                for offset in (0, count - 1) if context.enable_boundscheck else ():
-                    cgutils.do_boundscheck(
-                        context, builder, builder.add(values[index], _I64(offset)), size
-                    )
-            value = emit(builder, *values)
-            return context.get_dummy_value() if result is types.none else value
-
-        # numba reads the number of arguments from the typing function's signature.
-        typing: Any = {
-            1: lambda _, a: (result(a), generate),
-            2: lambda _, a, b: (result(a, b), generate),
-            3: lambda _, a, b, c: (result(a, b, c), generate),
-            4: lambda _, a, b, c, d: (result(a, b, c, d), generate),
-            5: lambda _, a, b, c, d, e: (result(a, b, c, d, e), generate),
-        }[arity]
-        return intrinsic(typing)
-
-    return decorate
-
-
-def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
-    """Emit the vector of the lanes `order` of two vectors laid end to end."""
-    chosen = [int(lane) for lane in order]
-    mask = ir.Constant(ir.VectorType(_I32, len(chosen)), chosen)
-    return builder.shuffle_vector(first, second, mask)
+LANES = Vector("Lanes", _VECTOR)
 
 
 def _spread(builder: Any, value: Any) -> Any:
     """`value` if it is a vector, else the integer in every lane."""
-    if value.type == _VECTOR:
-        return value
-    single = builder.insert_element(_VECTOR(None), builder.trunc(value, _I32), _I32(0))
-    return shuffle(builder, single, single, [0] * WIDTH)
-
-
-def pointer(builder: Any, data: Any, at: Any, kind: Any) -> Any:
-    """Emit a pointer to a `kind` at element `at` of `data`."""
-    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+    return repeated(builder, value, _VECTOR)
 
 
 def _stored_type(data: Any) -> Any:
@@ -169,9 +101,7 @@ def less(builder: Any, lanes: Any, other: Any) -> Any:
 
 
 def _reduced(builder: Any, how: str, lanes: Any) -> Any:
-    name, signature = f"llvm.vector.reduce.{how}.v16i32", ir.FunctionType(_I32, [_VECTOR])
-    reduce = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.sext(builder.call(reduce, [lanes]), _I64)
+    return builder.sext(call(builder, f"vector.reduce.{how}.v16i32", _I32, lanes), _I64)
 
 
 @operation(types.int64, 1)
@@ -224,8 +154,8 @@ def _emit_pair(builder: Any, weights: Any, start: Any, both: Any) -> Any:
     """`multiply_pair(weights, start, both)`: half of `multiply`, for two inputs in an int32."""
     narrow, wide = ir.VectorType(_I16, 2 * WIDTH), ir.VectorType(_I32, 2 * WIDTH)
     column = builder.load(pointer(builder, weights, start, narrow), align=2)
-    repeated = builder.bitcast(_spread(builder, both), narrow)
-    products = builder.mul(builder.sext(column, wide), builder.sext(repeated, wide))
+    pairs = builder.bitcast(_spread(builder, both), narrow)
+    products = builder.mul(builder.sext(column, wide), builder.sext(pairs, wide))
     even, odd = (shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
     return builder.add(even, odd)
 
@@ -236,10 +166,10 @@ multiply_pair = operation(LANES, 3, [2 * WIDTH])(_emit_pair)
 def _define_operator(function: Any, instruction: str) -> None:
     @type_callable(function)
     def typing(_: Any) -> Any:
-        return lambda a, b: LANES if isinstance(a, _LanesType) else None
+        return lambda a, b: LANES if a == LANES else None
 
-    @lower_builtin(function, _LanesType, _LanesType)
-    @lower_builtin(function, _LanesType, types.Integer)
+    @lower_builtin(function, LANES, LANES)
+    @lower_builtin(function, LANES, types.Integer)
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = arguments
         if isinstance(signature.args[1], types.Integer):
