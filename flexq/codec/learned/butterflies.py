@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from flexq.codec.learned.integer.lanes import WIDTH, least, load, minimum, splat, store
-from flexq.jit import inline, kernel
+from flexq.jit import inline
 from flexq.jit.simd import call, operation, pointer, shuffle
 
 _PATHS = 4 * WIDTH
@@ -24,12 +24,10 @@ _FOUR, _ROW = ir.VectorType(_I16, 4), ir.VectorType(_I16, WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), 2 * WIDTH)
 
 
-@kernel
+@inline
 def new_costs(states: int) -> np.ndarray:
     """The array, for paths that start in state 0."""
-    spare = np.empty(_PATHS + 2 * states + WIDTH, np.int16)
-    start = -np.int64(spare.ctypes.data) % (2 * WIDTH) // 2  # no row straddles a cache line
-    costs = spare[start:]
+    costs = np.empty(_PATHS + 2 * states, np.int16)
     restart(costs, states)
     return costs
 
@@ -111,7 +109,7 @@ def _butterflies(builder: Any, costs: Any, new: Any, old: Any, apart: Any, resid
         survivors.append(builder.select(is_high, by_high, by_low))
         choices.append(builder.bitcast(builder.sext(is_high, _ROW), _BYTES))
     places = np.arange(2 * WIDTH)
-    both = shuffle(builder, *survivors, (places >> 1) + WIDTH * (places & 1))
+    both = shuffle(builder, survivors[0], survivors[1], (places >> 1) + WIDTH * (places & 1))
     builder.store(both, pointer(builder, costs, new, both.type), align=2)
-    signs = shuffle(builder, *choices, places + 2 * WIDTH * (places & 1))
+    signs = shuffle(builder, choices[0], choices[1], places + 2 * WIDTH * (places & 1))
     return builder.zext(builder.bitcast(builder.icmp_signed("<", signs, _BYTES(None)), _I32), _I64)

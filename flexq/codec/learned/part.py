@@ -110,4 +110,6 @@ class Part:
     def restoration(self) -> restoration.Restoration:
         """What restores decoded spectra, above any bands of texture."""
         lowest = int(self.texture.layout.bands[-1]) if "texture" in self.stages else 0
-        return restoration.read_restoration(self.model, self.name, lowest)
+        return restoration.read_restoration(
+            self.model, self.name, self.edges, self.max_split, lowest
+        )

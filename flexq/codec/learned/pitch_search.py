@@ -124,7 +124,8 @@ def _peaks(padded: np.ndarray, search: PitchSearch) -> np.ndarray:
     energies, energy = np.empty(len(padded), _F), 0.0  # of the window that starts at each sample
     for at in range(len(padded) - window):
         energies[at] = energy
-        energy += np.float64(padded[at + window]) ** 2 - np.float64(padded[at]) ** 2
+        new, old = np.float64(padded[at + window]), np.float64(padded[at])
+        energy += new * new - old * old
     peaks = np.zeros(((len(padded) - 2 * margin) // hop, 2, _CANDIDATES), _F)
     likeness, ranks = np.zeros(len(favour) + 2 * WIDTH, _F), np.empty(len(favour), np.int32)
     shortest, longest = search.lags
@@ -166,7 +167,7 @@ def _correlations(
         odd_ahead = odd_ahead + fetch(padded, at + 1 + lag) * odd
         odd_behind = odd_behind + fetch(padded, at + 1 + back) * odd
     others = fetch(energies, start + lag) + backwards(fetch(energies, start + back))
-    own = 2 * energies[start] + _FLOOR**2 * window
+    own = 2 * energies[start] + _FLOOR * _FLOOR * window
     return 2 * (ahead + odd_ahead + backwards(behind + odd_behind)) / (others + own)
 
 
@@ -204,8 +205,8 @@ def _harmonics(spectrum: np.ndarray, levels: np.ndarray, search: PitchSearch) ->
     """The code whose harmonics best fit the magnitudes of a lone, unsplit frame."""
     edges, width = search.edges, len(search.emphasis)
     sizes, power, loudest = np.empty(width, np.int16), 0, levels[0]
-    for level in levels:
-        loudest = max(loudest, level)
+    for band in range(len(levels)):
+        loudest = max(loudest, levels[band])
     for band in range(len(edges) - 1):
         scale = amplitude(-int64(levels[band]))
         weight = _F(_SIZE_UNIT) * amplitude(int64(0.2 * (levels[band] - loudest)))

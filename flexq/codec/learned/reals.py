@@ -99,16 +99,22 @@ _from_bits = operation(REALS, 1)(lambda builder, bits: builder.bitcast(bits, _FL
 
 
 @inline
+def logs(values: Reals, bits: int) -> Lanes:
+    """`log` in each lane, but with 2**bits units to the octave. It is exact below 2**24."""
+    return (_bits(values) >> (23 - bits)) - (127 << bits)
+
+
+@inline
 def sizes_of(values: Reals) -> Lanes:
-    """`log(1 + abs(value))` in each lane, exactly for integers below 2**24."""
-    return (_bits(magnitude(values) + 1) >> 17) - 127 * OCTAVE
+    """`log(1 + abs(value))` in each lane."""
+    return logs(magnitude(values) + 1, 6)
 
 
 @inline
 def amplitudes(levels: Lanes) -> Reals:
     """`amplitude` in each lane, within 3e-7, for levels within ±126 octaves."""
     octaves = levels >> 6
-    x = reals(levels - octaves * OCTAVE) * (1 / OCTAVE)
+    x = reals(levels & (OCTAVE - 1)) * (1 / OCTAVE)
     rest = 0.24016652 + x * (0.05578602 + x * (0.00904197 + x * 0.00185360))
     return (1 + x * (0.69315140 + x * rest)) * _from_bits((octaves + 127) * (1 << 23))
 

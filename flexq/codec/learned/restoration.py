@@ -52,6 +52,7 @@ _FACTORS = np.cumprod(np.full(WIDTH, 6364136223846793005))
 _TERMS = 1442695040888963407 * np.cumsum(np.append(1, _FACTORS[:-1]))
 
 # Outputs lie in three rows, with four of each group in each. These give a bin its group's.
+_CONTROLS = 3
 _noise, _tilt, _focus = (shuffler(LANE & -GROUP | at % GROUP) for at in (NOISE, TILT, FOCUS))
 
 
@@ -59,12 +60,15 @@ class Restoration(NamedTuple):
     """This stage of a model. `examples` has a row of inputs for each four bins."""
 
     network: np.ndarray
+    places: np.ndarray  # from `locate`
     stride: int  # the most bins that share the network's outputs
     lowest: int = 0  # the bins below this are left to another stage, and come out undefined
     examples: np.ndarray = NO_EXAMPLES
 
 
-def read_restoration(model: Model, part: str, lowest: int) -> Restoration:
+def read_restoration(
+    model: Model, part: str, edges: np.ndarray, max_split: int, lowest: int
+) -> Restoration:
     """The stage in a model's part, for the bins from `lowest` on."""
     name = f"{part}.restoration"
     read_network(model, name, [INPUTS])
@@ -75,7 +79,8 @@ def read_restoration(model: Model, part: str, lowest: int) -> Restoration:
     weights[0] = weights[0][:, :USED]
     weights[-1], biases[-1] = weights[-1][:WIDTH], biases[-1][:WIDTH]
     network = pack([(each[:, None], bias) for each, bias in zip(weights, biases, strict=True)])
-    return Restoration(network, _STRIDES[model.generation], lowest)
+    places = restoration_inputs.locate(edges, max_split)
+    return Restoration(network, places, _STRIDES[model.generation], lowest)
 
 
 @kernel
@@ -83,11 +88,11 @@ def restore(
     values: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid, stage: Restoration
 ) -> np.ndarray:
     """Spectra, float32 (frames, k), from `values` in steps."""
-    (frames, k), (network, stride, lowest, examples) = values.shape, stage
+    (frames, k), (network, places, stride, lowest, examples) = values.shape, stage
     spectra = np.empty((frames + 1, k), np.float32)  # with room for what the last row spills
     sight = restoration_inputs.new_sight(k, len(edges) - 1)
     inputs, chosen = np.empty((k // GROUP + ROWS, INPUTS), np.int16), np.empty(k // GROUP, np.int64)
-    controls, signs = np.zeros((3, k + 2 * WIDTH), np.int16), np.zeros(k + WIDTH, np.int32)
+    controls, signs = np.zeros((_CONTROLS, k + 2 * WIDTH), np.int16), np.zeros(k + WIDTH, np.int32)
     gains, filled = np.zeros(k + 2 * WIDTH, np.float32), np.zeros(k + 3 * PAD, np.float32)
     for frame in range(frames):
         split = int64(splits[frame])
@@ -109,11 +114,13 @@ def restore(
             restoration_inputs.see_row(
                 sight, values, splits, frame, start, activity, grid.resolution
             )
-            count = restoration_inputs.gather(sight, edges, split, first, stride, inputs, chosen)
+            count = restoration_inputs.gather(
+                sight, places[split], first, length, stride, inputs, chosen
+            )
             outputs = evaluate_rows(network, inputs[: count + -count % ROWS])
             for at in range(first, length, GROUP):
                 row = chosen[np.uint64(at // GROUP)]
-                for kind in range(len(controls)):
+                for kind in range(_CONTROLS):
                     four = load(outputs, row * WIDTH + kind * GROUP)
                     store(controls, kind * controls.shape[1] + at, four)
                 for column in range(INPUTS if len(examples) else 0):

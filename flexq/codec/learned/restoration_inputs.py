@@ -10,15 +10,17 @@ from flexq.codec.learned.integer.lanes import WIDTH, less, load, minimum, splat,
 from flexq.codec.learned.integer.network import ONE
 from flexq.codec.learned.neighbourhood import PAD, change, resample, rows_around
 from flexq.codec.learned.reals import clamp, fetch, if_positive, magnitude, reals, sizes_of, summed
-from flexq.codec.learned.shaping import SILENT, Grid
+from flexq.codec.learned.shaping import SILENT, UNCODED, Grid
 from flexq.jit import inline, kernel
 
 INPUTS = 6 * WIDTH
 USED = INPUTS - WIDTH // 2  # the other inputs are 0
 GROUP = 4
 LOUD = 5 * OCTAVE  # larger magnitudes and ratios all look the same
-RATIO, _BAND = 0, 4  # the first trait, and the row after the last
+RATIO = 0  # the first trait
 
+_KINDS = 4  # of traits
+_BAND = WIDTH  # the column after the inputs in `locate`
 _TRAITS, _ENVELOPE, _ROW = 3 * WIDTH, 4 * WIDTH, 5 * WIDTH  # where inputs start
 _NEARBY = np.array(  # frames and bands on
     [(0, -2), (0, -1), (0, 1), (0, 2), (-1, -1), (-1, 1), (1, -1), (1, 1), (-2, 0), (2, 0)]
@@ -29,17 +31,31 @@ _NEAR_GROUP = 0x0FF0  # the lanes of a window that hold its group and two bins o
 class Sight(NamedTuple):
     """A frame, and one of its rows, as the network sees them. All but `values` are int16."""
 
-    traits: np.ndarray  # four of each bin's band, and then its number
+    traits: np.ndarray  # (4, bins): of each bin's band
     envelope: np.ndarray  # (bands + 1, WIDTH): the inputs of each band, and then of the row
     values: np.ndarray  # float32, padded: the row, and work space
     sizes: np.ndarray  # padded magnitudes of the row, the one before and the one after
 
 
-@kernel
+def locate(edges: np.ndarray, max_split: int) -> np.ndarray:
+    """(splits, groups, 17): the inputs that say where a group lies, and then its band."""
+    k, rows = edges[-1], 1 << np.arange(max_split + 1)[:, None]
+    first = np.arange(0, k, GROUP) * rows % k  # in bins of an unsplit frame
+    band = np.searchsorted(edges[:-1], first + rows, "right") - 1
+    low, width = edges[band], np.diff(edges)[band]
+    log_width, log_first = (np.array([width, 4 + first], "f4").view(np.int32) >> 17) - 127 * OCTAVE
+    places = np.zeros((*first.shape, _BAND + 1), np.int16)
+    places[..., 10] = 2 * ONE * (first + 2 * rows - low) // width - ONE
+    places[..., 11], places[..., 12] = log_width - 4 * OCTAVE, log_first - 6 * OCTAVE
+    places[..., 15], places[..., _BAND] = ONE * (first + GROUP * rows >= k), band
+    return places
+
+
+@inline
 def new_sight(k: int, bands: int) -> Sight:
     """Room for frames of `k` bins."""
     return Sight(
-        np.zeros((_BAND + 1, k + 2 * WIDTH), np.int16),
+        np.zeros((_KINDS, k + 2 * WIDTH), np.int16),
         np.zeros((bands + 1, WIDTH), np.int16),
         np.zeros(k + 3 * PAD, np.float32),
         np.zeros((3, k + 3 * PAD), np.int16),
@@ -56,7 +72,8 @@ def see_frame(
         low, high = edges[band] >> split, edges[band + 1] >> split
         width, level = edges[band + 1] - edges[band], levels[frame, band]
         energy = nonzero = 0
-        for start in range(0, len(values), len(values) >> split):
+        is_coded = grid.ratios[frame, band] != UNCODED
+        for start in range(0, len(values) * is_coded, len(values) >> split):
             for at in range(start + low, start + high):
                 size = np.uint32(min(np.int32(abs(values[uint64(at)])), np.int32(1 << 20)))
                 energy, nonzero = energy + int64(size * size), nonzero + (size != 0)
@@ -69,14 +86,12 @@ def see_frame(
             bound(found, -3 * OCTAVE, OCTAVE) if energy else -3 * OCTAVE,
             change(levels, frame, band, -1, 0),
             change(levels, frame, band, 1, 0),
-            band,
         )
         for at in range(low, high + GROUP, WIDTH):  # the next band overwrites the spill
             for kind in range(len(traits)):
                 store(sight.traits, kind * sight.traits.shape[1] + at, splat(traits[kind]))
         for at in range(len(_NEARBY)):
             sight.envelope[band, at] = change(levels, frame, band, _NEARBY[at, 0], _NEARBY[at, 1])
-        sight.envelope[band, 11] = log(width) - 4 * OCTAVE
         sight.envelope[band, 13] = max(level >> 1, -8 * OCTAVE)
         sight.envelope[band, 14] = ONE - ONE * nonzero // width
     return seed, activity
@@ -128,9 +143,9 @@ def see_row(
 @kernel
 def gather(
     sight: Sight,
-    edges: np.ndarray,
-    split: int,
+    places: np.ndarray,
     lowest: int,
+    length: int,
     stride: int,
     inputs: np.ndarray,
     chosen: np.ndarray,
@@ -139,29 +154,18 @@ def gather(
 
     `chosen` gets each group's row. Groups among zeros share one, for up to `stride` bins of a band.
     """
-    count, quiet_band = 0, -1
-    for first in range(lowest, edges[-1] >> split, GROUP):
-        band = int64(sight.traits[_BAND, uint64(first + 1)])
-        is_quiet = not less(splat(0), load(sight.sizes, PAD + first - 6)) & _NEAR_GROUP
+    (traits, envelope, _, sizes), count, quiet_band = sight, 0, -1
+    for first in range(lowest, length, GROUP):
+        group = uint64(first) // uint64(GROUP)
+        band, own = int64(places[group, _BAND]), load(sizes, PAD + first - 6)
+        is_quiet = not less(splat(0), own) & _NEAR_GROUP
         if not (is_quiet and band == quiet_band and (first + GROUP) & (stride - 1)):
-            _fill(inputs, count, sight, edges, band, first, split)
-            count += 1
-        chosen[uint64(first // GROUP)], quiet_band = count - 1, band if is_quiet else -1
+            at, count = count * INPUTS, count + 1
+            for row in range(3):
+                store(inputs, at + row * WIDTH, load(sizes[row], PAD + first - 6))
+            for kind in range(_KINDS):
+                store(inputs, at + _TRAITS + kind * GROUP, load(traits[kind], first))
+            store(inputs, at + _ENVELOPE, load(envelope, band * WIDTH) + load(places[group], 0))
+            store(inputs, at + _ROW, load(envelope[-1], 0))
+        chosen[group], quiet_band = count - 1, band if is_quiet else -1
     return count
-
-
-@inline
-def _fill(
-    inputs: np.ndarray, row: int, sight: Sight, edges: np.ndarray, band: int, first: int, split: int
-) -> None:
-    at, (traits, envelope, _, sizes) = row * INPUTS, sight
-    for which in range(3):
-        store(inputs, at + which * WIDTH, load(sizes, which * sizes.shape[1] + PAD + first - 6))
-    for kind in range(_BAND):
-        store(inputs, at + _TRAITS + kind * GROUP, load(traits, kind * traits.shape[1] + first))
-    store(inputs, at + _ENVELOPE, load(envelope, band * WIDTH))
-    store(inputs, at + _ROW, load(envelope, envelope.size - WIDTH))
-    low, high, own = edges[uint64(band)], edges[uint64(band + 1)], uint64(row)
-    inputs[own, _ENVELOPE + 10] = 2 * ONE * (((first + 2) << split) - low) // (high - low) - ONE
-    inputs[own, _ENVELOPE + 12] = log(4 + (first << split)) - 6 * OCTAVE
-    inputs[own, _ENVELOPE + 15] = ONE * ((first + GROUP) << split >= edges[-1])

@@ -87,7 +87,7 @@ def search(
     count, rows, residues = len(scaled), states // (2 * WIDTH), _RESIDUES[states >> 7]
     prices = np.zeros((_STAY_ZERO + 1) * WIDTH, np.int32)
     for at in range(0, LEVELS * WIDTH, WIDTH):
-        store(prices, at, whole(fetch(rates, at) * (weight * _FRACTION**2)))
+        store(prices, at, whole(fetch(rates, at) * (weight * _FRACTION * _FRACTION)))
     for at in range(1, ODD_ZERO):
         prices[_STAY_ZERO * WIDTH + at] = 1 << 20
     best, decisions = np.zeros(count, np.int64), np.zeros(count * rows, np.uint32)

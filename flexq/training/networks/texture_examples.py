@@ -35,7 +35,8 @@ def lay_out(
     width, seen = layout.width, survey(values, splits, grid, layout)
     voiced = np.zeros((frames, SIGNALS, width), np.float32)
     if texture.has_voice:
-        signals = voice(values, splits, grid, layout, texture.transforms).transpose(1, 0, 2)
+        signals = voice(values, splits, grid, layout, texture.transforms)
+        signals = signals.reshape(SIGNALS, frames, width).transpose(1, 0, 2)
         order = row_order(splits[grid.periods > 0], width)[:, None]
         voiced[grid.periods > 0] = np.take_along_axis(signals[grid.periods > 0], order, -1)
     places = (np.arange(frames)[:, None], row_order(splits, width, k))

@@ -10,7 +10,15 @@ from collections.abc import Sequence
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, multiply_pair, store
+from flexq.codec.learned.integer.lanes import (
+    WIDTH,
+    Lanes,
+    clip,
+    load,
+    multiply_pair,
+    pair_at,
+    store,
+)
 from flexq.codec.learned.integer.network import (
     MAX_ACTIVATION,
     MAX_LAYERS,
@@ -74,11 +82,11 @@ def convolve(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     pairs, places, firsts = listed[0], listed[1], np.zeros(frames + 1, np.uint64)
     for layer in range(bypass + 1):
         size, taps, seen = _shape(network, layer)
-        source, count = (rows if layer < bypass else inputs).view(np.int32), uint64(0)
+        source, count = rows if layer < bypass else inputs, uint64(0)
         for frame in range(frames):
-            for at in range(seen >> 1):
-                both = source[frame, at]
-                pairs[count], places[count] = both, (frame * seen + 2 * at) * _TILE
+            for at in range(0, seen, 2):
+                both = pair_at(source, frame * source.shape[1] + at)
+                pairs[count], places[count] = both, (frame * seen + at) * _TILE
                 count += uint64(both != 0)
             firsts[frame + 1] = count
         if layer < bypass:
@@ -88,9 +96,8 @@ def convolve(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
             for frame in range(frames):
                 low, high = _bias(network, start), _bias(network, start + WIDTH)
                 origin = start + _TILE * (1 - (frame - reach) * seen)
-                for n in range(
-                    firsts[max(frame - reach, 0)], firsts[min(frame + reach + 1, frames)]
-                ):
+                first, last = firsts[max(frame - reach, 0)], firsts[min(frame + reach + 1, frames)]
+                for n in range(first, last):
                     low = low + multiply_pair(network, origin + places[n], pairs[n])
                     high = high + multiply_pair(network, origin + places[n] + _TILE, pairs[n])
                 at = frame * rows.shape[1] + column
@@ -108,18 +115,18 @@ def evaluate_rows(network: np.ndarray, rows: np.ndarray) -> np.ndarray:
     count, start = len(rows), _HEADER
     for layer in range(network[0]):
         size, _, seen = _shape(network, layer)
-        source, rows = rows.view(np.int32), np.empty((count + 1, size), np.int16)
+        source, stride, rows = rows, rows.shape[1], np.empty((count + 1, size), np.int16)
         lowest = 0 if layer < network[0] - 1 else -MAX_ACTIVATION
         for first in range(0, count, ROWS):
             for column in range(0, size, WIDTH):
                 tile, half = start + (column & -_TILE) * (1 + seen), column & WIDTH
                 a = b = c = d = _bias(network, tile + half)
-                for pair in range(seen >> 1):
-                    at = tile + _TILE + 2 * (half + pair * _TILE)
-                    a = a + multiply_pair(network, at, source[uint64(first), pair])
-                    b = b + multiply_pair(network, at, source[uint64(first + 1), pair])
-                    c = c + multiply_pair(network, at, source[uint64(first + 2), pair])
-                    d = d + multiply_pair(network, at, source[uint64(first + 3), pair])
+                for pair in range(0, seen, 2):
+                    at, place = tile + _TILE * (1 + pair) + 2 * half, first * stride + pair
+                    a = a + multiply_pair(network, at, pair_at(source, place))
+                    b = b + multiply_pair(network, at, pair_at(source, place + stride))
+                    c = c + multiply_pair(network, at, pair_at(source, place + 2 * stride))
+                    d = d + multiply_pair(network, at, pair_at(source, place + 3 * stride))
                 at = first * size + column
                 for sums in (a, b, c, d):
                     store(rows, at, clip(sums >> WEIGHT_BITS, lowest, MAX_ACTIVATION))

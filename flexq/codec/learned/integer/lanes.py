@@ -2,7 +2,7 @@
 
 numba vectorises plain loops, but the context model and the trellis are serial from one coefficient
 to the next and parallel only within one. These operations are generic LLVM vector code, so they
-run on any CPU with the same integer results. `+ - * >>` work lane by lane, and a plain integer
+run on any CPU with the same integer results. `+ - * >> & ^` work lane by lane, and a plain integer
 on the right stands for itself in every lane.
 """
 
@@ -151,13 +151,19 @@ def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) ->
 
 
 def _emit_pair(builder: Any, weights: Any, start: Any, both: Any) -> Any:
-    """`multiply_pair(weights, start, both)`: half of `multiply`, for two inputs in an int32."""
+    """`multiply_pair(weights, start, both)`: half of `multiply`, for two inputs from `pair_at`."""
     narrow, wide = ir.VectorType(_I16, 2 * WIDTH), ir.VectorType(_I32, 2 * WIDTH)
     column = builder.load(pointer(builder, weights, start, narrow), align=2)
     pairs = builder.bitcast(_spread(builder, both), narrow)
     products = builder.mul(builder.sext(column, wide), builder.sext(pairs, wide))
     even, odd = (shuffle(builder, products, products, range(at, 32, 2)) for at in (0, 1))
     return builder.add(even, odd)
+
+
+@operation(types.int64, 2, [2])
+def pair_at(builder: Any, data: Any, at: Any) -> Any:
+    """`pair_at(array, at)`: two int16s as one number, which is 0 only if both are."""
+    return builder.sext(builder.load(pointer(builder, data, at, _I32), align=2), _I64)
 
 
 multiply_pair = operation(LANES, 3, [2 * WIDTH])(_emit_pair)
@@ -181,3 +187,5 @@ _define_operator(operator.add, "add")
 _define_operator(operator.sub, "sub")
 _define_operator(operator.mul, "mul")
 _define_operator(operator.rshift, "ashr")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.xor, "xor")

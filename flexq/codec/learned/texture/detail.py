@@ -5,14 +5,24 @@ its harmonics are. It was trained together with the network that reads them, aga
 """
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned.integer.convolution import convolve
 from flexq.codec.learned.integer.fixed_point import bound
 from flexq.codec.learned.integer.lanes import WIDTH, clip, load, store
 from flexq.codec.learned.integer.network import MAX_ACTIVATION, ONE, OUTPUTS, SCRATCH, evaluate
-from flexq.codec.learned.reals import clamp, fetch, if_positive, magnitude, only, reals, summed
+from flexq.codec.learned.reals import (
+    clamp,
+    fetch,
+    if_positive,
+    logs,
+    magnitude,
+    only,
+    reals,
+    summed,
+    whole,
+)
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp, unit_of
 from flexq.codec.learned.texture.survey import KNOWN, LARGEST, Survey
@@ -24,7 +34,11 @@ PRIOR_INPUTS = KNOWN + 2 * COUNT
 MAX_DETAIL, REMEMBERED = 15, 4
 NARROWEST, WIDEST = -5 * ONE, 2 * ONE  # log2 of the scale of a number's distribution
 
-_FILLS, _SLANTS, _RIPPLES, _MISSES = (CELLS + group * BANDS for group in range(4))
+# Inputs start with each cell's lost energy, then each band's.
+_SLANTS, _RIPPLES, _MISSES = (CELLS + group * BANDS for group in range(1, 4))
+_ENERGY, _ZEROS, _SLANT, _FIT, _MISS, _CODED, _WIDTHS = range(7)  # rows of sums
+_SUMS = CELLS + 2 * WIDTH  # the cells', then the bands'
+_THIRD = (1 << 16) // 3
 _F = np.float32
 
 
@@ -34,65 +48,73 @@ def measure(
 ) -> np.ndarray:
     """The inputs, int16 (frames, LOST + KNOWN), of the network that makes the details."""
     inputs = np.zeros((len(splits), LOST + KNOWN), np.int16)
-    work = np.zeros((3, layout.width + PAD), np.float32)
+    original, energies = np.zeros(layout.width + PAD, _F), np.zeros(layout.width + PAD, _F)
+    zeros, sums = np.zeros(layout.width + PAD, _F), np.zeros((_WIDTHS + 1, _SUMS), _F)
     for frame in range(len(splits)):
-        _measure_frame(
-            inputs[frame], spectra[frame], frame, splits[frame], grid, layout, seen, work
-        )
+        interleave(spectra[frame], int64(splits[frame]), original, layout.width)
+        values, ripples = seen.values[frame, PAD:], seen.ripples[frame, PAD:]
+        for band in range(min(BANDS, grid.levels.shape[1])):
+            low, high, unit = layout.bands[band], layout.bands[band + 1], unit_of(grid, frame, band)
+            scale = _F(1) / unit if unit else _F(0)
+            misses = squares = slants = fits = reals(0)
+            for at in range(low, high, WIDTH):
+                value = only(fetch(values, at), high - at)
+                size = only(clamp(fetch(original, at) * scale, -LARGEST, LARGEST), high - at)
+                zero = if_positive(magnitude(value), 0, 1)
+                lost = size * zero
+                if splits[frame]:
+                    later = lost * ramp(int64(splits[frame])) * (1 / 8)
+                else:
+                    later = clamp(fetch(original, at + 1) * scale, -LARGEST, LARGEST)
+                    later = if_positive(magnitude(fetch(values, at + 1)), 0, later)
+                    later = only(later, high - at - 1)
+                store(energies, at, lost * lost)
+                store(zeros, at, zero)
+                misses, squares = misses + size * size, squares + value * value
+                slants, fits = slants + lost * later, fits + lost * lost * fetch(ripples, at)
+            sums[_SLANT, CELLS + band], sums[_FIT, CELLS + band] = summed(slants), summed(fits)
+            sums[_MISS, CELLS + band], sums[_CODED, CELLS + band] = summed(misses), summed(squares)
+        _add_up(sums, 0, layout.cells, energies, zeros)
+        _add_up(sums, CELLS, layout.bands, energies, zeros)
+        _describe(inputs[frame], sums)
+        for at in range(0, KNOWN, WIDTH):
+            store(inputs[frame], LOST + at, load(seen.known[frame], at))
     return inputs
 
 
-@inline
-def _measure_frame(
-    row: np.ndarray,
-    spectrum: np.ndarray,
-    frame: int,
-    split: int,
-    grid: Grid,
-    layout: Layout,
-    seen: Survey,
-    work: np.ndarray,
+@kernel
+def _add_up(
+    sums: np.ndarray, first: int, edges: np.ndarray, energies: np.ndarray, zeros: np.ndarray
 ) -> None:
-    """What was lost at the zeros of each band and cell, and how far off the energy is."""
-    original, energies, zeros = work[0], work[1], work[2]
-    values, ripples = seen.values[frame, PAD:], seen.ripples[frame, PAD:]
-    interleave(spectrum, int64(split), original, layout.width)
-    for band in range(min(BANDS, grid.levels.shape[1])):
-        low, high, unit = layout.bands[band], layout.bands[band + 1], unit_of(grid, frame, band)
-        scale = _F(1) / unit if unit else _F(0)
-        misses = squares = fills = slants = fits = counts = reals(0)
+    """The lost energy, the zeros and the places between each two `edges`."""
+    for group in range(len(edges) - 1):
+        low, high, energy, count = edges[group], edges[group + 1], reals(0), reals(0)
         for at in range(low, high, WIDTH):
-            value = only(fetch(values, at), high - at)
-            size = only(clamp(fetch(original, at) * scale, -LARGEST, LARGEST), high - at)
-            zero = only(if_positive(magnitude(value), 0, 1), high - at)
-            lost = size * zero
-            if split:
-                later = lost * ramp(int64(split)) * (1 / 8)
+            energy = energy + only(fetch(energies, at), high - at)
+            count = count + only(fetch(zeros, at), high - at)
+        column = uint64(first + group)
+        sums[_ENERGY, column], sums[_ZEROS, column] = summed(energy), summed(count)
+        sums[_WIDTHS, column] = high - low
+
+
+@inline
+def _describe(row: np.ndarray, sums: np.ndarray) -> None:
+    """Turn the sums into inputs. Each group of inputs overwrites what the one before spills."""
+    for at in range(0, CELLS + BANDS, WIDTH):
+        floor = 0.012 * (fetch(sums[_WIDTHS], at) + 1)
+        mean = (fetch(sums[_ENERGY], at) + floor) / (0.25 * fetch(sums[_ZEROS], at) + floor)
+        level = logs(mean, 7)  # of a zero's energy, over a typical one
+        store(row, at, (level * _THIRD + _THIRD // 2) >> 16 if at < CELLS else level >> 1)
+    for start in (_SLANTS, _RIPPLES, _MISSES):
+        for at in range(CELLS, CELLS + BANDS, WIDTH):
+            width, coded = fetch(sums[_WIDTHS], at), fetch(sums[_CODED], at)
+            if start == _MISSES:
+                top, bottom = ONE * (fetch(sums[_MISS], at) - coded), coded + width
             else:
-                later = clamp(fetch(original, at + 1) * scale, -LARGEST, LARGEST)
-                later = only(if_positive(magnitude(fetch(values, at + 1)), 0, later), high - at - 1)
-            energy = lost * lost
-            store(energies, at, energy)
-            store(zeros, at, zero)
-            misses, squares = misses + size * size, squares + value * value
-            fills, counts = fills + energy, counts + zero
-            slants, fits = slants + lost * later, fits + energy * fetch(ripples, at)
-        fill, coded, width = summed(fills), summed(squares), _F(high - low)
-        share = _F(1) / (fill + _F(0.01) * width)
-        row[_FILLS + band] = _log_ratio(fill, summed(counts), width) >> 1
-        row[_SLANTS + band] = _F(ONE) * summed(slants) * share
-        row[_RIPPLES + band] = summed(fits) * share
-        miss = _F(ONE) * (summed(misses) - coded) / (coded + width)
-        row[_MISSES + band] = min(int64(miss), MAX_ACTIVATION)
-    for cell in range(CELLS):
-        low, high = layout.cells[cell], layout.cells[cell + 1]
-        fills = counts = reals(0)
-        for at in range(low, high, WIDTH):
-            fills = fills + only(fetch(energies, at), high - at)
-            counts = counts + only(fetch(zeros, at), high - at)
-        row[cell] = _log_ratio(summed(fills), summed(counts), _F(high - low)) // 3
-    for at in range(0, KNOWN, WIDTH):
-        store(row, LOST + at, load(seen.known[frame], at))
+                top = ONE * fetch(sums[_SLANT], at) if start == _SLANTS else fetch(sums[_FIT], at)
+                bottom = fetch(sums[_ENERGY], at) + 0.01 * width
+            ratio = clamp(top / (bottom + 1e-30), -MAX_ACTIVATION, MAX_ACTIVATION)
+            store(row, start + at - CELLS, whole(ratio))
 
 
 @kernel
@@ -128,10 +150,3 @@ def code(
             else:
                 dist.put_index(coder, tables, odds, details[frame, at])
             older[at], last[at] = last[at], ONE * min(abs(details[frame, at]), REMEMBERED)
-
-
-@inline
-def _log_ratio(energy: np.float32, zeros: np.float32, width: np.float32) -> int:
-    """About ONE log2 of the mean energy of `zeros` places over a typical one, or 0 for none."""
-    floor = _F(0.012) * (width + _F(1))
-    return (_F((energy + floor) / (_F(0.25) * zeros + floor)).view(np.int32) >> 16) - 127 * ONE

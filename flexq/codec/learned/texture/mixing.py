@@ -11,7 +11,7 @@ from numba import int64, uint64
 
 from flexq.codec.learned.integer.convolution import convolve
 from flexq.codec.learned.integer.fixed_point import OCTAVE
-from flexq.codec.learned.integer.lanes import WIDTH, load, splat, store
+from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, splat, store
 from flexq.codec.learned.integer.network import ONE
 from flexq.codec.learned.reals import (
     Reals,
@@ -96,12 +96,18 @@ def mix(
     """Set the layout's bands of `spectra`. `voiced` is what `voice` gave, or empty for a packet."""
     rows = np.zeros((_MIXED + 1, layout.width + 2 * PAD), np.float32)
     work = _Frame(np.empty(len(_WORTHS), np.float32), np.empty(CELLS + BANDS, np.float32), rows)
-    width, edges = layout.width, layout.bands[: min(BANDS, grid.levels.shape[1]) + 1]
-    for frame in range(len(values)):
+    frames, width = len(splits), layout.width
+    edges = layout.bands[: min(BANDS, grid.levels.shape[1]) + 1]
+    for frame in range(frames):
         split, has_voice = int64(splits[frame]), len(voiced) > 0 and grid.periods[frame] > 0
         interleave(values[frame], split, rows[_CODED, PAD:], width)
         for signal in range(SIGNALS if has_voice else 0):
-            interleave(voiced[signal, frame], split, rows[signal, PAD:], width)
+            interleave(
+                voiced[(signal * frames + frame) * width :][:width],
+                split,
+                rows[signal, PAD:],
+                width,
+            )
         make_noise(rows[_NOISE, PAD : PAD + width], grid.levels[frame], frame)
         _prepare(work, seen, frame, outputs[frame], layout)
         _excite(work, edges, width, has_voice)
@@ -120,14 +126,14 @@ def mix(
 @inline
 def make_noise(noise: np.ndarray, levels: np.ndarray, frame: int) -> None:
     """Uniform between -1 and 1. The seed comes from the frame, so channels get different noise."""
-    seed = np.uint32(frame)
-    for level in levels:
-        seed = np.uint32(seed * np.uint32(1_000_003) + np.uint32(level - SILENT))
-    for at in range(len(noise)):
-        x = np.uint32(np.uint32(seed + np.uint32(at)) * np.uint32(0x9E3779B1))
-        x = np.uint32(np.uint32(x ^ (x >> np.uint32(15))) * np.uint32(0x85EBCA6B))
-        x = np.uint32(np.uint32(x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-        noise[at] = (_F(np.int32(x >> np.uint32(16))) - _F(32767.5)) * _F(1 / 32768)
+    seed = frame
+    for band in range(len(levels)):
+        seed = seed * 1_000_003 + levels[band] - SILENT
+    for at in range(0, len(noise), WIDTH):
+        x = (load(LANE, 0) + (seed + at)) * 0x9E3779B1
+        x = (x ^ (x >> 15 & 0x1FFFF)) * 0x85EBCA6B
+        x = (x ^ (x >> 13 & 0x7FFFF)) * 0xC2B2AE35
+        store(noise, at, (reals(x >> 16 & 0xFFFF) - 32767.5) * (1 / 32768))
 
 
 @inline

@@ -87,5 +87,5 @@ def read(
     if stage.has_voice:
         voiced = voice(values, splits, grid, stage.layout, stage.transforms)
     else:
-        voiced = np.empty((0, 0, 0), np.float32)
+        voiced = np.empty(0, np.float32)
     mixing.mix(values, splits, grid, stage.layout, seen, voiced, outputs, spectra)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint32
+from numba import int64
 
 from flexq.codec.learned import pitch
 from flexq.codec.learned.integer.fixed_point import OCTAVE, bound
@@ -20,6 +20,7 @@ LARGEST = 7  # larger magnitudes all look the same
 # Where each group of inputs starts.
 _LEVELS, _RATIOS, _SLANTS, _RIPPLES, _SIZES = (group * BANDS for group in range(5))
 _FRAME = _SIZES + CELLS
+_F = np.float32
 
 
 class Survey(NamedTuple):
@@ -75,7 +76,7 @@ def _describe(seen: Survey, frame: int, split: int, grid: Grid, layout: Layout) 
         low, high, sums = layout.cells[cell], layout.cells[cell + 1], splat(0)
         for place in range(low, high, WIDTH):
             sums = sums + head(load(sizes, PAD + place), high - place)
-        inputs[_SIZES + cell] = uint32(2 * total(sums)) // uint32(max(high - low, 1))
+        inputs[_SIZES + cell] = _F(2 * total(sums)) / _F(max(high - low, 1))  # exact, as `quotient`
     others = (
         ONE,
         ONE * (period > 0),

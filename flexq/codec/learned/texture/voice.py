@@ -37,27 +37,23 @@ Transforms = tuple[np.ndarray, np.ndarray]
 def voice(
     values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout, transforms: Transforms
 ) -> np.ndarray:
-    """The spectra (SIGNALS, frames, width), defined for the frames that have a pitch."""
+    """The spectra (SIGNALS, frames, width), flat, and defined for the frames that have a pitch."""
     frames, width, low_width, periods = len(splits), layout.width, layout.low_width, grid.periods
     voiced, longest = np.empty(frames, np.int8), 0
     for frame in range(frames):
         voiced[frame] = splits[frame] if periods[frame] else -1
         longest = max(longest, periods[frame])
-    spectra = np.zeros((SIGNALS, frames, width), np.float32)
+    signals = np.zeros(SIGNALS * frames * width, np.float32)
     if not longest:
-        return spectra
+        return signals
 
     margin, length = 2 * (longest * width >> 16) + 3 * WIDTH, frames * width
     padded = np.zeros(length + 2 * margin, np.float32)
-    coded, white = (
-        padded[margin : margin + length],
-        np.zeros(frames * low_width + WIDTH, np.float32),
-    )
-    _weigh(values, splits, grid, layout, coded, white, np.empty((2, width + WIDTH), np.float32))
+    coded, white = padded[margin:-margin], np.zeros(frames * low_width + WIDTH, np.float32)
+    _weigh(values, splits, grid, layout, coded, white)
     mlt.invert(coded, splits, transforms[0])
     mlt.invert(white[:-WIDTH], splits, transforms[1])
 
-    signals = spectra.reshape(SIGNALS * length)
     _copy(padded, margin, periods, signals)
     _pulse(white, periods, signals[PULSES * length :])
     for frame in range(frames):
@@ -68,7 +64,7 @@ def voice(
                     signals, start, splits[frame : frame + 1], before, transforms[0], 1.0
                 )
     mlt.cosine_frames(signals, signals, voiced, transforms[0])
-    return spectra
+    return signals
 
 
 @inline
@@ -79,18 +75,18 @@ def _weigh(
     layout: Layout,
     coded: np.ndarray,
     white: np.ndarray,
-    gains: np.ndarray,
 ) -> None:
     """The coded spectra, and their low bins but the first band's over their band's level."""
-    width, low_width, steps, scales = layout.width, layout.low_width, gains[0], gains[1]
+    width, low_width = layout.width, layout.low_width
+    steps, scales = np.empty(width + WIDTH, np.float32), np.empty(width + WIDTH, np.float32)
     for frame in range(len(splits)):
         split = int64(splits[frame])
         for band in range(min(BANDS, grid.ratios.shape[1])):
             low, high = layout.bands[band] >> split, layout.bands[band + 1] >> split
             spread(steps, low, high, step_of(grid, frame, band))
             spread(scales, low, high, amplitude(-grid.ratios[frame, band]) * _F(band > 0))
-        for row in (steps, scales):
-            store(row, layout.bands[BANDS] >> split, reals(0))
+        store(steps, layout.bands[BANDS] >> split, reals(0))
+        store(scales, layout.bands[BANDS] >> split, reals(0))
         weigh(values[frame], split, steps, coded[frame * width :][:width])
         weigh(values[frame], split, scales, white[frame * low_width :][:low_width])
 
@@ -170,7 +166,8 @@ def _pulse(white: np.ndarray, periods: np.ndarray, pulses: np.ndarray) -> None:
         if not summed(fetch(cycles, first)):
             continue
         total = x = y = reals(0)
-        for offset, weight in enumerate(_WINDOW):
+        for offset in range(len(_WINDOW)):
+            weight = _WINDOW[offset]
             total = total + fetch(swings, first + offset) * weight
             x = x + fetch(swings, stride + first + offset) * weight
             y = y + fetch(swings, 2 * stride + first + offset) * weight
@@ -192,7 +189,9 @@ def _add_pulse(
     (x, y) is the swing of the `total` energy, turned so that its angle is 0 at a pulse.
     """
     swing = math.sqrt(np.float64(x) * x + np.float64(y) * y)
-    if (swing - x) * cycle * cycle > 2 * math.pi**2 * swing:  # 1 - cos(a) is at most a**2 / 2
+    if (
+        swing - x
+    ) * cycle * cycle > 2 * math.pi * math.pi * swing:  # 1 - cos(a) is at most a**2 / 2
         return
     ahead = math.atan2(y, x) * (cycle * (0.5 / math.pi))
     share = max(1 - abs(ahead) / min(cycle / 2, 1), 0)
