@@ -84,6 +84,7 @@ def panned(rate, length, channels):
 
 
 CBR, CE, CR = {"mode": "cbr"}, {"mode": "ce"}, {"mode": "cr"}
+FULL_BAND = {"model": flexq.Model.built_in("speech48-v2")}
 
 # Signal, rate, length, channels, options, and what the stream must contain to be of use.
 CASES = {
@@ -97,6 +98,7 @@ CASES = {
     "ear blocks": (music, 1000, 2600, 1, {"bitrate": 4}, {"ear", "blocks"}),
     "ear uneven": (uneven, 2000, 20000, 1, {}, {"blocks", "background", "gains"}),
     "ear panned": (panned, 16000, 3000, 2, {"bitrate": 32}, {"angles"}),
+    "ear empty bands": (clicks, 44100, 6000, 1, FULL_BAND | {"bitrate": 20}, {"ear", "splits"}),
     "ultrasound": (ultrasound, 96000, 4000, 1, {}, {"ultrasound"}),
     "waveform": (music, 16000, 1500, 2, {"snr": 25}, {"waveform"}),
     "waveform fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"waveform", "splits"}),

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference.networks import Convolution
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import trellis
+from flexq.codec.learned.integer.convolution import convolve, read_convolution
 from flexq.codec.learned.integer.network import MAX_WEIGHT, read_network
 from flexq.codec.learned.part import EAR, WAVEFORM, Part
 from flexq.codec.model.choice import built_in
@@ -27,6 +29,43 @@ def test_the_trellis_beats_a_scalar_quantizer_by_over_a_decibel(states, gain):
     indices = trellis.search(states, values, np.zeros(len(values), np.uint8), free, 0.0)
     points = trellis.points(states, indices)
     assert 10 * np.log10((2**2 / 12) / np.mean((points - values) ** 2)) > gain
+
+
+@pytest.mark.parametrize("states", trellis.STATES)
+def test_the_search_finds_the_best_path_through_peaks_pauses_and_silence(states):
+    rng, weight = np.random.default_rng(states), 0.29
+    scales = np.repeat(rng.permutation([0, 0.1, 0.1, 0.5, 1, 1, 2, 3]), 75)
+    values = np.clip(scales * rng.standard_normal(len(scales)), -7.9, 7.9).astype(np.float32)
+    levels = (4 * np.log2(np.maximum(8 * scales, 1))).astype(np.uint8)
+    rates = MODEL.cached(Part, WAVEFORM, 16000).rates
+
+    def cost(at, state, index):
+        size = 2 * index - (state & 1) * (index > 0)
+        bits = rates[levels[at], np.where((size == 0) & (state & 1), trellis.ODD_ZERO, size)]
+        return (size - abs(values[at])) ** 2 + weight * bits if values[at] else 1e9 * size
+
+    state, index = np.mgrid[:states, :6]
+    following = trellis.next_state.py_func(states, state, index)
+    least, found, now = np.where(state[:, 0], np.inf, 0), 0, 0
+    for at, chosen in enumerate(np.abs(trellis.search(states, values, levels, rates, weight))):
+        totals, least = least[:, None] + cost(at, state, index), np.full(states, np.inf)
+        np.minimum.at(least, following, totals)
+        found, now = found + cost(at, now, chosen), following[now, chosen]
+    assert found == pytest.approx(least.min(), rel=0.005)
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 9), st.sampled_from([0.0, 0.2, 1.0]))
+def test_a_convolution_of_any_shape_skips_only_zeros(seed, frames, density):
+    rng, arrays = np.random.default_rng(seed), {"net.layers": 3}
+    inputs, hidden, bypassed = 16 * rng.integers(1, [6, 6, 3])
+    for at, (size, seen) in enumerate([(hidden, inputs), (32, hidden), (bypassed, 16)]):
+        shape = (size, rng.choice([1, 3, 5]), seen)
+        arrays[f"net.weights{at}"] = rng.integers(-300, 300, shape, np.int16)
+        arrays[f"net.biases{at}"] = rng.integers(-300, 300, size, np.int16)
+    network = read_convolution(Model.from_arrays(16000, arrays), "net", inputs, 32)
+    rows = rng.integers(-2047, 2048, (frames, inputs), np.int16)
+    rows *= rng.random(rows.shape) < density
+    assert convolve(network, rows).tolist() == Convolution(arrays, "net")(rows)
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(MIN_STEP, MAX_STEP))

@@ -47,6 +47,7 @@ _FRACTION = 32  # magnitudes count in 1/32 of a step
 _POINTS = np.array([*range(ODD_ZERO), 0], np.int32) * _FRACTION
 _swap_halves, _swap_quarters = (shuffler(LANE ^ distance) for distance in (8, 4))
 
+_DEAREST = (1 << 14) - 1  # a branch, whose cost counts in 1/256 of a squared step
 _STRETCH = 16  # values over which the costs of paths stay within an int16
 _TINY = 0.5  # in steps; a long run of smaller values becomes zeros without a search
 
@@ -89,7 +90,7 @@ def search(
     for at in range(0, LEVELS * WIDTH, WIDTH):
         store(prices, at, whole(fetch(rates, at) * (weight * _FRACTION * _FRACTION)))
     for at in range(1, ODD_ZERO):
-        prices[_STAY_ZERO * WIDTH + at] = 1 << 20
+        prices[_STAY_ZERO * WIDTH + at] = 4 * _DEAREST
     best, decisions = np.zeros(count, np.int64), np.zeros(count * rows, np.uint32)
     costs = butterflies.new_costs(states)
     loud = 0
@@ -130,9 +131,10 @@ def _branches(value: np.float32, level: int, prices: np.ndarray) -> int:
     size, skipped = _within_table(value)
     errors = load(_POINTS, 0) - size
     row = _FLAT if skipped else (int64(level) if value else _STAY_ZERO)
-    costs = ((errors * errors + load(prices, row * WIDTH)) >> 2) * 4 + (load(LANE, 0) >> 2)
+    costs = minimum((errors * errors + load(prices, row * WIDTH)) >> 2, _DEAREST) * 4
+    costs = costs + (load(LANE, 0) >> 2)
     costs = minimum(costs, _swap_halves(costs, costs))
-    return butterflies.first_four(minimum(minimum(costs, _swap_quarters(costs, costs)), 0xFFFF))
+    return butterflies.first_four(minimum(costs, _swap_quarters(costs, costs)))
 
 
 @inline
