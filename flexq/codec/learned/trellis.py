@@ -138,7 +138,7 @@ def _branches(value: np.float32, level: int, prices: np.ndarray) -> int:
 
 
 @inline
-def _within_table(value: np.float32) -> tuple[int, int]:
+def _within_table(value: np.float32) -> tuple[np.int32, np.int32]:
     """A magnitude in 1/32 steps, less the multiple of 4 steps that brings it under 12; and that."""
     size = np.int32(min(abs(value), np.float32(MAX_INDEX)) * np.float32(_FRACTION))
     skipped = max(np.int32((size >> 5) - 8), np.int32(0)) & ~3
