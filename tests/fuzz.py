@@ -24,7 +24,7 @@ import flexq
 from flexq.bitstream.header import MODES, pack_settings
 from flexq.bitstream.reader import StreamReader
 from flexq.codec.model.choice import built_in_by_hash
-from flexq.codec.packet_dc import MARK
+from flexq.codec.packets import MARK
 from flexq.files import tagging
 from flexq.files.convert import decode_file
 from flexq.files.cutting import cut_file

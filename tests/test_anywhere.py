@@ -15,7 +15,7 @@ from stored_streams import RELEASED, UNRELEASED, VECTORS, manifest
 
 from flexq.bitstream.header import MODES
 from flexq.codec.model.table import BUILT_IN
-from flexq.codec.packet_dc import MARK
+from flexq.codec.packets import MARK
 
 WITHOUT_CONSTRICTION = (
     "import runpy, sys; sys.modules['constriction'] = None;"

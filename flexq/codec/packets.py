@@ -1,26 +1,28 @@
 """Live coding: one frame to a packet, all packets of one size, and no container."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from flexq.codec.framer import Frame, Framer
 from flexq.codec.model.choice import built_in, candidates
 from flexq.codec.model.file import ModelLike, as_model
 from flexq.codec.modes.interface import FixedRateScheme
 from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
-from flexq.codec.packet_dc import MARK, DcSender
 from flexq.codec.pipeline import DC_BYTES
 from flexq.codec.samples import MAX_SAMPLE, as_float, check_layout, shaped
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.transform import mlt, peaks
 from flexq.codec.transform.channels import product
-from flexq.codec.transform.span import Span, SpanCutter
+from flexq.codec.transform.span import margin_after
 from flexq.codec.transform.synthesis import Segment, Stitcher
 from flexq.errors import AudioError, LimitError, StreamError, UsageError
 from flexq.jit import kernel
+
+MARK = b"\xff\xdc\xf9\xb1"
+"""A packet that starts with this carries the DC next, and then a smaller frame."""
 
 _PACKET = bytes | bytearray | memoryview | None
 _OVERS = 4  # samples up to this many times the peak are clipped, and larger ones refused
@@ -71,11 +73,8 @@ class _PacketFormat:
         with suppress(LimitError):
             if format > 1:
                 self._smaller = scheme(8 * (self.packet_size - self._after_dc), settings.criterion)
-        self.delay = self._new_cutter().delay + k // 2
+        self.delay = k + margin_after(k, self._scheme.max_split) + k // 2
         self._start()
-
-    def _new_cutter(self) -> SpanCutter:
-        return SpanCutter(self.channels, self.frame_length, 1, live_split=self._scheme.max_split)
 
     def _start(self) -> None:
         """Get ready for a new stream."""
@@ -86,7 +85,8 @@ class PacketEncoder(_PacketFormat):
     """Turns chunks of samples into packets that each parse alone."""
 
     def _start(self) -> None:
-        self._cutter, self._sender = self._new_cutter(), DcSender(self.channels)
+        layout = self.channels, self.frame_length, self._scheme.max_split
+        self._framer = Framer(*layout, follows_dc=self._smaller is not None)
         self._memory = np.zeros(1)
 
     def push(self, samples: Any) -> list[bytes]:
@@ -101,36 +101,28 @@ class PacketEncoder(_PacketFormat):
                     f"the samples reach {highest:.3g}, and full scale is {self._peak:g}; "
                     "scale them, or give both ends a higher peak="
                 )
-        return self._code(self._cutter.push(samples))
+        return list(map(self._packet, self._framer.push(samples)))
 
     def finish(self) -> list[bytes]:
         """Return the last packets, padded with silence, and start afresh."""
-        packets = self._code(self._cutter.finish())
+        packets = list(map(self._packet, self._framer.finish()))
         self._start()
         return packets
 
-    def _code(self, spans: Iterable[Span]) -> list[bytes]:
-        return [packet for span in spans for packet in self._packets(span)]
-
-    def _packets(self, span: Span) -> Iterator[bytes]:
-        """The packet of each frame. Only the last span can have two."""
-        sender, smaller = self._sender, self._smaller
-        carries_dc = smaller is not None and sender.follow(span)
-        centred = span.centred(span.frames, sender.dc[None]) if sender.is_in_use else span
-        spectra, splits = centred.transform()
-        for at in range(len(splits)):
-            frame = spectra[:, at : at + 1], splits[at : at + 1], self._memory
-            packet = MARK if carries_dc else self._scheme.encode(*frame)
-            if smaller is not None and packet.startswith(MARK):  # even if only by chance
-                packet = MARK + sender.dc.astype("<f4").tobytes() + smaller.encode(*frame)
-            yield packet
+    def _packet(self, frame: Frame) -> bytes:
+        spectra, split, carries_dc = frame
+        packet = MARK if carries_dc else self._scheme.encode(spectra, split, self._memory)
+        if self._smaller is not None and packet.startswith(MARK):  # even if only by chance
+            dc = self._framer.dc.astype("<f4").tobytes()
+            return MARK + dc + self._smaller.encode(spectra, split, self._memory)
+        return packet
 
 
 class PacketDecoder(_PacketFormat):
     """Turns packets back into samples, and conceals those that are lost or senseless."""
 
     def _start(self) -> None:
-        self._stitcher = Stitcher(self.rate, self.channels, self.frame_length)
+        self._stitcher = Stitcher(self.rate, self.channels, self.frame_length, peak=self._peak)
         self._dc, self._tables = np.zeros(self.channels, np.float32), mlt.tables(self.frame_length)
 
     def push(self, packet: bytes | None) -> np.ndarray:
@@ -164,10 +156,7 @@ class PacketDecoder(_PacketFormat):
         return Segment(spectra[:, 0], splits, self.frame_length, dc)
 
     def _shaped(self, samples: np.ndarray) -> np.ndarray:
-        samples = samples[:, 0] if self.channels == 1 else samples
-        if peaks.of_all(samples) > self._peak:
-            return np.clip(samples, -self._peak, self._peak)
-        return samples
+        return samples[:, 0] if self.channels == 1 else samples
 
 
 @kernel
@@ -175,9 +164,12 @@ def _synthesize(
     spectra: np.ndarray, splits: np.ndarray, dc: np.ndarray, peak: float, tables: np.ndarray
 ) -> bool:
     """Transform a frame (channels, 1, k) in place, or return False if it is senseless."""
-    for at, channel in enumerate(spectra):
-        limit = channel.size * (_SENSELESS * peak + abs(dc[at])) ** 2
-        if not (abs(dc[at]) <= peak and product(channel, channel) <= limit):
+    flat = spectra.reshape(-1)
+    if not peaks.of_row(flat) < np.inf:
+        return False
+    for at in range(len(spectra)):
+        limit = spectra.shape[2] * (_SENSELESS * peak + abs(dc[at])) ** 2
+        if not (abs(dc[at]) <= peak and product(spectra[at], spectra[at]) <= limit):
             return False
-    mlt.cosine_frames(spectra.ravel(), spectra.ravel(), splits, tables)
+    mlt.cosine_frames(flat, flat, splits, tables)
     return True

@@ -125,7 +125,7 @@ class FixedRate(Lapped):
             raise StreamError("a block has the wrong size for its frames")
         with np.errstate(over="ignore", invalid="ignore"):
             spectra, splits = self._scheme.decode(data[size:], frames)
-        return synthesize(spectra, splits, length, np.frombuffer(data[:size], "<f4"))
+        return synthesize(spectra, splits, length, np.frombuffer(data[:size], "<f4").copy())
 
     def spans(self) -> tuple[int, int, int]:
         """Spans of one block, with splits chosen as in live coding."""

@@ -8,7 +8,7 @@ from signals import RATE
 
 import flexq
 from flexq.codec import packets
-from flexq.codec.packet_dc import MARK
+from flexq.codec.packets import MARK
 
 OPTIONS = [{}, {"bitrate": 12}, {"snr": 30}, *({"mode": mode} for mode in ("cbr", "ce", "cr"))]
 

@@ -1,5 +1,8 @@
 """Streaming and packets."""
 
+import copy
+import gc
+
 import numpy as np
 import pytest
 import soxr
@@ -118,6 +121,23 @@ def test_concealment_continues_a_steady_pitch_and_then_fades():
     audio = audio_of([*packets[:20], *[None] * 30], bitrate=32)
     assert snr(tone[6240:6720], audio[6240:6720]) > 9
     assert np.abs(audio[-1000:]).max() < 1e-4
+
+
+def test_a_copied_coder_goes_on_as_the_original_does(speech):
+    encoder, decoder = flexq.PacketEncoder(RATE), flexq.PacketDecoder(RATE)
+    for packet in encoder.push(speech[8000:9000]):
+        decoder.push(packet)
+    results = []
+    for sender, receiver in copy.deepcopy((encoder, decoder)), (encoder, decoder):
+        gc.collect()
+        results.append([receiver.push(packet) for packet in sender.push(speech[9000:11000])])
+    assert np.array_equal(*results) and np.any(results)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_packets_refuse_samples_that_are_no_numbers(bad):
+    with pytest.raises(flexq.AudioError, match="NaN or infinity"):
+        packets_of(np.array([0, bad, 0], np.float32))
 
 
 @given(st.binary(min_size=40, max_size=40))

@@ -1,9 +1,12 @@
+from itertools import chain
+
 import numpy as np
 import pytest
 import scipy.fft
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flexq.codec.framer import Framer
 from flexq.codec.transform import mlt
 from flexq.codec.transform.span import SpanCutter
 from flexq.codec.transform.synthesis import Segment, Stitcher
@@ -54,3 +57,20 @@ def test_spans_and_stitching_give_the_input_back(length, frames, live_split, chu
     result = np.concatenate([*pieces, stitcher.finish()])
     assert result.shape == signal.shape
     assert np.allclose(result, signal, atol=1e-5)
+
+
+@given(st.integers(1, 300), st.sampled_from([0, 2]), st.integers(1, 100))
+def test_live_frames_are_those_of_a_span(length, live_split, chunk):
+    k, rng = 32, np.random.default_rng(length)
+    signal = (rng.standard_normal((length, 2)) * rng.random((length, 1)) ** 12).astype(np.float32)
+    cutter, framer = SpanCutter(2, k, 99, live_split=live_split), Framer(2, k, live_split, False)
+    (span,) = [*cutter.push(signal), *cutter.finish()]
+    pushed = (framer.push(signal[at : at + chunk]) for at in range(0, length, chunk))
+    frames = [
+        (spectra, split.item())
+        for run in chain(pushed, [framer.finish()])
+        for spectra, split, _ in run
+    ]
+    spectra, splits = span.transform()
+    assert [split for _, split in frames] == splits.tolist()
+    assert np.array_equal(np.hstack([frame for frame, _ in frames]), spectra)

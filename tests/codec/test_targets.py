@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from signals import RATE, band_energy, kbps, odd_signals, sweep
 
 import flexq
+from flexq.codec.steps import BlockSteps
 from flexq.metrics import channel_snrs, snr
 
 MODES = ("vbr", "cbr", "ce", "cr")
@@ -108,6 +109,20 @@ def test_digital_silence_decodes_to_zeros(speech, mode):
     data, decoded = round_trip(0 * speech, mode=mode)
     assert not decoded.any()
     assert mode not in VARIABLE or len(data) < 120
+
+
+@pytest.mark.parametrize("target", [{"bitrate": 8}, {"bitrate": 16}, {"snr": 30}], ids=str)
+def test_a_target_takes_few_passes_even_with_a_short_last_block(speech, target, monkeypatch):
+    blocks, quantize = [], BlockSteps.quantize
+
+    def counted(self, block, step):
+        blocks.append(block)
+        return quantize(self, block, step)
+
+    monkeypatch.setattr(BlockSteps, "quantize", counted)
+    for start in range(0, 32000, 8000):
+        flexq.encode(np.roll(speech, -start)[: 41 * RATE // 10], RATE, **target)
+    assert 4 * 3 <= len(blocks) <= 4 * 4.5
 
 
 def test_quality_rises_with_rate(speech):

@@ -110,7 +110,7 @@ class Meter:
         span, size, pieces = self._span, self.block_frames, []
         stitcher = Stitcher(0, len(lapped), span.k, self._format)
         for at in range(0, span.frames, size):
-            block = lapped[:, at : at + size].reshape(len(lapped), -1)
+            block = np.ascontiguousarray(lapped[:, at : at + size]).reshape(len(lapped), -1)
             segment = Segment(block, splits[at : at + size], block.shape[1], span.dc[at])
             pieces.append(stitcher.join(segment).T)
         return np.concatenate([*pieces, stitcher.finish().T], axis=1)

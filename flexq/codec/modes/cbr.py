@@ -5,7 +5,8 @@ looks for the finest step that fits, and spends what is left by lowering the pri
 """
 
 import math
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from flexq.codec.learned import chain
 from flexq.codec.learned.chain import Analysis, Chain
 from flexq.codec.learned.offset import NO_OFFSET
 from flexq.codec.learned.part import PACKET, Part
-from flexq.codec.learned.pitch_search import PitchSearch
-from flexq.codec.learned.restoration import Restoration
 from flexq.codec.learned.texture.layout import BANDS
 from flexq.codec.model.file import Model
 from flexq.codec.modes import notches
@@ -25,6 +24,7 @@ from flexq.codec.transform import packet_rotation, splitting
 from flexq.codec.transform.channels import NEGLIGIBLE, product
 from flexq.errors import LimitError
 from flexq.jit import inline, kernel
+from flexq.jit.pinned import Pinned
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
 _GAIN_BITS, _ESCAPE_BITS = 5, 8
@@ -53,7 +53,6 @@ class Cbr:
         part = model.cached(Part, PACKET, rate)
         is_small = frame_bits < _FRUGAL_BITS_PER_BAND * channels * min(len(part.edges) - 1, BANDS)
         self._ear = ear = Ear(part, frugal=is_small)
-        self._chain, self._restorer = ear.chain, ear.restorer
         self._channels, self.frame_bits = channels, frame_bits
         self.frame_length = k = ear.frame_length
         self.max_split = ear.max_split
@@ -68,10 +67,9 @@ class Cbr:
 
     def encode(self, spectra: np.ndarray, splits: np.ndarray, memory: np.ndarray) -> bytes:
         """One packet for each frame of spectra (channels, frames, k)."""
-        blank, search, packets = rc.encoder(self.frame_bits), self._ear.search, []
+        packets = []
         for at in range(len(splits)):
-            frame = spectra[:, at : at + 1].copy(), splits[at : at + 1]
-            encoder = _pack(blank, *frame, memory, self._layout, self._chain, search)
+            encoder = _pack(spectra[:, at : at + 1].copy(), splits, at, memory, self._packing)
             packets.append(rc.finish(encoder).ljust(self.frame_bits // 8, b"\0"))
         return b"".join(packets)
 
@@ -82,8 +80,18 @@ class Cbr:
         splits = np.zeros(frames, np.int8)
         for at in range(frames):
             decoder = rc.decoder(payload[at * size : (at + 1) * size])
-            _unpack(decoder, spectra, splits, at, self._layout, self._chain, self._restorer)
+            _unpack(decoder, spectra, splits, at, self._unpacking)
         return spectra, splits
+
+    @cached_property
+    def _packing(self) -> Pinned:
+        return Pinned(
+            (rc.encoder(self.frame_bits), self._layout, self._ear.chain, self._ear.search)
+        )
+
+    @cached_property
+    def _unpacking(self) -> Pinned:
+        return Pinned((self._layout, self._ear.chain, self._ear.restorer))
 
 
 @kernel
@@ -97,15 +105,10 @@ def gain_octave(spectra: np.ndarray) -> int:
 
 @kernel
 def _pack(
-    blank: np.ndarray,
-    spectra: np.ndarray,
-    split: np.ndarray,
-    memory: np.ndarray,
-    layout: _Layout,
-    stages: Chain,
-    search: PitchSearch | None,
+    spectra: np.ndarray, splits: np.ndarray, frame: int, memory: np.ndarray, packing: Any
 ) -> np.ndarray:
-    """A copy of the encoder `blank` that holds a frame (channels, 1, k). The frame is used up."""
+    """An encoder that holds the `spectra` (channels, 1, k) of one frame, which it uses up."""
+    (blank, layout, stages, search), split = packing[0], splits[frame : frame + 1]
     octave, flat = gain_octave(spectra), spectra.ravel()
     scale = np.float32(2.0**-octave)
     for at in range(len(flat)):
@@ -178,11 +181,10 @@ def _unpack(
     spectra: np.ndarray,
     splits: np.ndarray,
     frame: int,
-    layout: _Layout,
-    stages: Chain,
-    restorer: Restoration | None,
+    unpacking: Any,
 ) -> None:
     """Decode a packet into one frame of `splits`, and of `spectra`, which starts as zeros."""
+    layout, stages, restorer = unpacking[0]
     split, turns = splits[frame : frame + 1], np.empty((len(spectra), 2), np.int64)
     splitting.code(decoder, True, split, layout.max_split)
     gain, notch = _get_start(decoder, layout.table)

@@ -27,7 +27,7 @@ def continuation(
     signal[np.abs(signal) < 1e-30] = 0
     for channel in signal:
         mlt.lap(channel, half, k, np.zeros(frames + 1, np.int8), 0)
-    return signal[:, half:-half]
+    return signal[:, half:-half].copy()
 
 
 def _repeat(history: np.ndarray, period: int, length: int) -> np.ndarray:

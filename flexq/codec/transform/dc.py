@@ -7,7 +7,7 @@ constant.
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.transform import mlt
+from flexq.jit import kernel
 
 _HALF_WORD = 16  # bits; the upper half of a float32 is often enough
 _STEADY = 2  # DC counts from this many times the spread of the frames' means
@@ -46,16 +46,17 @@ def _constants(frames: np.ndarray) -> np.ndarray:
     return flat[(flat == flat[:, :1]).all(axis=1), 0]
 
 
-def bridge(lapped: np.ndarray, at: int, overlap: int, fall: np.ndarray) -> None:
-    """Make the frames on each side of a boundary of `lapped` (channels, n) see their own DC alone.
+@kernel
+def bridge(lapped: np.ndarray, at: int, tables: np.ndarray, fall: float) -> None:
+    """Make the frames on each side of a boundary of `lapped` (n,) see their own DC alone.
 
-    The DC before `at` is higher by `fall` (channels,), and `overlap` samples are lapped there.
-    With `-fall` this is its own inverse.
+    The DC before `at` is higher by `fall`, and `tables` are the MLT's for the length that is lapped
+    there. With `-fall` this is its own inverse.
     """
-    if fall.any():
-        reach = fall[:, None] * mlt.sine_window(overlap)[1]
-        lapped[:, at : at + overlap // 2] += reach
-        lapped[:, at - overlap // 2 : at] += reach[:, ::-1]
+    for distance in range(tables.shape[2] if fall else 0):
+        reach = np.float32(fall) * tables[0, 1, distance]
+        lapped[at + distance] += reach
+        lapped[at - 1 - distance] += reach
 
 
 def write(encoder: np.ndarray, value: np.float32) -> None:

@@ -6,15 +6,21 @@ from flexq.jit import kernel
 
 
 @kernel
+def of_row(row: np.ndarray) -> np.float32:
+    """That of `row` (n,), or NaN if it holds one."""
+    bits, peak = row.view(np.int32), np.int32(0)
+    for at in range(len(bits)):  # magnitudes sort as their bits do
+        peak = max(peak, np.int32(bits[at] & 0x7FFFFFFF))
+    return np.int32(peak).view(np.float32)
+
+
+@kernel
 def of_rows(rows: np.ndarray) -> np.ndarray:
-    """float32 (n,) for `rows` (n, length). A row that holds a NaN gives NaN."""
-    bits, peaks = rows.view(np.int32), np.empty(len(rows), np.int32)
-    for row in range(len(rows)):
-        peak = np.int32(0)
-        for at in range(bits.shape[1]):  # magnitudes sort as their bits do
-            peak = max(peak, np.int32(bits[row, at] & 0x7FFFFFFF))
-        peaks[row] = peak
-    return peaks.view(np.float32)
+    """float32 (n,) for `rows` (n, length)."""
+    peaks = np.empty(len(rows), np.float32)
+    for at in range(len(rows)):
+        peaks[at] = of_row(rows[at])
+    return peaks
 
 
 def of_frames(frames: np.ndarray) -> np.ndarray:
@@ -24,6 +30,6 @@ def of_frames(frames: np.ndarray) -> np.ndarray:
 
 def of_all(values: np.ndarray) -> float:
     """The largest magnitude in a float32 array of any shape."""
-    row = values.reshape(1, -1)
+    row = values.ravel()
     is_usual = row.flags.carray  # any other kind would take a compiled form of its own
-    return of_rows(row if is_usual else row.copy()).item()
+    return float(of_row(row if is_usual else row.copy()))

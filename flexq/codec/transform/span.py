@@ -10,8 +10,6 @@ import numpy as np
 from flexq.codec.threads import Relay
 from flexq.codec.transform import dc, mlt, splitting
 
-_NO_DC = np.zeros((0, 0))
-
 
 @dataclass(frozen=True)
 class Span:
@@ -29,7 +27,7 @@ class Span:
     relay: Relay = field(default_factory=Relay)  # for what one span must tell the next
     model: int = 0  # which of the stream's models codes it
     overlaps: tuple[int, int] | None = None  # with the spans before and after, if not both k
-    dc: np.ndarray = field(default_factory=lambda: _NO_DC)  # see `centred`
+    dc: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # see `centred`
 
     @property
     def is_first(self) -> bool:
@@ -81,8 +79,9 @@ class Span:
         if len(self.dc) > 1 and np.count_nonzero(self.dc):
             falls = self.dc[:-1] - self.dc[1:]
             for frame in np.flatnonzero(falls.any(axis=1)).tolist():
-                overlap = k >> int(splits[frame : frame + 2].max())
-                dc.bridge(signal, half + (frame + 1) * k, overlap, falls[frame])
+                tables = mlt.tables(k >> int(splits[frame : frame + 2].max()))
+                for channel, fall in zip(signal, falls[frame].tolist(), strict=True):
+                    dc.bridge(channel, half + (frame + 1) * k, tables, fall)
         return signal[:, half:end].reshape(len(signal), -1, k)
 
     def spectra(self, splits: np.ndarray) -> np.ndarray:
@@ -135,7 +134,7 @@ class SpanCutter:
         self, channels: int, k: int, frames: int, spare: int = 0, live_split: int = 0
     ) -> None:
         self._k, self._length, self._live_split = k, frames * k, live_split
-        self._margin = 3 * k // 4 if live_split else k // 2
+        self._margin = margin_after(k, live_split)
         self.delay = self._length + max(spare, self._margin)
         self._chunks = [np.zeros((k // 2, channels), np.float32)]
         self._waiting = 0
@@ -184,6 +183,11 @@ class SpanCutter:
             foreseen = splitting.foresee(planar, start, stop, k, frames + 1, self._live_split)
             self._before = foreseen.item(-2)
         return Span(planar, k, length, before, is_last, foreseen, self._relay)
+
+
+def margin_after(k: int, live_split: int) -> int:
+    """The samples past a frame's end that its window needs, or else the next frame's split."""
+    return 3 * k // 4 if live_split else k // 2
 
 
 def _real(k: int, length: int, is_first: bool, is_last: bool) -> slice:

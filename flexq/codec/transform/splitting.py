@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.jit import kernel
+from flexq.jit import kernel, reordered
 
 _SHORT_PENALTY = 0.02  # per halving: short rows make poorer contexts
 _SWITCH_PENALTY = 0.01  # of the two frames' bits: a long frame beside a short one loses overlap
@@ -61,38 +61,59 @@ def choose(bits: np.ndarray) -> np.ndarray:
 def foresee(
     samples: np.ndarray, start: int, stop: int, k: int, frames: int, max_split: int
 ) -> np.ndarray:
-    """Splits for live coding, each from half a frame before its frame to three quarters into it.
+    """`foresee_one` for each frame. `samples` begin half a frame early."""
+    splits = np.empty(frames, np.int8)
+    for frame in range(frames):
+        splits[frame] = foresee_one(samples, frame * k, start, stop, k, max_split)
+    return splits
 
-    `samples` (channels, n) begin half a frame early, and are padding outside `start` to `stop`.
+
+@kernel
+def foresee_one(samples: np.ndarray, at: int, start: int, stop: int, k: int, max_split: int) -> int:
+    """A split for live coding, from half a frame before its frame to three quarters into it.
+
+    That stretch of `samples` (channels, n) begins `at`, and is padding outside `start` to `stop`.
     A frame splits when its energy is uneven over time, DC apart: the measure is log2 of the
     arithmetic over the geometric mean.
     """
-    splits = np.zeros(frames, np.int8)
-    energies = np.empty((2, 10))
-    for frame in range(frames):
-        energies[:] = 1e-60
-        for channel in samples:
-            window = channel[max(frame * k, start) : min(frame * k + 10 * k // 8, stop)]
-            dc = 0.0
-            for value in window:
-                dc += value
-            dc /= max(len(window), 1)
-            for eighth in range(10):
-                first = frame * k + eighth * k // 8
-                piece = channel[max(first, start) : min(first + k // 8, stop)]
-                plain = bright = 0.0
-                for at in range(1, len(piece)):
-                    plain += (piece[at] - dc) ** 2
-                    bright += np.float64(piece[at] - piece[at - 1]) ** 2
-                energies[0, eighth] += plain
-                energies[1, eighth] += bright
-        unevenness = 0.0
-        for row in energies:
-            mean = row.sum() / 5
-            for eighth in range(9):
-                unevenness -= math.log2((row[eighth] + row[eighth + 1]) / mean + 1e-3) / 18
-        splits[frame] = min((unevenness > _UNEVEN) + (unevenness > _ABRUPT), max_split)
-    return splits
+    if not max_split:
+        return 0
+    energies = np.zeros((2, 10))
+    for channel in range(len(samples)):
+        row = samples[channel]
+        dc = _mean(row[max(at, start) : min(at + 10 * k // 8, stop)])
+        for eighth in range(10):
+            first = at + eighth * k // 8
+            plain, bright = _energies(row[max(first, start) : min(first + k // 8, stop)], dc)
+            energies[0, eighth] += plain + 1e-60
+            energies[1, eighth] += bright + 1e-60
+    product = 1.0
+    for kind in range(2):
+        mean = 0.0
+        for eighth in range(10):
+            mean += energies[kind, eighth] / 5
+        for eighth in range(9):
+            product *= (energies[kind, eighth] + energies[kind, eighth + 1]) / mean + 1e-3
+    unevenness = -math.log2(product) / 18
+    return min((unevenness > _UNEVEN) + (unevenness > _ABRUPT), max_split)
+
+
+@reordered
+def _mean(samples: np.ndarray) -> float:
+    total = 0.0
+    for at in range(len(samples)):
+        total += samples[at]
+    return total / max(len(samples), 1)
+
+
+@reordered
+def _energies(samples: np.ndarray, dc: float) -> tuple[float, float]:
+    """Those of all but the first sample, and of their differences."""
+    plain, bright, later = 0.0, 0.0, samples[1:]
+    for at in range(len(later)):
+        value, change = later[at] - dc, np.float64(later[at] - samples[at])
+        plain, bright = plain + value * value, bright + change * change
+    return plain, bright
 
 
 @kernel

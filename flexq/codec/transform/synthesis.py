@@ -1,5 +1,6 @@
 """From spectra back to samples: transform each block alone, then overlap it with the last."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from flexq.codec.samples import to_grid
 from flexq.codec.transform import concealment, dc, mlt, peaks
 from flexq.errors import StreamError
+from flexq.jit import kernel
 
 _LARGEST = 2.0**100  # no encoder writes a coefficient near this, and sums of them stay finite
+_NOTHING, _NO_LIMIT = np.float32(0), np.float32(np.inf)
 
 
 class Segment(NamedTuple):
@@ -36,12 +39,19 @@ class Stitcher:
     """A `Joiner` that undoes the lapping of segments, adds their DC, and rounds to `sample_format`.
 
     Frames have up to `k` samples, and it holds back half of the last one. If it starts inside a
-    stream, its first `overlap` samples are wrong.
+    stream, its first `overlap` samples are wrong. Samples are clipped to `peak`.
     """
 
-    def __init__(self, rate: int, channels: int, k: int, sample_format: str = "float32") -> None:
+    def __init__(
+        self,
+        rate: int,
+        channels: int,
+        k: int,
+        sample_format: str = "float32",
+        peak: float = math.inf,
+    ) -> None:
         self.overlap = k // 2
-        self._rate, self._format = rate, sample_format
+        self._rate, self._format, self._peak = rate, sample_format, peak
         self._kept = int(concealment.HISTORY_SECONDS * rate) + self.overlap
         self._tail = np.zeros((channels, self._kept), np.float32)  # history, then the held samples
         self._k, self._dc = k, np.zeros(channels, np.float32)  # of the last segment
@@ -50,25 +60,18 @@ class Stitcher:
 
     def join(self, segment: Segment) -> np.ndarray:
         """The samples (n, channels) that `segment` completes."""
-        signal, splits = np.concatenate([self._tail, segment.lapped], axis=1), segment.splits
-        k = segment.lapped.shape[1] // len(splits)
-        overlap = min(self._row, k >> splits.item(0))
-        has_dc = np.count_nonzero(self._dc) or np.count_nonzero(segment.dc)
-        if overlap and has_dc:
-            dc.bridge(signal, self._kept, overlap, segment.dc - self._dc)
-        for channel in signal:
-            mlt.lap(channel, self._kept, k, splits, mlt.EDGE, undo=True)
-            if overlap:
-                mlt.lap_at(channel, self._kept, overlap, undo=True)
-        self._tail = signal[:, -self._kept :].copy()
-        if has_dc:
-            signal[:, : self._kept] += self._dc[:, None]
-            signal[:, self._kept :] += segment.dc[:, None]
-        ready = min(segment.length, segment.lapped.shape[1] - k // 2)
-        samples = signal[:, self._kept - self._owed : self._kept + ready].T
-        self._k, self._dc, self._row = k, segment.dc, k >> splits.item(-1)
-        self._owed = segment.length - ready
-        return to_grid(samples, self._format)
+        lapped, splits, length, offsets, _ = segment
+        k = lapped.shape[1] // len(splits)
+        edge = mlt.tables(min(self._row, k >> splits.item(0)))
+        ready = min(length, lapped.shape[1] - k // 2)
+        samples = np.empty((len(lapped), self._owed + ready), np.float32)
+        _join(
+            self._tail, self._dc, self._owed, edge, lapped, offsets, splits, mlt.tables(k),
+            self._peak, samples,
+        )  # fmt: skip
+        self._k, self._dc, self._row = k, offsets, k >> splits.item(-1)
+        self._owed = length - ready
+        return to_grid(samples, self._format).T
 
     def conceal(self, length: int) -> Segment:
         """A segment to join in place of `length` lost samples."""
@@ -80,4 +83,42 @@ class Stitcher:
     def finish(self) -> np.ndarray:
         """The held samples."""
         owed, self._owed = self._owed, 0
-        return to_grid(self._tail[:, -self._k // 2 :][:, :owed].T + self._dc, self._format)
+        samples = self._tail[:, -self._k // 2 :][:, :owed].T + self._dc
+        return to_grid(samples.clip(-self._peak, self._peak), self._format)
+
+
+@kernel
+def _join(
+    tail: np.ndarray,
+    old_dc: np.ndarray,
+    owed: int,
+    edge: np.ndarray,
+    lapped: np.ndarray,
+    new_dc: np.ndarray,
+    splits: np.ndarray,
+    tables: np.ndarray,
+    peak: float,
+    samples: np.ndarray,
+) -> None:
+    """Set `samples` (channels, n), of which `owed` lie in `tail`, and then renew `tail`.
+
+    `edge` are the MLT's tables for the length that is lapped between `tail` and `lapped`.
+    """
+    kept, one_row, limit = tail.shape[1], np.zeros(1, np.int8), np.float32(peak)
+    signal = np.empty(kept + lapped.shape[1], np.float32)
+    for channel in range(len(tail)):
+        _add(tail[channel], _NOTHING, _NO_LIMIT, signal[:kept])
+        _add(lapped[channel], _NOTHING, _NO_LIMIT, signal[kept:])
+        dc.bridge(signal, kept, edge, np.float64(new_dc[channel] - old_dc[channel]))
+        mlt.lap_frames(signal, kept, splits, mlt.EDGE, tables, -1.0)
+        mlt.lap_frames(signal, kept, one_row, 0, edge, -1.0)
+        _add(signal[kept - owed :], old_dc[channel], limit, samples[channel, :owed])
+        _add(signal[kept:], new_dc[channel], limit, samples[channel, owed:])
+        _add(signal[len(signal) - kept :], _NOTHING, _NO_LIMIT, tail[channel])
+
+
+@kernel
+def _add(source: np.ndarray, offset: np.float32, limit: np.float32, target: np.ndarray) -> None:
+    """Fill `target` from the start of `source`, plus `offset` and clipped."""
+    for at in range(len(target)):
+        target[at] = min(max(source[at] + offset, -limit), limit)
