@@ -90,13 +90,18 @@ def tripled(value):
 
 @inline
 def step(value):
+    if value < 0:
+        raise ValueError(value)
     return tripled(value) + 1
 
 @kernel
 def caller(value):
     return step(value) + tripled(2)
 
-print(caller(5), len(step.overloads))
+try:
+    caller(-7)
+except ValueError as error:
+    print(error, caller(5), len(step.overloads))
 """
 
 
@@ -104,10 +109,10 @@ def test_a_cached_kernel_brings_back_the_kernels_that_it_calls(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(CALLERS)
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    assert subprocess.check_output([sys.executable, script], env=env).split() == [b"22", b"1"]
+    assert subprocess.check_output([sys.executable, script], env=env).strip() == b"-7 22 1"
     (callee,) = tmp_path.glob("*/tripled*")
     callee.unlink()
-    assert subprocess.check_output([sys.executable, script], env=env).split() == [b"22", b"0"]
+    assert subprocess.check_output([sys.executable, script], env=env).strip() == b"-7 22 0"
     assert callee.exists()
 
 

@@ -210,14 +210,15 @@ def _extreme(is_beyond: Any, context: Any, builder: Any, signature: Any, values:
 def _range(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     start, stop = values[:2] if len(values) > 1 else (_INDEX(0), *values)
     step = values[2] if len(values) > 2 else _INDEX(1)
+    if len(values) > 2:
+        with cgutils.if_unlikely(builder, builder.icmp_signed("==", step, _INDEX(0))):
+            context.call_conv.return_user_exc(builder, ValueError, ("a range's step is zero",))
     return _struct(builder, context.get_value_type(signature.return_type), start, stop, step)
 
 
 def _start(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """An iterator over a range: its next value, stop, step, and how many values are left."""
     start, stop, step = cgutils.unpack_tuple(builder, values[0], 3)
-    with cgutils.if_unlikely(builder, builder.icmp_signed("==", step, _INDEX(0))):
-        context.call_conv.return_user_exc(builder, ValueError, ("range() arg 3 must not be zero",))
     sign = builder.select(builder.icmp_signed(">", step, _INDEX(0)), _INDEX(1), _INDEX(-1))
     count = builder.sdiv(builder.add(builder.sub(stop, start), builder.sub(step, sign)), step)
     at, left = (cgutils.alloca_once_value(builder, value) for value in (start, count))
