@@ -133,7 +133,8 @@ class Encoder:
 
         It names a second one unless it has ended and has no use for one.
         """
-        heard = np.concatenate([*self._heard, chunk]) if self._heard else chunk
+        pieces = [piece for piece in (*self._heard, chunk) if len(piece)] or [chunk]
+        heard = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
         follower = Follower(self.rate, self._mode.header.block_length)
         is_end, mode = len(heard) < self._listening, None
         contents = follower.contents(heard[: self._listening], is_end) or ["speech"]

@@ -106,10 +106,11 @@ def _rotated(
         return scaled, gains, BandRotation(()), [math.inf if peaks.of_all(scaled) else 0.0]
     before = energies(scaled)
     rotation = BandRotation.gather(scaled, splits, noise)
-    if noise.follows and (more := payload.gain_codes(gathered(before, scaled))):
+    after = energies(scaled)
+    if noise.follows and (more := payload.gain_codes(gathered(before, after))):
         scaled *= np.float32(2 ** (-more / payload.GAINS_PER_OCTAVE))  # as loud as one copy
-        gains = gains + more
-    return scaled, gains, rotation, amplitudes_left(before, scaled)
+        gains, after = gains + more, energies(scaled)
+    return scaled, gains, rotation, amplitudes_left(before, after, scaled[0].size)
 
 
 def _take_backgrounds(

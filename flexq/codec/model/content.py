@@ -82,8 +82,8 @@ def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
     length = len(samples) // (2 * k * thinning) * 2 * k
     if not length:
         return _SPEECH_PENALTY, 0.0
-    glance = samples[:: 16 * thinning]
-    channel = samples[: length * thinning, glance.var(axis=0, dtype=np.float64).argmax()]
+    glance = np.ascontiguousarray(samples[:: 16 * thinning].T, np.float64)
+    channel = samples[: length * thinning, glance.var(axis=1).argmax()]
     signal = sum(channel[at::thinning] for at in range(thinning)) - thinning * channel[0]
     signal -= signal.mean()
     short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)

@@ -121,21 +121,19 @@ def turn(
                     a[at], b[at] = cos * a[at] + sin * b[at], cos * b[at] - sin * a[at]
 
 
-def amplitudes_left(before: np.ndarray, rotated: np.ndarray) -> list[float]:
+def amplitudes_left(before: np.ndarray, after: np.ndarray, size: int) -> list[float]:
     """For each rotated channel, the amplitude by which to judge whether it is worth coding.
 
     That is 0 if it holds nothing, its own if it is the residue of a copy, and otherwise infinity.
-    `before` holds the `energies` of the channels that it was made from.
+    `before` and `after` are the channels' `energies`, each over `size` coefficients.
     """
-    after = energies(rotated)
     is_residue = after < _RESIDUE * before[before > 0].min(initial=np.inf)
-    amplitudes = np.where(is_residue, np.sqrt(after / rotated[0].size), np.inf)
+    amplitudes = np.where(is_residue, np.sqrt(after / size), np.inf)
     return np.where(after > NEGLIGIBLE * after.sum(), amplitudes, 0).tolist()
 
 
-def gathered(before: np.ndarray, rotated: np.ndarray) -> np.ndarray:
+def gathered(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """How much louder than its copies a channel has become by rotation, or 1 if there are none."""
-    after = energies(rotated)
     is_coded = after > _RESIDUE * before[before > 0].min(initial=np.inf)
     has_copies = is_coded.sum() == 1 < np.count_nonzero(before)
     return np.sqrt(after.max() / before.max() if has_copies else 1.0)

@@ -42,7 +42,8 @@ class Span:
     @property
     def real(self) -> slice:
         """The part of `samples` that is not padding."""
-        return _real(self.k, self.length, self.is_first, self.is_last)
+        half = self.k // 2
+        return slice(half if self.is_first else 0, half + self.length if self.is_last else None)
 
     def centred(self, block_frames: int, found: np.ndarray | None = None) -> "Span":
         """The span in float32, without the DC of each block of `block_frames` frames.
@@ -176,19 +177,14 @@ class SpanCutter:
     def _framed(self, joined: np.ndarray, k: int, margin: int, length: int, is_last: bool) -> Span:
         frames, before, self._relay = -(-length // k), self._before, Relay(self._relay)
         planar = np.ascontiguousarray(joined[: k // 2 + frames * k + margin].T)
-        foreseen, self._before = None, 0
+        span, self._before = Span(planar, k, length, before, is_last, relay=self._relay), 0
         if self._live_split:
-            real = _real(k, length, before == mlt.EDGE, is_last)
-            start, stop, _ = real.indices(planar.shape[1])
+            start, stop, _ = span.real.indices(planar.shape[1])
             foreseen = splitting.foresee(planar, start, stop, k, frames + 1, self._live_split)
-            self._before = foreseen.item(-2)
-        return Span(planar, k, length, before, is_last, foreseen, self._relay)
+            span, self._before = replace(span, foreseen=foreseen), int(foreseen[-2])
+        return span
 
 
 def margin_after(k: int, live_split: int) -> int:
     """The samples past a frame's end that its window needs, or else the next frame's split."""
     return 3 * k // 4 if live_split else k // 2
-
-
-def _real(k: int, length: int, is_first: bool, is_last: bool) -> slice:
-    return slice(k // 2 if is_first else 0, k // 2 + length if is_last else None)
