@@ -42,6 +42,7 @@ def trials() -> Iterator[Callable[[], None]]:
             yield partial(_round_trips, rate, sample_format=sample_format, band_snr=10)
     yield _salvage
     yield _pause
+    yield _change_of_dc
 
 
 def _signal(seconds: float, rate: int, channels: int) -> np.ndarray:
@@ -80,6 +81,11 @@ def _pause() -> None:
     tone = np.sin(0.5 * np.arange(_LONG * _LOW_RATE)) / 4
     pause = 1e-4 * np.random.default_rng(0).standard_normal(len(tone))
     flexq.decode(flexq.encode(np.append(tone, pause), _LOW_RATE))
+
+
+def _change_of_dc() -> None:
+    rising = np.linspace(0, 0.5, round(_LONG * _LOW_RATE)).round(1)
+    flexq.encode(rising, _LOW_RATE, mode="ce")
 
 
 def _salvage() -> None:

@@ -36,7 +36,9 @@ class Selector:
 
     def powers(self, vectors: np.ndarray) -> np.ndarray:
         """|x|^ν, float32 (n, k)."""
-        return np.abs(vectors, dtype=np.float32) ** self.shape
+        sizes = np.abs(vectors, dtype=np.float32)
+        # The built-in dictionaries of `cr` have this shape, and NumPy's power is ten times slower.
+        return sizes * np.sqrt(sizes) if self.shape == 1.5 else sizes**self.shape
 
     def means(self, powers: np.ndarray) -> np.ndarray:
         """The mean of |x / σ|^ν for each vector and pattern, (n, Q)."""
