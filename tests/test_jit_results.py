@@ -67,6 +67,15 @@ def test_indexing_is_numpys(layout):
     assert np.array_equal(cube, expected)
 
 
+def test_a_view_as_another_type_is_numpys():
+    @kernel
+    def retyped(cube):
+        return cube[1:, 2].view(np.float32), cube[1].view(np.int16)
+
+    for a, b in zip(retyped(CUBE), retyped.py_func(CUBE), strict=True):
+        assert (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
+
+
 def test_bounds_are_checked_on_request(monkeypatch):
     monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
     checked = kernel(swap.py_func)

@@ -28,6 +28,8 @@ def find(function: Any, kinds: tuple[Any, ...]) -> Emitter | None:
     if isinstance(first, types.Array) and first.aligned and first.dtype in _ELEMENTS:
         if function is len:
             return _length
+        if function == "array.view" and _has_same_size(first, kinds[1]):
+            return _view
         if function is operator.getitem and _is_plain(kinds[1]):
             return _get
         if function is operator.setitem and _is_element(first, kinds[1]):
@@ -62,6 +64,10 @@ def _is_allocation(kinds: Any) -> bool:
     return is_shape and all(
         isinstance(kind, types.DTypeSpec) and kind.dtype in _ELEMENTS for kind in kinds[1:]
     )
+
+
+def _has_same_size(array: Any, other: Any) -> bool:
+    return getattr(other, "dtype", None) in _ELEMENTS and _item_size(array) == _item_size(other)
 
 
 def _are_numbers(kinds: Any) -> bool:
@@ -189,6 +195,14 @@ def _allocate(is_zeroed: bool, context: Any, builder: Any, signature: Any, value
         cgutils.memset(builder, data, size, 0)
     data = builder.bitcast(data, element.as_pointer())
     return _array(context, builder, kind, (owner, cgutils.voidptr_t(None)), data, shape, strides)
+
+
+def _view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = context.get_value_type(signature.return_type)
+    fields = cgutils.unpack_tuple(builder, values[0])
+    fields[DATA] = builder.bitcast(fields[DATA], kind.elements[DATA])
+    view = _struct(builder, kind, *fields)
+    return impl_ret_borrowed(context, builder, signature.return_type, view)
 
 
 def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -64,6 +64,7 @@ class _Context(cpu.CPUContext):
         _catch_up(_host)
 
     def get_function(self, function: Any, signature: Any, _firstcall: bool = True) -> Any:
+        signature = signature.as_function()
         if emit := shortcuts.find(getattr(function, "typing_key", function), signature.args):
             return lambda builder, values, loc=None: emit(self, builder, signature, values)
         return super().get_function(function, signature, _firstcall)
