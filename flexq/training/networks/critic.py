@@ -34,13 +34,13 @@ def new_critic(spectra: Spectra, rng: np.random.Generator) -> Critic:
 
 
 def losses(critic: Critic, original: Spectra, coded: Spectra) -> tuple[Any, Any]:
-    """How much more real the originals seem than the coded audio, and the critic's own error."""
+    """How much more real each original seems than its coded audio, and the critic's own error."""
     lead = error = jnp.zeros(())
     real, fake = _patches(original), _patches(coded)
     for seconds, weights in critic.items():
         ours, theirs = _verdicts(weights, fake[seconds]), _verdicts(weights, real[seconds])
         heard = jax.nn.sigmoid(real[seconds][:, 1:].mean(axis=-1) - _HEARD)
-        lead += (heard * jax.nn.softplus(2 * (theirs - ours))).mean()
+        lead += (heard * jax.nn.softplus(2 * (theirs - ours))).mean(axis=(1, 2))
         error += (jnp.square(theirs - 1) + jnp.square(ours + 1)).mean() / 2
     return lead / len(critic), error / len(critic)
 

@@ -18,13 +18,16 @@ from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.training.networks import restoration_examples, texture_examples
+from flexq.training.networks.emphasis import emphasised
 from flexq.training.networks.excerpts import ExcerptSource
 
 EXCERPT_SECONDS = 2
 RESTORED_FRAMES, TEXTURED_SECONDS = 16, 0.512
 # The distance that a bit of detail is worth: at step 0, and times the bits of a packet. Each is
 # about what a bit buys in the values.
-_PRICE, _PACKET_PRICE = 0.018, 0.45
+_PRICE, _PACKET_PRICE = 0.012, 0.35
+# Texture's freedom falls from 1 to 0 between these steps in octaves, or these bits of a packet.
+_FREE_STEPS, _FREE_PACKETS = (-3.9, -1.9), (480, 960)
 _KEPT = 0.5  # share of coefficients that become examples; neighbours say much the same
 
 Scheme = TypeVar("Scheme", Ear, Waveform)
@@ -89,8 +92,8 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         ear.max_split, None if is_live else loudness.typical_steps()
     )
     spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
-    searched, restored, textured = [], [], []
-    for frames, gain, step, price in _units(ear, is_live, spectra, splits, rng):
+    searched, restored, textured, aim = [], [], [], None
+    for frames, gain, step, terms in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
         examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS[bool(ear.texture)]))
         quantized = tapped(ear, envelope=examples.envelope[-1]).quantize(analysis, step)
@@ -106,11 +109,15 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
             continue
         symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
         examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
+        if aim is None:
+            aim = emphasised(spectra, splits, part.model.rate, terms[1])
         length = _heard_frames(part)
+        wanted = analysis.offset.added_to(aim[frames] / np.float32(gain), splits[frames], -1)
         for first in range(0, len(values), length):  # each as a block, so that ends are learned too
             at = slice(first, first + length)
-            arrays = (block[0][at], block[1][at], block[2][at], texture_examples.block_of(grid, at))
-            textured.append(texture_examples.lay_out(ear.texture, *arrays, gain, price, rng))
+            arrays = (block[0][at], wanted[at], values[at], block[2][at])
+            own = texture_examples.block_of(grid, at)
+            textured.append(texture_examples.lay_out(ear.texture, *arrays, own, gain, terms, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
     _add_indices(examples, rows, indices, levels, rng)
 
@@ -134,23 +141,25 @@ def _heard_frames(part: Part) -> int:
 
 def _units(
     ear: Ear, is_live: bool, spectra: np.ndarray, splits: np.ndarray, rng: np.random.Generator
-) -> Iterator[tuple[slice, float, int, float]]:
-    """The frames that are coded together, with their gain, step and price of a bit of detail."""
+) -> Iterator[tuple[slice, float, int, tuple[float, float]]]:
+    """The frames that are coded together, with their gain, step, and terms for texture."""
     if not is_live:
         octaves = rng.normal(-2.3, 1.4) if ear.texture else rng.normal(-3.7, 1.2)
         octaves = octaves if rng.random() < 0.92 else rng.uniform(-11, 5 if ear.texture else 0)
-        price = _PRICE * 2 ** (0.92 * min(octaves, 2))
-        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE), price
+        price = _PRICE * 2 ** (0.85 * min(octaves, 2))
+        freedom = float(np.interp(octaves, _FREE_STEPS, (0, 1)))
+        yield slice(None), 1.0, round(octaves * STEPS_PER_OCTAVE), (price, freedom)
         return
     bits = (
         2 ** rng.normal(8.4, 0.5 if rng.random() < 0.9 else 1.2) * (ear.frame_length / 320) ** 0.5
     )
+    terms = _PACKET_PRICE / bits, float(np.interp(bits, _FREE_PACKETS, (1, 0)))
     for frame in range(len(spectra)):
         frames = slice(frame, frame + 1)
         gain = 2.0 ** cbr.gain_octave(spectra[None, frames])
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
         notch = round(notches.solve(analysis.energies, ear.edges, bits))
-        yield frames, gain, notches.NOTCH * notch, _PACKET_PRICE / bits
+        yield frames, gain, notches.NOTCH * notch, terms
 
 
 def _add_indices(

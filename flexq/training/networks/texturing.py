@@ -20,7 +20,8 @@ Networks = dict[str, mlp.Layers]
 """The networks "detail", "prior" and "mixer"."""
 
 _WAVEFORM_WEIGHT = 0.02  # keeps nonzero values near the original where the ear would not care
-_CRITIC_WEIGHT, _CRITIC_RATE, _CRITIC_MOMENTUM = 0.5, 1.5e-3, 0.7
+_CRITIC_WEIGHTS = (0.15, 0.45)  # with no freedom, and with all
+_CRITIC_RATE, _CRITIC_MOMENTUM = 1.5e-3, 0.7
 _RAMP = 300  # steps over which a new critic, or the price of new details, comes to count in full
 _SOFTER = 0.05  # added to a detail's scale where noise stands in for rounding
 
@@ -39,6 +40,7 @@ class Excerpts(NamedTuple):
     units: Any  # (excerpts, frames, BANDS)
     splits: Any  # (excerpts, frames)
     prices: Any  # (excerpts, frames): the distance that one bit of detail is worth
+    freedoms: Any  # (excerpts, frames): from 0 to 1, how far sounding real counts over being right
 
 
 class Shape(NamedTuple):
@@ -70,20 +72,23 @@ class TextureLoss:
         (spectra, _), pull_back = _forward(networks, batch, float(thrift), self._shape)
         order = row_order(batch.splits, spectra.shape[-1])
         original, coded = (_signals(x, order, batch.splits) for x in (batch.original, spectra))
-        value, slopes = self._distance_and_slopes(original, coded)
+        value, slopes = self._distance_and_slopes(original, coded, batch.freedoms.mean(axis=1))
         pairs = zip(np.array(slopes), batch.splits, strict=True)
         # The MLT is orthonormal, so the transpose of its inverse is the transform itself.
         pull = np.stack([mlt.transform(slope, order.shape[-1], splits) for slope, splits in pairs])
         return value, _backward(pull_back, np.take_along_axis(pull, order, -1))
 
-    def _distance_and_slopes(self, original: np.ndarray, coded: np.ndarray) -> tuple[Any, Any]:
+    def _distance_and_slopes(
+        self, original: np.ndarray, coded: np.ndarray, freedoms: np.ndarray
+    ) -> tuple[Any, Any]:
         if self._steps <= self._plain_steps:
             return _heard(original, coded, self._rate)
         if self._critic is None:
             spectra = hearing.spectra(original, self._rate, hearing.TEXTURE)
             weights = critic.new_critic(spectra, np.random.default_rng(0))
             self._critic = Learner(weights, momentum=_CRITIC_MOMENTUM)
-        weight = _CRITIC_WEIGHT * min((self._steps - self._plain_steps) / _RAMP, 1.0)
+        weight = np.interp(freedoms, (0, 1), _CRITIC_WEIGHTS).astype(np.float32)
+        weight *= min((self._steps - self._plain_steps) / _RAMP, 1.0)
         value, slopes, lesson = _judged(original, coded, self._critic.layers, weight, self._rate)
         self._critic.step(lesson, _CRITIC_RATE)
         return value, slopes
@@ -216,14 +221,14 @@ _heard = jax.jit(
 
 
 @partial(jax.jit, static_argnums=4)
-def _judged(original: Any, coded: Any, weights: critic.Critic, weight: float, rate: int) -> Any:
+def _judged(original: Any, coded: Any, weights: critic.Critic, weight: Any, rate: int) -> Any:
     """The distance, its slopes with the critic's verdict added, and the critic's own gradient."""
     wanted = hearing.spectra(original, rate, hearing.TEXTURE)
     found, pull_back = jax.vjp(lambda x: hearing.spectra(x, rate, hearing.TEXTURE), coded)
 
     def loss(found: hearing.Spectra) -> tuple[Any, Any]:
         distance = hearing.spectral_distance(wanted, found, rate, hearing.TEXTURE)
-        return distance + weight * critic.losses(weights, wanted, found)[0], distance
+        return distance + (weight * critic.losses(weights, wanted, found)[0]).mean(), distance
 
     slopes, distance = jax.grad(loss, has_aux=True)(found)
     lesson = jax.grad(lambda weights: critic.losses(weights, wanted, found)[1])(weights)
