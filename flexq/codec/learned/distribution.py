@@ -58,12 +58,18 @@ def describe(
 ) -> Distribution:
     """The distribution that the outputs give. `base` is a first guess at the log scale."""
     mean = total(clip(load(scratch, outputs), -MAX_GATE, MAX_GATE) * neighbours)
-    shape = np.uint64(outputs + WIDTH)
-    narrow = bound(2 * base + scratch[shape], NARROWEST, WIDEST)
-    wide = narrow + bound(scratch[shape + np.uint64(1)], 0, MAX_SPREAD)
-    weight = tables[np.uint64(scratch[shape + np.uint64(2)] + _LOGISTIC // 2)]
-    zero_edge = bound(UNIT // 2 + scratch[shape + np.uint64(3)], MIN_CELL, MAX_CELL)
-    one_edge = zero_edge + bound(UNIT + scratch[shape + np.uint64(4)], MIN_CELL, MAX_CELL)
+    scale = 2 * base + scratch[np.uint64(outputs + WIDTH)]
+    return mixture(tables, mean, scale, scratch[np.uint64(outputs + WIDTH + 1) :])
+
+
+@inline
+def mixture(tables: np.ndarray, mean: int, scale: int, shape: np.ndarray) -> Distribution:
+    """The distribution with a log2 `scale`, and the spread, weight and cells that `shape` holds."""
+    narrow = bound(scale, NARROWEST, WIDEST)
+    wide = narrow + bound(shape[0], 0, MAX_SPREAD)
+    weight = tables[np.uint64(shape[1] + _LOGISTIC // 2)]
+    zero_edge = bound(UNIT // 2 + shape[2], MIN_CELL, MAX_CELL)
+    one_edge = zero_edge + bound(UNIT + shape[3], MIN_CELL, MAX_CELL)
     raw_bits = max((narrow >> 7) - 2, 0)  # under a wide scale, low bits are as good as uniform
     return (
         ((mean + UNIT // 2) >> 8) - ((1 << raw_bits) >> 1),
@@ -87,7 +93,7 @@ def centred(tables: np.ndarray, scale: int) -> Distribution:
 
 
 @inline
-def _below(tables: np.ndarray, distribution: Distribution, cell: int) -> int:
+def below(tables: np.ndarray, distribution: Distribution, cell: int) -> int:
     """The count of all cells below `cell`."""
     origin, raw_bits, mean, zero_edge, one_edge, weight, narrow, narrow_shift, wide, wide_shift = (
         distribution
@@ -108,7 +114,7 @@ def _below(tables: np.ndarray, distribution: Distribution, cell: int) -> int:
 def cost(tables: np.ndarray, distribution: Distribution, index: int) -> float:
     """The bits of `index`, without those of an escape."""
     cell = bound((index - distribution[0]) >> distribution[1], -_REACH, _REACH)
-    count = _below(tables, distribution, cell + 1) - _below(tables, distribution, cell)
+    count = below(tables, distribution, cell + 1) - below(tables, distribution, cell)
     return rc.PRECISION + distribution[1] - math.log2(count)
 
 
@@ -116,15 +122,12 @@ def cost(tables: np.ndarray, distribution: Distribution, index: int) -> float:
 def put_index(
     coder: np.ndarray, tables: np.ndarray, distribution: Distribution, index: int
 ) -> None:
-    """Encode `index`: its cell, how far past the last cell it lies, and its raw bits."""
+    """Encode `index`: its cell, and then the rest."""
     offset, raw_bits = index - distribution[0], distribution[1]
     cell = bound(offset >> raw_bits, -_REACH, _REACH)
-    start = _below(tables, distribution, cell)
-    rc.put(coder, start, _below(tables, distribution, cell + 1) - start)
-    if abs(cell) == _REACH:
-        rc.put_gamma(coder, abs(offset >> raw_bits) - _REACH)
-    if raw_bits:
-        rc.put_bits(coder, offset, raw_bits)
+    start = below(tables, distribution, cell)
+    rc.put(coder, start, below(tables, distribution, cell + 1) - start)
+    put_rest(coder, offset, _REACH, raw_bits)
 
 
 @inline
@@ -169,34 +172,31 @@ def put_deferred(
 def get_index(coder: np.ndarray, tables: np.ndarray, distribution: Distribution) -> int:
     """The inverse of `put_index`. It walks outwards from the mean, where the mass is."""
     point, cell = rc.peek(coder), 0
-    start, end = _below(tables, distribution, cell), _below(tables, distribution, cell + 1)
+    start, end = below(tables, distribution, cell), below(tables, distribution, cell + 1)
     while point < start:
         cell -= 1
-        start, end = _below(tables, distribution, cell), start
+        start, end = below(tables, distribution, cell), start
     while point >= end:
         cell += 1
-        start, end = end, _below(tables, distribution, cell + 1)
+        start, end = end, below(tables, distribution, cell + 1)
     rc.take(coder, start, end - start)
-    if abs(cell) == _REACH:
-        beyond = min(rc.get_gamma(coder), 4 * MAX_INDEX)
-        cell += beyond if cell > 0 else -beyond
-    raw_bits = distribution[1]
-    offset = (cell << raw_bits) + (rc.get_bits(coder, raw_bits) if raw_bits else 0)
-    return bound(distribution[0] + offset, -MAX_INDEX, MAX_INDEX)
+    return get_rest(coder, distribution[0], cell, _REACH, distribution[1])
 
 
 @inline
-def note(
-    example: np.ndarray, scratch: np.ndarray, neighbours: Lanes, base: int, index: int, net: int
-) -> None:
-    """Fill a training example: inputs, neighbours, base, index and the network's set."""
-    inputs = len(example) - WIDTH - 3
-    for at in range(inputs):
-        example[at] = scratch[at]
-    store(example, inputs, neighbours)
-    example[-3], example[-2], example[-1] = base, bound(index, -32767, 32767), net
+def put_rest(coder: np.ndarray, offset: int, reach: int, raw_bits: int) -> None:
+    """Encode what its cell leaves open of an index: how far past `reach` it is, and raw bits."""
+    if abs(offset >> raw_bits) >= reach:
+        rc.put_gamma(coder, abs(offset >> raw_bits) - reach)
+    if raw_bits:
+        rc.put_bits(coder, offset, raw_bits)
 
 
-def example_length(inputs: int) -> int:
-    """The length of a training example of a network with this many inputs."""
-    return inputs + WIDTH + 3
+@inline
+def get_rest(coder: np.ndarray, origin: int, cell: int, reach: int, raw_bits: int) -> int:
+    """The inverse of `put_rest`: the index."""
+    if abs(cell) == reach:
+        beyond = min(rc.get_gamma(coder), 4 * MAX_INDEX)
+        cell += beyond if cell > 0 else -beyond
+    offset = (cell << raw_bits) + (rc.get_bits(coder, raw_bits) if raw_bits else 0)
+    return bound(origin + offset, -MAX_INDEX, MAX_INDEX)

@@ -13,9 +13,9 @@ from numba import int64
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned import pitch
 from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import WIDTH, clip, load, replace, splat
+from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, replace, splat, store
 from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
-from flexq.jit import kernel
+from flexq.jit import inline, kernel
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
 """The last sixteen inputs describe the pitch, if the model has that stage."""
@@ -28,7 +28,7 @@ _LANE = np.arange(WIDTH, dtype=np.int32)
 
 
 class Envelope(NamedTuple):
-    """This stage of a model. `examples` has a row for each band of each frame."""
+    """This stage of a model. `examples` has a row for each band: inputs, neighbours and index."""
 
     edges: np.ndarray
     network: np.ndarray
@@ -155,7 +155,7 @@ def find(
                         index, least = other, price
                 dist.keep(symbols[frame * bands + band], odds, index - guess)
             if len(examples):
-                dist.note(examples[frame * bands + band], scratch, neighbours, 0, index - guess, 0)
+                _note(examples[frame * bands + band], scratch, neighbours, index - guess)
             indices[frame, band] = now[at] = index
             drift += index - guess - (drift >> 2) if frame else 0
 
@@ -165,3 +165,12 @@ def find(
             usual[at] = usual[at] + ((fine - usual[at]) >> 2) if frame else fine
             lowest[at] = min(lowest[at] + 1, (lowest[at] + fine + 1) >> 1) if frame else fine
     return indices, symbols
+
+
+@inline
+def _note(example: np.ndarray, scratch: np.ndarray, neighbours: Lanes, index: int) -> None:
+    inputs = len(example) - WIDTH - 1
+    for at in range(inputs):
+        example[at] = scratch[at]
+    store(example, inputs, neighbours)
+    example[-1] = index

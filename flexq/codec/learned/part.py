@@ -4,17 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from flexq.codec.learned import (
-    context,
-    envelope,
-    pitch,
-    pitch_search,
-    restoration,
-    shaping,
-    trellis,
-)
-from flexq.codec.learned.distribution import read_tables
-from flexq.codec.learned.integer.network import read_network
+from flexq.codec.learned import envelope, pitch, pitch_search, restoration, shaping, trellis
+from flexq.codec.learned.context import Context, counts, grouped, single
+from flexq.codec.learned.distribution import MAX_GATE, read_tables
+from flexq.codec.learned.integer.lanes import WIDTH
+from flexq.codec.learned.integer.network import MAX_ACTIVATION, aligned, read_network
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.texture.stage import Texture, read_texture
 from flexq.codec.model.file import Model
@@ -60,10 +54,29 @@ class Part:
         self.rates = model.array(f"{name}.rates", np.float32, (trellis.LEVELS, 16), 0, 32)
         states = model.integer(f"{name}.states", 0, max(trellis.STATES))
         model.require(states in trellis.STATES, f"'{name}.states' is not a size of trellis")
-        networks = read_network(model, f"{name}.context", context.INPUTS, self.max_split + 1)
-        self.context = context.Context(self.frame_length, states, networks, self.tables)
-        self.context_inputs = model.arrays[f"{name}.context.weights0"].shape[2]
+        self.context = self._read_context(states)
         self.ultrasound_bin = 2 * ULTRASOUND_HZ * self.frame_length // rate
+
+    def _read_context(self, states: int) -> Context:
+        model, name, sets = self.model, self.name, self.max_split + 1
+        if self.generation == 1:
+            model.require("pitch" not in self.stages, "its generation has no pitch")
+            networks = read_network(model, f"{name}.context", single.INPUTS, sets)
+            return single.Single(self.frame_length, states, networks, self.tables)
+        networks = read_network(
+            model, f"{name}.context", [grouped.INPUTS], grouped.USUAL_SET + sets
+        )
+        size = (len(counts.KINDS), counts.KNOTS, counts.SHAPE)
+        shapes = model.array(f"{name}.shapes", np.int16, size, -MAX_ACTIVATION, MAX_ACTIVATION)
+        harmonics = np.empty((0, WIDTH), np.int16)
+        if "pitch" in self.stages:
+            size = (pitch.DISTANCES, WIDTH)
+            harmonics = model.array(f"{name}.harmonics", np.int16, size, -MAX_GATE, MAX_GATE)
+        table = aligned(counts.tabulate(self.tables, shapes.copy()))
+        small, large = model.array(f"{name}.groups", np.int64, (2,), 0, MAX_ACTIVATION).tolist()
+        return grouped.Grouped(
+            self.frame_length, states, networks, table, harmonics.copy(), small, large
+        )
 
     @cached_property
     def edges(self) -> np.ndarray:

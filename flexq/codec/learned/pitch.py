@@ -7,6 +7,7 @@ code, which is its place in the model's table. Code 0 and period 0 mean that a f
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
@@ -24,11 +25,19 @@ _MAX_CODES = 512
 _GLIDE = 8  # a smaller change of code is expected to go on at half its speed
 _QUARTER = 1 << 30  # phases count in 1/2**32 of a turn, so that an int32 wraps them
 
-# The first three lanes turn with the harmonics, and the next eight with the distance to one.
-_WITH_HARMONICS = np.array([1, 1, 2] + [0] * 13, np.int32)
-_WITH_DISTANCE = np.array([0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4] + [0] * 5, np.int32)
-_COSINES = np.array([1, 0, 1] + [1, 0] * 4 + [0] * 5, np.int32) * _QUARTER
+DISTANCES = 96
+"""Distances to the nearest harmonic count in sixteenths of a bin, up to three bins each way."""
+
+# The first five lanes turn with the harmonics, and the next six with the distance to one.
+_WITH_HARMONICS = np.array([1] * 5 + [0] * 11, np.int32)
+_HALF_BINS = np.array([-3, -1, 1, 3] + [0] * 12, np.int32)
+_WITH_DISTANCE = np.array([0] * 5 + [1, 1, 2, 2, 4, 4] + [0] * 5, np.int32)
+_COSINES = np.array([1, 1, 1, 1, 0] + [1, 0] * 3 + [0] * 5, np.int32) * _QUARTER
 _FADES = np.minimum(_WITH_DISTANCE, 1)
+
+Voice = tuple[int, int, int, int, int]
+"""A frame's period, its mean with the one before, the harmonics' distance in 1/256 bins, how fast
+they glide, and how clearly a row shows them."""
 
 
 class Pitch(NamedTuple):
@@ -93,28 +102,58 @@ def ripple(period: int, split: int, places: Lanes) -> Lanes:
 
 
 @inline
-def context_inputs(period: int, before: int, split: int, place: int) -> Lanes:
-    """Where a row's bin lies among the harmonics, for a `period` that follows one of `before`.
+def clarity(period: int, split: int) -> int:
+    """ONE where a row's bins tell the harmonics apart, and 0 where they are too wide for that."""
+    return bound((ONE << 18) // (3 * period << split) - ONE, 0, ONE)
 
-    A steady harmonic turns by half a cycle a row for each bin of its frequency. So the distance to
-    it also says how the rows before predict this one.
-    """
+
+@inline
+def voice_of(periods: np.ndarray, frame: int, split: int) -> Voice:
+    """What the context model needs of a frame's pitch. Without one, it is all 0."""
+    period = int64(periods[frame]) if len(periods) else 0
+    if not period:
+        return 0, 0, 0, 0, 0
+    before = periods[frame - 1] if frame else 0
     mean = (period + before) >> 1 if are_close(period, before) else period
-    middle = (2 * place + 1) << split  # in half bins of an unsplit frame
-    harmonic = (middle * period + (1 << 17)) >> 18
-    distance = ((middle << 7) - (harmonic << 25) // mean) >> split  # in 1/256 of the row's bins
-    phases = load(_WITH_HARMONICS, 0) * (middle * period << 14) + load(_COSINES, 0)
-    waves = sine(phases + load(_WITH_DISTANCE, 0) * (distance << 22))
-    fade = min(8 * harmonic + (max(abs(distance) - 512, 0) >> 1), 256)
-    drift = place * 4096 * (period - mean) // period >> 5
+    glide = 4096 * (period - mean) // period
+    return period, mean, (1 << 25) // mean, glide, clarity(period, split)
+
+
+@inline
+def _distance(voice: Voice, middle: int) -> int:
+    """From the nearest harmonic to the place `middle` half bins up, in 1/256 bins.
+
+    A steady harmonic turns by half a cycle a row for each bin of its frequency. So this distance
+    also says how the rows before predict this one.
+    """
+    turn = ((middle * voice[1] >> 2) + (1 << 15) & (1 << 16) - 1) - (1 << 15)
+    return turn * voice[2] >> 16
+
+
+@inline
+def distance_class(voice: Voice, place: int) -> int:
+    """The same for a bin of an unsplit frame, from 0 to DISTANCES - 1."""
+    return bound((_distance(voice, 2 * place + 1) >> 4) + DISTANCES // 2, 0, DISTANCES - 1)
+
+
+@inline
+def context_inputs(voice: Voice, split: int, middle: int) -> Lanes:
+    """Where the bins around `middle`, in half bins of the row, lie among the harmonics."""
+    period, mean, _, glide, clear = voice
+    harmonic = ((middle << split) * mean + (1 << 17)) >> 18
+    distance = _distance(voice, middle << split) >> split
+    places = load(_WITH_HARMONICS, 0) * middle + load(_HALF_BINS, 0)
+    phases = places * (period << (14 + split)) + load(_WITH_DISTANCE, 0) * (distance << 22)
+    kept = 256 - min(8 * harmonic + (max(abs(distance) - 512, 0) >> 1), 256)
+    heights = load(_WITH_HARMONICS, 0) * (2 * clear) + load(_FADES, 0) * kept
     others = (
         ONE,
         period_input(period) + ONE * split,
-        min(abs(distance), 1024) >> 2,
-        bound(drift, -2 * ONE, 2 * ONE),
+        bound(distance >> 2, -2 * ONE, 2 * ONE),
+        bound(middle * glide >> 6, -2 * ONE, 2 * ONE),
         log(1 + harmonic),
     )
-    return replace((waves * (splat(256) - load(_FADES, 0) * fade)) >> 8, WIDTH - 5, others)
+    return replace((sine(phases + load(_COSINES, 0)) * heights) >> 8, WIDTH - 5, others)
 
 
 @inline

@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter
 from flexq.training.networks.texturing import row_order
 
 _FORMANT_HZ, _SLOPE_HZ = 95, 440  # the smoothing that leaves formants, and that which removes them
-_SHARPENING = 0.055  # the exponent of the formants' energy
-_BACKGROUND_DB, _QUIETEST, _ABOVE = 1.8, 15, 8.0  # within this factor of a percentile of the energy
+_SHARPENING = 0.08  # the exponent of the formants' energy
+_BACKGROUND_DB, _QUIETEST, _ABOVE = 2.6, 15, 8.0  # within this factor of a percentile of the energy
 
 
 def emphasised(spectra: np.ndarray, splits: np.ndarray, rate: int, share: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Training examples, gathered by running the real schemes on excerpts at random rates."""
 
 import copy
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,8 +10,9 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.control.loudness import Loudness
-from flexq.codec.learned import context, envelope, pitch, trellis
-from flexq.codec.learned.distribution import example_length
+from flexq.codec.learned import envelope, pitch, trellis
+from flexq.codec.learned.context import grouped
+from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
 from flexq.codec.modes import cbr, notches
 from flexq.codec.modes.ear import Ear
@@ -28,7 +30,6 @@ RESTORED_FRAMES, TEXTURED_SECONDS = 16, 0.512
 _PRICE, _PACKET_PRICE = 0.012, 0.35
 # Texture's freedom falls from 1 to 0 between these steps in octaves, or these bits of a packet.
 _FREE_STEPS, _FREE_PACKETS = (-3.9, -1.9), (480, 960)
-_KEPT = 0.5  # share of coefficients that become examples; neighbours say much the same
 
 Scheme = TypeVar("Scheme", Ear, Waveform)
 
@@ -80,9 +81,9 @@ def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Gen
     spectra, splits = span.transform(part.max_split, np.full((1, span.frames), 2 * noise))
     step, scheme = round(STEPS_PER_OCTAVE * np.log2(2.5 * noise)), Waveform(part)
     quantized = scheme.quantize(scheme.analyse(spectra[0], splits), step)
-    rows = _blank(len(quantized.indices), part.context_inputs)
+    rows = blank_groups(quantized.indices)
     tapped(scheme, context=rows).write(rc.encoder(0), quantized)
-    _add_indices(examples, rows, quantized.indices, quantized.local_levels, rng)
+    _add_indices(examples, used(rows), quantized.indices, quantized.local_levels)
 
 
 def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
@@ -95,11 +96,12 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
     searched, restored, textured, aim = [], [], [], None
     for frames, gain, step, terms in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
-        examples.envelope.append(_blank(analysis.measured.size, envelope.INPUTS[bool(ear.texture)]))
+        columns = envelope.INPUTS[bool(ear.texture)] + WIDTH + 1
+        examples.envelope.append(np.empty((analysis.measured.size, columns), np.int16))
         quantized = tapped(ear, envelope=examples.envelope[-1]).quantize(analysis, step)
-        rows, grid = _blank(len(quantized.indices), part.context_inputs), quantized.grid
+        rows, grid = blank_groups(quantized.indices), quantized.grid
         values = tapped(ear, context=rows).write_frames(rc.encoder(0), quantized)
-        searched.append((rows, quantized.indices, quantized.local_levels))
+        searched.append((used(rows), quantized.indices, quantized.local_levels))
         block = (analysis.spectra, values, analysis.splits)
         if ear.restoration.lowest < ear.frame_length:
             restored.append(
@@ -119,7 +121,7 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
             own = texture_examples.block_of(grid, at)
             textured.append(texture_examples.lay_out(ear.texture, *arrays, own, gain, terms, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
-    _add_indices(examples, rows, indices, levels, rng)
+    _add_indices(examples, rows, indices, levels)
 
     examples.restoration += _cut(restored, RESTORED_FRAMES)
     examples.texture += _cut(textured, _heard_frames(part))
@@ -163,14 +165,11 @@ def _units(
 
 
 def _add_indices(
-    examples: Examples,
-    rows: np.ndarray,
-    indices: np.ndarray,
-    levels: np.ndarray,
-    rng: np.random.Generator,
+    examples: Examples, rows: np.ndarray, indices: np.ndarray, levels: np.ndarray
 ) -> None:
-    examples.context.append(rows[(rng.random(len(rows)) < _KEPT) & (np.abs(indices) < 32767)])
-    odd = rows[:, context.ODD_INPUT] > 0
+    examples.context.append(rows[np.abs(rows[:, grouped.INDEX : grouped.QUANTIZER]).max(1) < 32767])
+    quantizers = rows[:, grouped.QUANTIZER : grouped.SIZE]
+    odd = quantizers[quantizers > 0] == 2
     cells = (levels.astype(int) * 2 + odd) * 64 + np.minimum(np.abs(indices), 63)
     examples.counts += np.bincount(cells, minlength=examples.counts.size).reshape(
         examples.counts.shape
@@ -196,5 +195,11 @@ def pitch_tables(counts: np.ndarray) -> np.ndarray:
     return (np.rint(shares * (rc.TOTAL - size)) + np.arange(size + 1)).astype(np.int32)
 
 
-def _blank(count: int, inputs: int) -> np.ndarray:
-    return np.empty((count, example_length(inputs)), np.int16)
+def blank_groups(indices: np.ndarray) -> np.ndarray:
+    """Room for the context model's examples of these indices."""
+    return np.zeros((len(indices), grouped.SET + 1), np.int16)
+
+
+def used(rows: np.ndarray) -> np.ndarray:
+    """Those of the `blank_groups` that were filled."""
+    return rows[: bisect_left(rows[:, grouped.QUANTIZER], True, key=lambda fact: fact == 0)]

@@ -1,6 +1,5 @@
 """The code length of examples: the differentiable twin of `codec.learned.distribution`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -14,14 +13,19 @@ from flexq.training.networks import mlp
 _LEAST = 2.0**-24
 
 
-def bits(layers: mlp.Layers, examples: Any, chosen: int = 0) -> Any:
-    """The bits of each example (n, length), as `distribution.note` lays them out."""
-    inputs, neighbours = examples[:, : -WIDTH - 3], examples[:, -WIDTH - 3 : -3]
-    base, index = examples[:, -3].astype(jnp.float32), examples[:, -2].astype(jnp.float32)
-    outputs = mlp.forward(layers, inputs, chosen)
-    mean = (jnp.clip(outputs[:, :WIDTH], -dist.MAX_GATE, dist.MAX_GATE) * neighbours).sum(axis=1)
-    scale, spread, weight, zero, one = outputs[:, WIDTH : WIDTH + 5].T
-    narrow = clip(2 * base + scale, dist.NARROWEST, dist.WIDEST)
+def envelope_bits(layers: mlp.Layers, examples: Any) -> Any:
+    """The bits of each of the envelope's examples (n, length)."""
+    outputs = mlp.forward(layers, examples[:, : -WIDTH - 1])
+    gates = jnp.clip(outputs[:, :WIDTH], -dist.MAX_GATE, dist.MAX_GATE)
+    mean = (gates * examples[:, -WIDTH - 1 : -1]).sum(axis=1)
+    index = examples[:, -1].astype(jnp.float32)
+    return bits(index, mean, outputs[:, WIDTH], outputs[:, WIDTH + 1 : WIDTH + 5])
+
+
+def bits(index: Any, mean: Any, scale: Any, shape: Any) -> Any:
+    """The bits of indices under `distribution.mixture`. `shape` has a last axis of four."""
+    spread, weight, zero, one = jnp.moveaxis(shape, -1, 0)
+    narrow = clip(scale, dist.NARROWEST, dist.WIDEST)
     wide = narrow + clip(spread, 0, dist.MAX_SPREAD)
     zero_edge = clip(dist.UNIT / 2 + zero, dist.MIN_CELL, dist.MAX_CELL)
     one_edge = zero_edge + clip(dist.UNIT + one, dist.MIN_CELL, dist.MAX_CELL)
@@ -43,10 +47,9 @@ def bits(layers: mlp.Layers, examples: Any, chosen: int = 0) -> Any:
 
 @jax.jit
 @jax.value_and_grad
-def loss_and_slopes(layers: mlp.Layers, batches: Sequence[Any]) -> Any:
-    """The mean bits over one batch of examples for each set, and its gradient."""
-    total = sum(bits(layers, batch, chosen).sum() for chosen, batch in enumerate(batches))
-    return total / sum(len(batch) for batch in batches)
+def loss_and_slopes(layers: mlp.Layers, batch: Any) -> Any:
+    """The mean bits of a batch of the envelope's examples, and its gradient."""
+    return envelope_bits(layers, batch).mean()
 
 
 @jax.custom_vjp

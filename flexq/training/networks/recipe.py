@@ -10,8 +10,8 @@ from flexq.codec.learned.distribution import make_tables
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM, frame_length
 from flexq.codec.learned.shaping import Shaping
-from flexq.codec.model.file import FLAT, RESTORED, TEXTURED
-from flexq.training.networks import mlp
+from flexq.codec.model.file import FLAT, NEWEST_GENERATION, RESTORED, TEXTURED
+from flexq.training.networks import grouping, mlp
 from flexq.training.networks.examples import pitch_tables, trellis_rates
 from flexq.training.networks.sizes import new_networks
 
@@ -30,6 +30,7 @@ class Design:
     seconds: float  # of a frame
     max_split: int
     stages: tuple[str, ...]
+    groups: tuple[int, int]  # the context's `small` and `large`; lower saves bits and costs time
     shaping: Shaping | None = None  # its tilt is (n, 2): hertz, and octaves added to the step there
 
 
@@ -73,14 +74,14 @@ def recipe_for(content: str, rate: int) -> Recipe:
     """The recipe of a model for "speech" or "music" at `rate` Hz."""
     if content == "music":
         return {
-            EAR: Design(0.024, 2, RESTORED, _MUSIC),
-            WAVEFORM: Design(0.04, 3, FLAT),
-            PACKET: Design(0.02, 2, RESTORED, _MUSIC_PACKETS),
+            EAR: Design(0.024, 2, RESTORED, (24, 120), _MUSIC),
+            WAVEFORM: Design(0.04, 3, FLAT, (24, 90)),
+            PACKET: Design(0.02, 2, RESTORED, (24, 140), _MUSIC_PACKETS),
         }
     return {
-        EAR: Design(0.016, 2, TEXTURED, _SPEECH if rate <= 16_000 else _FULL_BAND),
-        WAVEFORM: Design(0.02, 2, FLAT),
-        PACKET: Design(0.02, 2, TEXTURED, _PACKETS),
+        EAR: Design(0.016, 2, TEXTURED, (24, 100), _SPEECH if rate <= 16_000 else _FULL_BAND),
+        WAVEFORM: Design(0.02, 2, FLAT, (24, 90)),
+        PACKET: Design(0.02, 2, TEXTURED, (24, 120), _PACKETS),
     }
 
 
@@ -88,8 +89,7 @@ def initial_arrays(
     recipe: Recipe, rate: int, start: Mapping[str, np.ndarray], rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """A model's arrays for audio at `rate` Hz, with the networks of `start` or else random ones."""
-    is_textured = any(design.stages == TEXTURED for design in recipe.values())
-    arrays = make_tables() | {"generation": np.array(1 + is_textured)}
+    arrays = make_tables() | {"generation": np.array(NEWEST_GENERATION)}
     for part, design in recipe.items():
         frame, max_split = round(design.seconds * rate), design.max_split
         while (frame_length(frame) >> max_split) % restoration.GROUP:
@@ -105,6 +105,9 @@ def initial_arrays(
             arrays |= _bands(part, design.shaping, seconds, max_split)
         if design.stages == TEXTURED:
             arrays |= _pitch(part, seconds, start)
+        arrays[f"{part}.groups"] = np.array(design.groups, np.int64)
+        for table, blank in grouping.new_tables(design.stages == TEXTURED, rng).items():
+            arrays[f"{part}.{table}"] = start.get(f"{part}.{table}", blank)
         for network, layers in new_networks(part, design.stages, max_split, rng).items():
             name = f"{part}.{network}"
             if f"{name}.layers" in start:

@@ -22,8 +22,8 @@ from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
 from flexq.training.dictionary import Progress
-from flexq.training.networks import likelihood, mlp, restoring, texturing
-from flexq.training.networks.examples import Examples, gather, pitch_tables, trellis_rates
+from flexq.training.networks import grouping, likelihood, mlp, restoring, texturing
+from flexq.training.networks.examples import gather, pitch_tables, trellis_rates
 from flexq.training.networks.excerpts import ExcerptSource
 from flexq.training.networks.learner import Learner, LossAndSlopes
 from flexq.training.networks.recipe import initial_arrays, recipe_for
@@ -33,8 +33,8 @@ ROUND_SAMPLES = 2_500_000
 ADAPTING_ROUNDS = 30  # for each part
 _ADAPTING_VARIETY = 0.2
 _TEXTURE = ("detail", "prior", "mixer")  # which learn together
-_NETWORKS = ("context", "envelope", "restoration", *_TEXTURE)
-_BATCH = 1024
+_NETWORKS = ("envelope", "restoration", *_TEXTURE)
+_BATCH = 512
 _RESTORED, _TEXTURED = (40_000, 1), (100_000, 2)  # samples in a batch, and passes over a round
 _PITCH_MEMORY = 5000  # frames that a round's count stands for in later rounds
 
@@ -124,6 +124,7 @@ def learn_part(
     names = [name for name in _NETWORKS if f"{part}.{name}.layers" in arrays]
     layers = {name: mlp.from_arrays(f"{part}.{name}", arrays) for name in names}
     learners = {name: Learner(layers.pop(name)) for name in names if name not in _TEXTURE}
+    context = Learner(grouping.from_arrays(part, arrays))
     texture, texture_loss = Learner(layers), None
     restoration_loss = partial(restoring.loss_and_slopes, rate=source.rate)
     for done in rounds:
@@ -131,10 +132,15 @@ def learn_part(
         so_far = Part(Model.from_arrays(source.rate, arrays), part, source.rate)
         examples = gather(so_far, source, ROUND_SAMPLES, rng)
         rate = pace.peak_rate * (0.02 + min(1, 1.5 * (1 - (done + 1) / rounds.stop)))
-        report = {}
+        batches = _groups(np.concatenate(examples.context), so_far.max_split, rng)
+        report = {"context": context.learn(grouping.loss_and_slopes, batches, rate)}
+        arrays |= grouping.to_arrays(part, context.layers)
         for name, learner in learners.items():
-            if name != "restoration":
-                batches = _batches(examples, name, so_far.max_split, rng)
+            if name == "envelope":
+                rows = rng.permutation(np.concatenate(examples.envelope))
+                batches = iter(
+                    rows[: len(rows) // _BATCH * _BATCH].reshape(-1, _BATCH, rows.shape[1])
+                )
                 report[name] = learner.learn(likelihood.loss_and_slopes, batches, rate)
             elif examples.restoration:
                 batches = _excerpts(examples.restoration, *_RESTORED, rng)
@@ -172,14 +178,13 @@ def _excerpts(
             yield type(pieces[0])(*map(np.stack, arrays))
 
 
-def _batches(
-    examples: Examples, name: str, max_split: int, rng: np.random.Generator
-) -> Iterator[Any]:
-    rows = np.concatenate(getattr(examples, name))
-    sizes = [_BATCH // 2] if name == "envelope" else [_BATCH] + [_BATCH // 4] * max_split
-    # A split that this audio never uses learns from the others' examples.
-    members = [np.flatnonzero(rows[:, -1] == split) for split in range(len(sizes))]
-    members = [rng.permutation(own if len(own) >= _BATCH else len(rows)) for own in members]
+def _groups(rows: np.ndarray, max_split: int, rng: np.random.Generator) -> Iterator[Any]:
+    """One pass over the context model's examples, with a batch for each set."""
+    sizes = [_BATCH // share for share in (2, 4, 8, 2, *[8] * max_split)]
+    members = [np.flatnonzero(rows[:, -1] == chosen) for chosen in range(len(sizes))]
+    # A set that this audio never uses gets a blank example, which teaches it nothing.
+    members = [rng.permutation(own) if len(own) else np.array([len(rows)]) for own in members]
+    rows = np.pad(rows, ((0, 1), (0, 0)))
     for at in range(len(rows) // sum(sizes)):
         yield [
             rows[own.take(np.arange(at * size, (at + 1) * size), mode="wrap")]

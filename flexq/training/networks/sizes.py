@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from flexq.codec.learned import context, envelope, restoration
+from flexq.codec.learned import envelope, restoration
+from flexq.codec.learned.context import grouped
 from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.integer.network import OUTPUTS
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM
@@ -34,13 +35,14 @@ def new_networks(
 ) -> dict[str, mlp.Layers]:
     """Random networks for a part with these stages, by name."""
     if part == WAVEFORM:
-        return {"context": _entropy_model((max(context.INPUTS), 128, 64), max_split + 1, rng)}
+        return {"context": _context_model((64, 32), max_split, rng)}
     has_pitch = "pitch" in stages
     networks = {
-        "context": _entropy_model((context.INPUTS[has_pitch], 32), max_split + 1, rng),
-        "envelope": _entropy_model((envelope.INPUTS[has_pitch], 64, 32), 1, rng),
-        "restoration": mlp.new_layers((restoration.INPUTS, 64, 32, OUTPUTS), 1, rng),
+        "context": _context_model((32,), max_split, rng),
+        "envelope": mlp.new_layers((envelope.INPUTS[has_pitch], 64, 32, OUTPUTS), 1, rng),
+        "restoration": mlp.new_layers((restoration.INPUTS, 32, OUTPUTS), 1, rng),
     }
+    networks["envelope"][-1][1][:, WIDTH : WIDTH + 2] = -1.5, 1.0  # two different scales
     if "texture" not in stages:
         return networks
     networks["detail"] = mlp.new_convolution(_DETAIL[part], 1.5, rng)
@@ -52,7 +54,11 @@ def new_networks(
     return networks
 
 
-def _entropy_model(widths: tuple[int, ...], sets: int, rng: np.random.Generator) -> mlp.Layers:
-    layers = mlp.new_layers((*widths, OUTPUTS), sets, rng)
-    layers[-1][1][:, WIDTH : WIDTH + 2] = -1.5, 1.0  # two different scales
+def _context_model(widths: tuple[int, ...], max_split: int, rng: np.random.Generator) -> mlp.Layers:
+    layers = mlp.new_layers(
+        (grouped.INPUTS, *widths, OUTPUTS), grouped.USUAL_SET + max_split + 1, rng
+    )
+    biases = layers[-1][1]
+    biases[:, WIDTH : WIDTH + grouped.USUAL], biases[:, grouped.HARMONIC :] = -1.5, 0.1
+    biases[grouped.QUIET_SET : grouped.USUAL_SET] = -2.5 * (np.arange(OUTPUTS) < grouped.QUIET)
     return layers

@@ -76,7 +76,8 @@ def replace(_: Any, lanes: Any, first: Any, values: Any) -> Any:
 
 def shuffler(order: Iterable[int]) -> Any:
     """A function of (a, b) whose lane i is lane `order[i]` of a and b laid end to end."""
-    return operation(LANES, 2)(lambda builder, a, b: shuffle(builder, a, b, order))
+    lanes = list(order)
+    return operation(LANES, 2)(lambda builder, a, b: shuffle(builder, a, b, lanes))
 
 
 @operation(LANES, 2)
@@ -123,6 +124,20 @@ def emit_head(builder: Any, lanes: Any, count: Any) -> Any:
 
 
 head = operation(LANES, 2)(emit_head)
+
+
+@operation(types.int64, 3, [2 * WIDTH])
+def count_up_to(builder: Any, data: Any, at: Any, limit: Any) -> Any:
+    """`count_up_to(array, at, limit)`: how many of the 32 int16s from `at` on are at most that."""
+    kind = ir.VectorType(_I16, 2 * WIDTH)
+    single = builder.insert_element(kind(None), builder.trunc(limit, _I16), _I32(0))
+    limits = shuffle(builder, single, single, [0] * 2 * WIDTH)
+    above = builder.icmp_signed(
+        ">", builder.load(pointer(builder, data, at, kind), align=2), limits
+    )
+    return builder.sub(
+        _I64(2 * WIDTH), builder.zext(builder.ctpop(builder.bitcast(above, _I32)), _I64)
+    )
 
 
 @operation(LANES, 2)

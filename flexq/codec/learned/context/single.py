@@ -1,9 +1,4 @@
-"""The context model: a network gives each coefficient's distribution from those before it.
-
-Coefficients go row by row and bin by bin. Values are in their own band's steps, and magnitudes
-are log(1 + |value|) at 64 to the octave, taken relative to a local base so that the network sees
-the same inputs at any precision.
-"""
+"""The first generation's context model: its network runs for every coefficient."""
 
 from typing import NamedTuple
 
@@ -11,8 +6,8 @@ import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned import pitch
-from flexq.codec.learned.integer.fixed_point import OCTAVE, antilog, bound, log
+from flexq.codec.learned.context.history import promised
+from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
 from flexq.codec.learned.integer.lanes import (
     WIDTH,
     clip,
@@ -23,16 +18,15 @@ from flexq.codec.learned.integer.lanes import (
     splat,
     store,
 )
-from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
+from flexq.codec.learned.integer.network import ONE, SCRATCH, evaluate, feed
 from flexq.codec.learned.neighbourhood import PAD, change, resample
 from flexq.codec.learned.shaping import UNCODED, Grid
 from flexq.codec.learned.trellis import next_state, point
 from flexq.jit import kernel
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
-"""A network may do without the last sixteen inputs. With a pitch stage, they describe the pitch."""
+"""A network may do without the last sixteen inputs."""
 
-ODD_INPUT = 4 * WIDTH + 11  # the input that says which quantizer is in use
 _CORRELATED = 127  # values are clipped to this before they are correlated
 
 _push = shuffler([*range(1, WIDTH), WIDTH])
@@ -42,14 +36,13 @@ _ten_and_six = shuffler([*range(10), *range(WIDTH + 10, 2 * WIDTH)])
 _ALTERNATING = np.array([1] * WIDTH + [-1] * 5 + [1] * 11, np.int32)
 
 
-class Context(NamedTuple):
-    """This stage of a model. `examples` has a row for each index."""
+class Single(NamedTuple):
+    """This stage of a model."""
 
     frame_length: int
     states: int  # of the trellis
     networks: np.ndarray  # one for each split
     tables: np.ndarray
-    examples: np.ndarray = NO_EXAMPLES
 
 
 @kernel
@@ -60,11 +53,11 @@ def code(
     splits: np.ndarray,
     edges: np.ndarray,
     grid: Grid,
-    stage: Context,
+    stage: Single,
 ) -> np.ndarray:
-    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k)."""
-    k, states, networks, tables, examples = stage
-    levels, steps, ratios, _, _, periods = grid
+    """See `context.code`."""
+    k, states, networks, tables = stage
+    levels, steps, ratios = grid.levels, grid.steps, grid.ratios
     frames, bands = ratios.shape
     values = np.zeros((frames, k), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
@@ -81,8 +74,6 @@ def code(
     for frame in range(frames):
         split = int64(splits[frame])
         network = networks[split]
-        period = int64(periods[frame]) if len(periods) else 0
-        period_before = int64(periods[frame - 1]) if period and frame else 0
         if length != k >> split:
             for past in range(1, 4):
                 resample(history[past], length, k >> split)
@@ -90,8 +81,7 @@ def code(
                 sizes[at] = signed[at] = last[at] = older[at] = 0
             length, depth, comb = k >> split, 0, zero
         for band in range(bands):
-            ratio = max(ratios[frame, band], -2 * OCTAVE)
-            energy_left[band] = (edges[band + 1] - edges[band]) * antilog(2 * ratio + 4 * OCTAVE)
+            ratio, energy_left[band] = ratios[frame, band], promised(grid, edges, frame, band)
             if frame == 0:
                 for at in range(PAD + (edges[band] >> split), PAD + (edges[band + 1] >> split)):
                     last_sizes[at] = older_sizes[at] = usual_sizes[at] = max(ratio, 0)
@@ -151,14 +141,7 @@ def code(
                     feed(scratch, 3, (comb * ripples) >> 10)
                     feed(scratch, 4, replace(earlier - base, 10, bin_inputs))
                     feed(scratch, 5, replace(band_lanes, 12, (trend - base,)))
-                    if period:
-                        feed(scratch, 6, pitch.context_inputs(period, period_before, split, place))
-                    else:
-                        feed(
-                            scratch,
-                            6,
-                            zero if len(periods) else load(usual_sizes, two_below - 5) - base,
-                        )
+                    feed(scratch, 6, load(usual_sizes, two_below - 5) - base)
                     outputs = evaluate(network, scratch, count & 1)
                     if decoding:
                         odds = dist.describe(tables, scratch, outputs, neighbours, base)
@@ -172,8 +155,6 @@ def code(
                                 coder, tables, queue, indices[count + 1 - queued : count + 1]
                             )
                             queued = 0
-                    if len(examples):
-                        dist.note(examples[count], scratch, neighbours, base, index, split)
                     count += 1
                     value = point(state, index)
                     state = next_state(states, state, index)

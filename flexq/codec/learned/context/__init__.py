@@ -1,0 +1,41 @@
+"""The context model: a network gives each coefficient's distribution from those before it.
+
+Coefficients go row by row and bin by bin. Values are in their own band's steps, and magnitudes
+are log(1 + |value|) at 64 to the octave, taken relative to a local base so that the network sees
+the same inputs at any precision.
+
+The first generation of models runs its network for every coefficient (`single`). The second runs
+it once for four (`grouped`), and looks their probabilities up in a table (`counts`).
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from flexq.codec.learned.context import grouped, single
+from flexq.codec.learned.shaping import Grid
+
+Context = single.Single | grouped.Grouped
+
+_KERNELS = {single.Single: single.code, grouped.Grouped: grouped.code}
+
+
+def code(
+    coder: np.ndarray,
+    decoding: bool,
+    indices: np.ndarray,
+    splits: np.ndarray,
+    edges: np.ndarray,
+    grid: Grid,
+    stage: Context,
+) -> np.ndarray:
+    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k)."""
+    return _KERNELS[type(stage)](coder, decoding, indices, splits, edges, grid, stage)
+
+
+@overload(code)
+def _code_in_kernels(*arguments: Any) -> Any:
+    """A kernel that calls `code` compiles only the form that its model has."""
+    chosen = _KERNELS[arguments[-1].instance_class]
+    return lambda *arguments: chosen(*arguments)
