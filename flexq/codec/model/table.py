@@ -30,12 +30,13 @@ class BuiltIn(NamedTuple):
 
 
 BUILT_IN = (
-    BuiltIn("speech8-v2", "dd96a17ee2f7", _NETWORKS, "speech", _NARROW),
-    BuiltIn("speech16-v2", "6cec19c6e4da", _NETWORKS, "speech", _WIDE),
-    BuiltIn("speech48-v2", "005aa51f4f2c", _NETWORKS, "speech", _FULL),
+    BuiltIn("speech8-v2", "4131fb1a07f4", _NETWORKS, "speech", _NARROW),
+    BuiltIn("speech16-v2", "e510213a33d8", _NETWORKS, "speech", _WIDE),
+    BuiltIn("speech48-v2", "6d7edf4913c7", _NETWORKS, "speech", _FULL),
+    BuiltIn("music48-v2", "d9c3c81452a2", _NETWORKS, "music", _FULL),
     BuiltIn("speech16", "eceb68d34be1", _NETWORKS, "speech", RETIRED),
     BuiltIn("speech48", "1c20a0b10c88", _NETWORKS, "speech", RETIRED),
-    BuiltIn("music48", "3c079db5592b", _NETWORKS, "music", _FULL),
+    BuiltIn("music48", "3c079db5592b", _NETWORKS, "music", RETIRED),
     BuiltIn("speech8-ce", "ec8a341c3f48", ("ce",), "speech", _NARROW),
     BuiltIn("speech16-ce", "9c15ff7bf8f4", ("ce",), "speech", _WIDE),
     BuiltIn("speech48-ce", "c34660528b12", ("ce",), "speech", _FULL),

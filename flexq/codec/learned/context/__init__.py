@@ -34,7 +34,7 @@ def code(
     return _KERNELS[type(stage)](coder, decoding, indices, splits, edges, grid, stage)
 
 
-@overload(code)
+@overload(code, strict=False)
 def _code_in_kernels(*arguments: Any) -> Any:
     """A kernel that calls `code` compiles only the form that its model has."""
     chosen = _KERNELS[arguments[-1].instance_class]

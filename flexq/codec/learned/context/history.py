@@ -71,7 +71,7 @@ def start_frame(known: History, frame: int, splits: np.ndarray, grid: Grid) -> N
         low, high = PAD + (edges[band] >> split), PAD + (edges[band + 1] >> split)
         ratio = max(grid.ratios[frame, band], -4 * OCTAVE)
         known.energy[band] = promised(grid, edges, frame, band)
-        for at in range(low, high, WIDTH):  # the next band overwrites the spill
+        for at in range(low, high + 8, WIDTH):  # the next band overwrites the spill
             store(rows[RATIOS], at, splat(ratio))
             store(rows[BANDS], at, splat(band))
         for at in range(low, low if frame else high):
