@@ -14,6 +14,7 @@ import numpy as np
 import flexq
 from benchmarks import clips, markdown
 from benchmarks.judges import JUDGES
+from flexq.codec.learned.context import grouped
 from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.shaping import Shaping
 from flexq.codec.learned.texture.layout import BANDS, CELLS
@@ -35,12 +36,13 @@ def no_splits(arrays: Arrays, part: str) -> None:
     arrays[f"{part}.max_split"][...] = 0
     for name, array in arrays.items():
         if name.startswith(f"{part}.context.") and array.ndim:
-            arrays[name] = array[:1]
+            arrays[name] = array[: grouped.USUAL_SET + 1]
 
 
 def no_mean(arrays: Arrays, part: str) -> None:
     for array in _last_layer(arrays, f"{part}.context"):
-        array[:, :WIDTH] = 0
+        for chosen in grouped.SINGLE_SET, *range(grouped.USUAL_SET, len(array)):
+            array[chosen, :WIDTH] = array[chosen, grouped.HARMONIC :] = 0
 
 
 def no_search(arrays: Arrays, part: str) -> None:

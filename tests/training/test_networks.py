@@ -9,14 +9,14 @@ from signals import RATE, sweep
 
 import flexq
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import envelope, restoration
-from flexq.codec.learned.distribution import example_length
+from flexq.codec.learned import context, envelope, restoration
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.modes.ear import Ear
 from flexq.codec.transform import mlt
 from flexq.training.networks import (
     examples,
+    grouping,
     likelihood,
     mlp,
     restoration_examples,
@@ -24,31 +24,35 @@ from flexq.training.networks import (
     schedule,
 )
 
-MODEL = built_in("speech16")
 SAMPLES = Path(__file__).parents[2] / "samples"
 
 
-def test_the_trained_networks_and_the_exact_ones_agree(speech):
-    part = MODEL.cached(Part, EAR, RATE)
+@pytest.mark.parametrize("name", ["speech16-v2", "music48-v2"])
+def test_the_trained_networks_and_the_exact_ones_agree(speech, name):
+    model = built_in(name)
+    part = model.cached(Part, EAR, RATE)
     ear = Ear(part)
-    splits = np.random.default_rng(0).integers(0, 3, 128).astype(np.int8)
-    signal = speech[: 128 * ear.frame_length] / speech.std()
+    splits = np.random.default_rng(0).integers(0, 3, 96).astype(np.int8)
+    signal = speech[: 96 * ear.frame_length] / speech.std()
     block = ear.analyse_frames(mlt.transform(signal, ear.frame_length, splits), splits)
 
     encoder = rc.encoder(0)
-    rows = np.empty((block.measured.size, example_length(envelope.INPUTS[0])), np.int16)
+    rows = np.empty((block.measured.size, envelope.INPUTS[bool(ear.pitch)] + 17), np.int16)
     quantized = examples.tapped(ear, envelope=rows).quantize(block, -1000)
     grid = quantized.grid
     envelope.write(encoder, quantized.symbols, part.tables)
-    bits = likelihood.bits(mlp.from_arrays("ear.envelope", MODEL.arrays), rows).sum()
+    bits = likelihood.envelope_bits(mlp.from_arrays("ear.envelope", model.arrays), rows).sum()
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
 
-    encoder, envelope_bits = rc.encoder(0), rc.bits_used(encoder)
-    rows = np.empty((len(quantized.indices), example_length(part.context_inputs)), np.int16)
-    values = examples.tapped(ear, context=rows).write_frames(encoder, quantized)
-    layers = mlp.from_arrays("ear.context", MODEL.arrays)
-    bits = sum(likelihood.bits(layers, rows[rows[:, -1] == s], s).sum() for s in range(3))
-    assert bits == pytest.approx(rc.bits_used(encoder) - envelope_bits, rel=0.005)
+    encoder, rows = rc.encoder(0), examples.blank_groups(quantized.indices)
+    stage = ear.context._replace(examples=rows)
+    values = context.code(encoder, False, quantized.indices, splits, ear.edges, grid, stage)
+    rows, weights = examples.used(rows), grouping.from_arrays("ear", model.arrays)
+    assert set(rows[:, -1]) == set(range(6))
+    bits = sum(grouping.bits(weights, rows[rows[:, -1] == s], s).sum() for s in range(6))
+    assert bits == pytest.approx(rc.bits_used(encoder), rel=0.01)
+    if ear.restorer is None:
+        return
 
     exact = restoration.restore(values, splits, ear.edges, grid, ear.restoration)
     arrays = (block.spectra, values, splits, grid)
@@ -56,7 +60,7 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech):
     whole = restoration_examples.lay_out(ear.restoration, ear.edges, *arrays, 1.0, rng)
     whole = whole._replace(signs=np.where(exact < 0, -1, 1))
     batch = restoring.Excerpts(*(array[None] for array in whole))
-    twin = restoring.restore(mlp.from_arrays("ear.restoration", MODEL.arrays), batch)[0]
+    twin = restoring.restore(mlp.from_arrays("ear.restoration", model.arrays), batch)[0]
     assert np.sum((twin - exact) ** 2) < 0.01 * np.sum((exact - values * whole.steps) ** 2)
 
 

@@ -13,7 +13,7 @@ from flexq.codec.learned import chain, estimate
 from flexq.codec.learned.chain import Analysis, Chain, Quantized
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
-from flexq.codec.learned.part import Part
+from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.restoration import Restoration
 from flexq.codec.modes.interface import MOST_BITS
@@ -21,6 +21,9 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""
+
+SHARPENING = {EAR: (-1050.0, -600.0, 0.06), PACKET: (-1400.0, -900.0, 0.06)}
+"""The step from which formants are sharpened, that at which they are in full, and the exponent."""
 
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
 _SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
@@ -39,7 +42,7 @@ class Ear:
         self.context, self.restoration = part.context, part.restoration
         self.texture = part.texture if "texture" in part.stages else None
         self.pitch = part.pitch if self.texture else None
-        self._part, self._frugal = part, frugal
+        self._part, self._frugal, self.sharpening = part, frugal, SHARPENING[part.name]
         if keep_ultrasound:
             is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
             self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
@@ -48,7 +51,7 @@ class Ear:
     def chain(self) -> Chain:
         """The stages, as kernels take them."""
         stages = self.pitch, self.envelope, self.shaping, self._part.rates, BIT_WEIGHT
-        return Chain(*stages, self.context, self.texture, self._frugal)
+        return Chain(*stages, self.context, self.texture, self._frugal, self.sharpening)
 
     @property
     def search(self) -> PitchSearch | None:

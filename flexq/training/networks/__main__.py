@@ -22,38 +22,36 @@ class Job(NamedTuple):
     """How a built-in model is trained."""
 
     rate: int
-    parents: dict[str, str]  # the built-in model that each part starts from
-    rounds: dict[str, int]  # a part without any stays as its parent has it
+    parent: str  # the built-in model that it starts from
+    rounds: dict[str, int]  # a part without any stays as the parent has it
     variety: float  # the share of excerpts that are altered
     pace: Pace
 
 
-def _parents(heard: str, waveform: str) -> dict[str, str]:
-    return {EAR: heard, PACKET: heard, WAVEFORM: waveform}
-
-
 _JOBS = {
     "speech16-v2": Job(
-        16_000, _parents("speech16", "speech16"), {EAR: 310, PACKET: 100}, 0.3, Pace(3e-3, 2000)
+        16_000, "speech16", {EAR: 870, WAVEFORM: 90, PACKET: 180}, 0.45, Pace(3e-3, 2000)
     ),
-    "speech8-v2": Job(
-        8000, _parents("speech16-v2", "speech16"), {EAR: 30, PACKET: 5}, 0.3, Pace(1e-3)
-    ),
+    "speech8-v2": Job(8000, "speech16-v2", {EAR: 30, PACKET: 6}, 0.3, Pace(1e-3)),
     "speech48-v2": Job(
         48_000,
-        _parents("speech16-v2", "speech48"),
-        {EAR: 60, PACKET: 20},
+        "speech16-v2",
+        {EAR: 60, WAVEFORM: 25, PACKET: 20},
         0.6,
-        Pace(1.5e-3, keeps_texture=True),
+        Pace(2e-3, keeps_texture=True),
     ),
-    "music48": Job(
-        48_000,
-        _parents("speech16", "speech16"),
-        {EAR: 70, WAVEFORM: 35, PACKET: 25},
-        0.7,
-        Pace(2.5e-3),
-    ),
+    "music48-v2": Job(48_000, "music48", {EAR: 100, WAVEFORM: 70, PACKET: 40}, 0.6, Pace(4e-3)),
 }
+
+
+def _start(job: Job) -> dict[str, np.ndarray]:
+    """The parent's arrays that still fit. Two stages of the first generation do not."""
+    parent = built_in(job.parent)
+    outdated = (".context.", ".restoration.") if parent.generation == 1 else ()
+    start = {k: v for k, v in parent.arrays.items() if not any(name in k for name in outdated)}
+    if job.rate <= 16_000:  # restoration works above 8 kHz, which its own audio lacks
+        start |= {k: v for k, v in built_in("speech48-v2").arrays.items() if ".restoration." in k}
+    return start
 
 
 @click.command()
@@ -64,17 +62,8 @@ def main(name: str, corpus: str, output: Path) -> None:
     """Train the built-in model NAME on CORPUS and save it as OUTPUT."""
     job, (content,) = _JOBS[name], (row.content for row in BUILT_IN if row.name == name)
     source = ExcerptSource(Corpus(corpus, job.rate), job.variety, seed=0)
-    start = {
-        key: array
-        for part, parent in job.parents.items()
-        for key, array in built_in(parent).arrays.items()
-        if key.startswith(f"{part}.")
-    }
-    # Restoration works above 8 kHz, which only a model of the same rate has heard.
-    same_rate = built_in(job.parents[WAVEFORM]).arrays
-    start |= {key: array for key, array in same_rate.items() if ".restoration." in key}
     arrays = initial_arrays(
-        recipe_for(content, job.rate), job.rate, start, np.random.default_rng(0)
+        recipe_for(content, job.rate), job.rate, _start(job), np.random.default_rng(0)
     )
     checkpoint = output.with_name(output.name + ".checkpoint")
     with atomic_write(output) as file, tqdm(total=sum(job.rounds.values()), unit="round") as bar:

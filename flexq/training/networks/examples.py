@@ -20,7 +20,6 @@ from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.training.networks import restoration_examples, texture_examples
-from flexq.training.networks.emphasis import emphasised
 from flexq.training.networks.excerpts import ExcerptSource
 
 EXCERPT_SECONDS = 2
@@ -88,12 +87,13 @@ def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Gen
 
 def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
     ear, is_live = Ear(part), part.name == PACKET
+    ear.sharpening = (0.0, 1.0, 0.0)  # texture would learn to undo it
     loudness = Loudness(span.transform()[0])
     (spectra,), splits = span.transform(
         ear.max_split, None if is_live else loudness.typical_steps()
     )
     spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
-    searched, restored, textured, aim = [], [], [], None
+    searched, restored, textured = [], [], []
     for frames, gain, step, terms in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
         columns = envelope.INPUTS[bool(ear.texture)] + WIDTH + 1
@@ -111,13 +111,10 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
             continue
         symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
         examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
-        if aim is None:
-            aim = emphasised(spectra, splits, part.model.rate, terms[1])
         length = _heard_frames(part)
-        wanted = analysis.offset.added_to(aim[frames] / np.float32(gain), splits[frames], -1)
         for first in range(0, len(values), length):  # each as a block, so that ends are learned too
             at = slice(first, first + length)
-            arrays = (block[0][at], wanted[at], values[at], block[2][at])
+            arrays = (block[0][at], values[at], block[2][at])
             own = texture_examples.block_of(grid, at)
             textured.append(texture_examples.lay_out(ear.texture, *arrays, own, gain, terms, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))
@@ -197,7 +194,9 @@ def pitch_tables(counts: np.ndarray) -> np.ndarray:
 
 def blank_groups(indices: np.ndarray) -> np.ndarray:
     """Room for the context model's examples of these indices."""
-    return np.zeros((len(indices), grouped.SET + 1), np.int16)
+    rows = np.empty((len(indices), grouped.SET + 1), np.int16)
+    rows[:, grouped.QUANTIZER] = 0
+    return rows
 
 
 def used(rows: np.ndarray) -> np.ndarray:

@@ -182,7 +182,7 @@ def _code_bins(
     stage: Grouped,
     values: np.ndarray,
 ) -> tuple[tuple[int, int], int]:
-    """Code a group's indices. Returns the new progress, and the sum of each value times its mean."""
+    """Code a group's indices. Returns the new progress, and the sum of values times means."""
     state, count = progress
     first, step = (0, QUIET) if group.width == QUIET else (WIDTH, USUAL)
     scales, near, far = outputs[first:], outputs[first + step :], outputs[first + 2 * step :]
