@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from reference import groups, values
 from reference.container import read_stream
 from reference.decoder import decode
 from reference.model_file import find_model
@@ -84,13 +85,17 @@ def panned(rate, length, channels):
 
 
 CBR, CE, CR = {"mode": "cbr"}, {"mode": "ce"}, {"mode": "cr"}
-FULL_BAND = {"model": flexq.Model.built_in("speech48-v2")}
+FULL_BAND, MUSIC, OLD_SPEECH, OLD_MUSIC = (
+    {"model": flexq.Model.built_in(name)}
+    for name in ("speech48-v2", "music48-v2", "speech16", "music48")
+)
+SIZES, LARGE = {"groups of 1", "groups of 4", "groups of 8"}, {"raw bits", "escapes"}
 
 # Signal, rate, length, channels, options, and what the stream must contain to be of use.
 CASES = {
-    "ear": (music, 16000, 3000, 1, {"bitrate": 24}, {"ear"}),
+    "ear": (music, 16000, 3000, 1, {"bitrate": 24}, {"ear", "pitch", *SIZES}),
     "ear low rate": (music, 8000, 4000, 1, {"bitrate": 6}, {"ear"}),
-    "ear clicks": (clicks, 44100, 9000, 1, {"bitrate": 48}, {"ear", "splits"}),
+    "ear clicks": (clicks, 44100, 9000, 1, {"bitrate": 48}, {"ear", "splits", "unvoiced"}),
     "ear three channels": (clicks, 8000, 1200, 3, {"bitrate": 64}, {"ear", "splits"}),
     "ear offset": (offset, 16000, 2000, 1, {"bitrate": 32}, {"ear", "splits"}),
     "ear gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"ear"}),
@@ -99,17 +104,22 @@ CASES = {
     "ear uneven": (uneven, 2000, 20000, 1, {}, {"blocks", "background", "gains"}),
     "ear panned": (panned, 16000, 3000, 2, {"bitrate": 32}, {"angles"}),
     "ear empty bands": (clicks, 44100, 6000, 1, FULL_BAND | {"bitrate": 20}, {"ear", "splits"}),
+    "ear music": (clicks, 4000, 1600, 1, MUSIC | {"bitrate": 12}, {"ear", "splits", "no pitch"}),
+    "ear old": (clicks, 8000, 1600, 1, OLD_SPEECH | {"bitrate": 16}, {"generation 1", "splits"}),
     "ultrasound": (ultrasound, 96000, 4000, 1, {}, {"ultrasound"}),
-    "waveform": (music, 16000, 1500, 2, {"snr": 25}, {"waveform"}),
-    "waveform fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"waveform", "splits"}),
+    "waveform": (music, 16000, 1500, 2, {"snr": 25}, {"waveform", *SIZES}),
+    "waveform fine": (clicks, 16000, 2000, 1, {"snr": 90}, {"waveform", "splits", *LARGE}),
     "waveform offset": (offset, 44100, 4000, 1, {"snr": 20}, {"waveform", "splits"}),
     "waveform gap": (gap, 8000, 1000, 3, {"snr": 15}, {"waveform"}),
     "waveform blocks": (clicks, 1000, 2600, 1, {"snr": 30}, {"waveform", "blocks"}),
-    "cbr": (clicks, 16000, 3000, 1, CBR, {"splits"}),
+    "waveform music": (clicks, 2000, 1000, 1, MUSIC | {"snr": 50}, {"ragged rows"}),
+    "waveform old": (clicks, 8000, 1000, 1, OLD_MUSIC | {"snr": 60}, {"generation 1", "splits"}),
+    "cbr": (clicks, 16000, 3000, 1, CBR, {"splits", "pitch"}),
     "cbr stereo": (music, 44100, 2000, 2, CBR, set()),
     "cbr gap": (gap, 8000, 1200, 3, CBR, set()),
     "cbr fine": (offset, 8000, 800, 1, CBR | {"bitrate": 96}, set()),
     "cbr blocks": (music, 1000, 2600, 1, CBR | {"bitrate": 4}, {"blocks"}),
+    "cbr old": (music, 8000, 800, 1, CBR | OLD_SPEECH, {"generation 1"}),
     "ce": (clicks, 16000, 3000, 2, CE, set()),
     "ce gap": (gap, 44100, 4000, 3, CE | {"snr": 60}, set()),
     "ce blocks": (offset, 1000, 2600, 1, CE, {"blocks"}),
@@ -128,8 +138,39 @@ def decode_both(data):
     return samples, expected
 
 
+@pytest.fixture
+def tools(monkeypatch):
+    """Gains the names of what the reference meets as it reads values."""
+    met, read_group, look_up = set(), groups.GroupReader.read_group, groups.look_up
+    read_index = values.read_index
+
+    def note_group(reader, bins, size, *others):
+        met.add(f"groups of {size}")
+        met.add(
+            "pitch" if reader.T[reader.f] else "unvoiced" if reader.layout.periods else "no pitch"
+        )
+        if bins.stop == len(reader.v) and bins.stop % 4:
+            met.add("ragged rows")
+        return read_group(reader, bins, size, *others)
+
+    def note_index(decoder, part, mean, scale, odd):
+        first, index = len(decoder.symbols), look_up(decoder, part, mean, scale, odd)
+        if decoder.symbols[first] in (0, 30):
+            met.add("escapes")
+        if scale >= 128:
+            met.add("raw bits")
+        return index
+
+    monkeypatch.setattr(groups.GroupReader, "read_group", note_group)
+    monkeypatch.setattr(groups, "look_up", note_index)
+    monkeypatch.setattr(
+        values, "read_index", lambda *given: met.add("generation 1") or read_index(*given)
+    )
+    return met
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_same_audio(name, monkeypatch):
+def test_same_audio(name, monkeypatch, tools):
     signal, rate, length, channels, options, wanted = CASES[name]
     data = flexq.encode(signal(rate, length, channels), rate, **options)
     splits, read = [], PayloadReader.read
@@ -157,7 +198,7 @@ def test_same_audio(name, monkeypatch):
     }
     variants = {"ear": 0, "ultrasound": 2, "waveform": 7 + options.get("snr", 0)}
     found |= {name: header["variant"] == variant for name, variant in variants.items()}
-    assert all(found[feature] for feature in wanted), found
+    assert wanted <= tools | {feature for feature, is_found in found.items() if is_found}
 
 
 @pytest.mark.parametrize("options", [{}, {"snr": 20}, CBR, CE, CR], ids=str)

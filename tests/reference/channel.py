@@ -5,11 +5,12 @@ import struct
 
 import numpy as np
 from reference.envelope import read_envelope
+from reference.groups import GroupReader
 from reference.pitch import read_periods
 from reference.restoration import restore
 from reference.steps import envelope_resolution, flat_layout, shaped_layout
 from reference.texture import read_texture
-from reference.values import read_values
+from reference.values import ValueReader
 
 
 def read_shaped(decoder, part, splits, step):
@@ -38,6 +39,12 @@ def read_flat(decoder, part, splits, step):
     bandwidth = min(16 * decoder.bits((part.k // 16).bit_length()), part.k)
     values = read_values(decoder, part, flat_layout(splits, bandwidth))
     return np.array([np.ravel(rows) for rows in values]) * 2 ** (step / 256) + offset
+
+
+def read_values(decoder, part, layout):
+    """The values, indexed [frame][row][bin]."""
+    reader = (ValueReader if part.generation == 1 else GroupReader)(decoder, part, layout)
+    return [reader.read_frame(f) for f in range(len(layout.splits))]
 
 
 def read_offset(decoder, k, splits):

@@ -4,14 +4,27 @@ from reference.notation import clip, sign
 
 
 def read_index(decoder, part, o, neighbours, base):
-    mean = sum(clip(o[j], -511, 511) * neighbours[j] for j in range(16))
+    mean = predict(o, neighbours)
     narrow = clip(2 * base + o[16], -640, 3072)
-    wide = narrow + clip(o[17], 0, 448)
-    weight = part.logistic[o[18] + 2048] >> 12
-    zero = clip(128 + o[19], 16, 768)
-    one = zero + clip(256 + o[20], 16, 768)
     raw = max((narrow >> 7) - 2, 0)
     origin = ((mean + 128) >> 8) - (2**raw >> 1)
+    below = counter(part, mean, narrow, o[17:21], raw, origin)
+    cell = decoder.symbol_under(lambda symbol: below(symbol - 255), 511) - 255
+    if abs(cell) == 255:
+        cell += sign(cell) * min(decoder.gamma(), 2**26)
+    return clip(origin + cell * 2**raw + decoder.bits(raw), -(2**24), 2**24)
+
+
+def predict(gates, neighbours):
+    return sum(clip(gates[j], -511, 511) * neighbours[j] for j in range(16))
+
+
+def counter(part, mean, narrow, shape, raw, origin):
+    """The page's `below`, where `shape` is o[17 .. 20]."""
+    wide = narrow + clip(shape[0], 0, 448)
+    weight = part.logistic[shape[1] + 2048] >> 12
+    zero = clip(128 + shape[2], 16, 768)
+    one = zero + clip(256 + shape[3], 16, 768)
 
     def share(d, scale):
         x = (d * part.powers[scale & 127]) >> (16 + (scale >> 7))
@@ -28,7 +41,4 @@ def read_index(decoder, part, o, neighbours, base):
         d = (edge if n > 0 else -edge) - mean
         return ((weight * share(d, narrow) + (4096 - weight) * share(d, wide)) >> 12) + cell + 255
 
-    cell = decoder.symbol_under(lambda symbol: below(symbol - 255), 511) - 255
-    if abs(cell) == 255:
-        cell += sign(cell) * min(decoder.gamma(), 2**26)
-    return clip(origin + cell * 2**raw + decoder.bits(raw), -(2**24), 2**24)
+    return below

@@ -57,6 +57,10 @@ class Part:
         self.states = int(arrays[f"{name}.states"])
         self.logistic, self.powers = arrays["logistic"].tolist(), arrays["powers"].tolist()
         self.context = Network(arrays, f"{name}.context")
+        self.generation = int(arrays.get("generation", 1))
+        if self.generation > 1:
+            self.groups = arrays[f"{name}.groups"].tolist()
+            self.shapes = arrays[f"{name}.shapes"].tolist()
         if name != "waveform":
             edges = [edge for edge in arrays[f"{name}.bands"].tolist() if edge < self.k]
             self.bands = list(pairwise([*edges, self.k]))
@@ -67,11 +71,11 @@ class Part:
         if self.has_texture:
             self.periods = arrays[f"{name}.periods"].tolist()
             self.pitch = arrays[f"{name}.pitch"].tolist()
+            self.harmonics = arrays[f"{name}.harmonics"].tolist()
             self.prior = Network(arrays, f"{name}.prior")
             self.mixer = Convolution(arrays, f"{name}.mixer")
         if name != "waveform":
             self.restoration = Network(arrays, f"{name}.restoration")
-            self.generation = int(arrays.get("generation", 1))
 
     def keep_ultrasound(self, rate):
         """Change the tilt as variant 2 asks."""

@@ -1,6 +1,6 @@
 """Each frame's period and the inputs that follow: "The pitch" in docs/format-texture.md."""
 
-from reference.notation import clip, log
+from reference.notation import log
 
 
 def read_periods(decoder, part, frames):
@@ -40,23 +40,4 @@ def envelope_inputs(periods, f, bands, b):
         8 * (height(now) - height(before)) * close(now, before),
         8 * share,
         *[0] * 4,
-    ]
-
-
-def context_inputs(periods, f, s, i):
-    now, before = periods[f], periods[f - 1] if f else 0
-    if not now:
-        return [0] * 16
-    mean, middle = (now + before) >> 1 if close(now, before) else now, (2 * i + 1) << s
-    h = (middle * now + 2**17) >> 18
-    d = (128 * middle - h * 2**25 // mean) >> s
-    a, kept = middle * now * 2**14, 256 - min(8 * h + (max(abs(d) - 512, 0) >> 1), 256)
-    return [
-        *(sine(a + 2**30), sine(a), sine(2 * a + 2**30)),
-        *((sine(n * d * 2**22 + q) * kept) >> 8 for n in range(1, 5) for q in (2**30, 0)),
-        128,
-        height(now) + 128 * s,
-        min(abs(d), 1024) >> 2,
-        clip((4096 * i * (now - mean) // now) >> 5, -256, 256),
-        log(1 + h),
     ]

@@ -1,14 +1,13 @@
-"""A channel's quantized values: "The values" in docs/format-networks.md."""
+"""A channel's quantized values in generation 1: "The values" in docs/format-networks.md."""
 
 from reference.index import read_index
 from reference.notation import antilog, change, clip, log, resample, sign, span
-from reference.pitch import context_inputs
 
 
-def read_values(decoder, part, layout):
-    """The values, indexed [frame][row][bin]."""
-    reader = ValueReader(decoder, part, layout)
-    return [reader.read_frame(f) for f in range(len(layout.splits))]
+def step_trellis(part, state, q):
+    """The value that index `q` stands for, and the next state."""
+    h, odd = part.states // 2, state & 1
+    return 2 * q - odd * sign(q), (state >> 1) ^ ((h + 166 % h) * odd) ^ ((121 % h) * (q & 1))
 
 
 class ValueReader:
@@ -67,10 +66,7 @@ class ValueReader:
         ]
         o = self.part.context(self.inputs(f, row, b, i, base), self.layout.splits[f])
         q = read_index(self.decoder, self.part, o, neighbours, base)
-        value = 2 * q - (self.state & 1) * sign(q)
-        half = self.part.states // 2
-        odd_taps, parity_taps = half + 166 % half, 121 % half
-        self.state = (self.state >> 1) ^ (odd_taps * (self.state & 1)) ^ (parity_taps * (q & 1))
+        value, self.state = step_trellis(self.part, self.state, q)
         self.energy[b] -= 16 * min(abs(value), 2**20) ** 2
         self.remember(value, neighbours)
         return value
@@ -80,7 +76,6 @@ class ValueReader:
         bins, ratio, banded = layout.bins(f, b), layout.ratio(f, b), len(layout.bands) > 1
         left = log(bins.stop - i + (2**s - 1 - row) * len(bins))
         spare = (log(max(self.energy[b], 1)) - left - 256) >> 1
-        usual = [m - base for m in span(self.usual_m, i - 7, i + 8)]
         return [
             *[m - base for m in self.below_m + span(self.last_m, i - 7, i + 8)],
             *[x >> 2 for x in self.likeness],
@@ -102,7 +97,7 @@ class ValueReader:
             128 * (f == 0 and row == 0),
             self.trend - base,
             *[0] * 3,
-            *(context_inputs(layout.periods, f, s, i) if layout.periods else usual),
+            *[m - base for m in span(self.usual_m, i - 7, i + 8)],
         ]
 
     def remember(self, value, neighbours):
