@@ -74,7 +74,7 @@ def test_the_caller_may_reuse_its_buffer(speech):
 
 def test_the_model_follows_the_audio(speech):
     chord = sum(sweep(48000, 48000, pitch, pitch) for pitch in (220, 277, 330, 1320)) / 5
-    for samples, name in (soxr.resample(speech, RATE, 48000), "speech48-v2"), (chord, "music48"):
+    for samples, name in (soxr.resample(speech, RATE, 48000), "speech48-v2"), (chord, "music48-v2"):
         encoder = flexq.Encoder(48000, bitrate=24)
         encoder.push(samples)
         encoder.finish()

@@ -10,7 +10,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.learned.texture import mixing, stage
 from flexq.codec.model.choice import built_in
-from flexq.codec.modes.ear import Ear
+from flexq.codec.modes.ear import NO_SHARPENING, Ear
 from flexq.codec.transform import mlt
 from flexq.training.networks import mlp, texture_examples, texturing
 
@@ -21,6 +21,7 @@ make_noise = numba.njit(lambda noise, levels, frame: mixing.make_noise(noise, le
 @pytest.mark.parametrize(("part", "frames"), [(EAR, slice(20, 52)), (PACKET, slice(40, 41))])
 def test_the_twin_and_the_decoder_agree(speech, part, frames):
     ear, rng = Ear(MODEL.cached(Part, part, RATE)), np.random.default_rng(0)
+    ear.sharpening = NO_SHARPENING
     splits = rng.choice(np.int8([0, 0, 1, 2]), 64) * np.int8(part == EAR)
     spectra = mlt.transform(
         speech[: 64 * ear.frame_length] / speech.std(), ear.frame_length, splits
@@ -31,7 +32,9 @@ def test_the_twin_and_the_decoder_agree(speech, part, frames):
     assert grid.periods.any()
 
     values = ear.write_frames(rc.encoder(0), quantized)
-    excerpt = texture_examples.lay_out(ear.texture, spectra, values, splits, grid, 1.0, 0.0, rng)
+    excerpt = texture_examples.lay_out(
+        ear.texture, spectra, values, splits, grid, 1.0, (0.0, 0.0), rng
+    )
     for frame, noise in enumerate(excerpt.noise):
         make_noise(noise, grid.levels[frame], frame)
     batch = texturing.Excerpts(*(array[None] for array in excerpt))

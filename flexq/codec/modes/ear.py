@@ -25,6 +25,8 @@ BIT_WEIGHT = 0.22
 SHARPENING = {EAR: (-1050.0, -600.0, 0.06), PACKET: (-1400.0, -900.0, 0.06)}
 """The step from which formants are sharpened, that at which they are in full, and the exponent."""
 
+NO_SHARPENING = (0.0, 1.0, 0.0)
+
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
 _SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
 

@@ -15,7 +15,7 @@ from flexq.codec.learned.context import grouped
 from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
 from flexq.codec.modes import cbr, notches
-from flexq.codec.modes.ear import Ear
+from flexq.codec.modes.ear import NO_SHARPENING, Ear
 from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -87,7 +87,7 @@ def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Gen
 
 def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
     ear, is_live = Ear(part), part.name == PACKET
-    ear.sharpening = (0.0, 1.0, 0.0)  # texture would learn to undo it
+    ear.sharpening = NO_SHARPENING  # texture would learn to undo it
     loudness = Loudness(span.transform()[0])
     (spectra,), splits = span.transform(
         ear.max_split, None if is_live else loudness.typical_steps()
