@@ -75,12 +75,12 @@ def recipe_for(content: str, rate: int) -> Recipe:
     if content == "music":
         return {
             EAR: Design(0.024, 2, RESTORED, (24, 120), _MUSIC),
-            WAVEFORM: Design(0.04, 3, FLAT, (24, 90)),
+            WAVEFORM: Design(0.04, 3, FLAT, (24, 70)),
             PACKET: Design(0.02, 2, RESTORED, (24, 140), _MUSIC_PACKETS),
         }
     return {
         EAR: Design(0.016, 2, TEXTURED, (24, 100), _SPEECH if rate <= 16_000 else _FULL_BAND),
-        WAVEFORM: Design(0.02, 2, FLAT, (24, 90)),
+        WAVEFORM: Design(0.02, 2, FLAT, (24, 70)),
         PACKET: Design(0.02, 2, TEXTURED, (24, 120), _PACKETS),
     }
 

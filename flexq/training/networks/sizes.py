@@ -35,7 +35,7 @@ def new_networks(
 ) -> dict[str, mlp.Layers]:
     """Random networks for a part with these stages, by name."""
     if part == WAVEFORM:
-        return {"context": _context_model((64, 32), max_split, rng)}
+        return {"context": _context_model((96, 32), max_split, rng)}
     has_pitch = "pitch" in stages
     networks = {
         "context": _context_model((32,), max_split, rng),
