@@ -47,9 +47,10 @@ TAP_REACH = 2
 
 _STRIDES = {1: GROUP, 2: 8 * GROUP}  # by generation
 
-# Sixteen steps of the generator of noise, each as a factor and a term modulo 2**64.
-_FACTORS = np.cumprod(np.full(WIDTH, 6364136223846793005))
-_TERMS = 1442695040888963407 * np.cumsum(np.append(1, _FACTORS[:-1]))
+# Sixteen steps of the generator of noise, each as a factor and a term modulo 2**64. They are
+# unsigned, because numba lets the optimizer assume that signed numbers never overflow.
+_FACTORS = np.cumprod(np.full(WIDTH, 6364136223846793005, np.uint64))
+_TERMS = np.uint64(1442695040888963407) * np.cumsum(np.append(np.uint64(1), _FACTORS[:-1]))
 
 # Outputs lie in three rows, with four of each group in each. These give a bin its group's.
 _CONTROLS = 3
@@ -101,7 +102,7 @@ def restore(
         )
         for first in range(0, k, WIDTH):
             for at in range(WIDTH):
-                signs[np.uint64(first + at)] = (seed * _FACTORS[at] + _TERMS[at]) >> 63
+                signs[np.uint64(first + at)] = int64(seed * _FACTORS[at] + _TERMS[at]) >> 63
             seed = seed * _FACTORS[-1] + _TERMS[-1]
         for band in range(len(edges) - 1):
             level = grid.levels[frame, band]

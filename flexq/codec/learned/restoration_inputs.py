@@ -65,9 +65,9 @@ def new_sight(k: int, bands: int) -> Sight:
 @kernel
 def see_frame(
     sight: Sight, values: np.ndarray, frame: int, split: int, edges: np.ndarray, grid: Grid
-) -> tuple[int, int]:
+) -> tuple[np.uint64, int]:
     """Compare a frame's values with its envelope. Returns its seed, and how many are not 0."""
-    levels, seed, activity = grid.levels, frame, 0
+    levels, seed, activity = grid.levels, uint64(frame), 0
     for band in range(len(edges) - 1):
         low, high = edges[band] >> split, edges[band + 1] >> split
         width, level = edges[band + 1] - edges[band], levels[frame, band]
@@ -77,7 +77,8 @@ def see_frame(
             for at in range(start + low, start + high):
                 size = np.uint32(min(np.int32(abs(values[uint64(at)])), np.int32(1 << 20)))
                 energy, nonzero = energy + int64(size * size), nonzero + (size != 0)
-        seed, activity = seed * 1_000_003 + level - SILENT + energy, activity + nonzero
+        seed = seed * uint64(1_000_003) + uint64(level - SILENT + energy)
+        activity += nonzero
 
         ratio = level - grid.steps[frame, band]
         found = ((log(16 * energy + 1) - log(16 * width)) >> 1) - max(ratio, -LOUD)

@@ -128,7 +128,7 @@ def make_noise(noise: np.ndarray, levels: np.ndarray, frame: int) -> None:
     """Uniform between -1 and 1. The seed comes from the frame, so channels get different noise."""
     seed = frame
     for band in range(len(levels)):
-        seed = seed * 1_000_003 + levels[band] - SILENT
+        seed = (seed * 1_000_003 + levels[band] - SILENT) & 0xFFFFFFFF
     for at in range(0, len(noise), WIDTH):
         x = (load(LANE, 0) + (seed + at)) * 0x9E3779B1
         x = (x ^ (x >> 15 & 0x1FFFF)) * 0x85EBCA6B
