@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 
@@ -68,6 +69,20 @@ def test_code_of_another_numba_is_not_loaded(monkeypatch):
     run()
     monkeypatch.setattr(numba, "__version__", "0.0.1")
     assert not run()
+
+
+def test_a_kernel_without_its_source_runs_and_is_not_kept(folder, monkeypatch):
+    monkeypatch.setattr(double, "__code__", double.__code__.replace(co_filename="frozen.py"))
+    assert [run(), run()] == [False, False]
+    assert not folder.exists()
+
+
+def test_kernels_compile_where_a_host_program_has_turned_numba_off(monkeypatch):
+    def total(count):
+        return np.full(count, 3, np.uint16).sum()  # which numba compiles helpers for
+
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    assert jit.kernel(total)(4) == 12
 
 
 def test_an_edit_to_a_module_without_kernels_changes_the_fingerprint(tmp_path, monkeypatch):

@@ -1,12 +1,15 @@
 """Kernels give what Python gives, and free exactly what they allocate."""
 
+import gc
 import itertools
+from contextlib import contextmanager
 
 import numba
 import numpy as np
 import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
+import flexq
 from flexq.jit import inline, kernel
 
 AROUND = range(-7, 8)
@@ -131,21 +134,38 @@ def juggled(given, turns):
     return kept, older, np.zeros(1) if turns else old
 
 
+@contextmanager
+def freeing_all():
+    """Kernels must allocate something inside this, and free all of it."""
+    _nrt_python.memsys_enable_stats()
+    try:
+        before = rtsys.get_allocation_stats()
+        yield
+        after = rtsys.get_allocation_stats()
+    finally:
+        _nrt_python.memsys_disable_stats()
+    assert after.alloc - before.alloc == after.free - before.free > 0
+
+
 @pytest.mark.parametrize("turns", range(8))
 def test_arrays_live_as_long_as_their_views_and_no_longer(turns, monkeypatch):
     given = np.arange(4.0)
     juggled(given, 0)
     monkeypatch.setitem(globals(), "filled", filled.py_func)
-    _nrt_python.memsys_enable_stats()
-    try:
-        before = rtsys.get_allocation_stats()
-        found = juggled(given, turns)
-        np.testing.assert_equal(found, juggled.py_func(given, turns))
-        del found
-        after = rtsys.get_allocation_stats()
-    finally:
-        _nrt_python.memsys_disable_stats()
-    assert after.alloc - before.alloc == after.free - before.free > 0
+    with freeing_all():
+        np.testing.assert_equal(juggled(given, turns), juggled.py_func(given, turns))
+
+
+def test_coding_frees_all_that_its_kernels_allocate(speech):
+    def code():
+        stereo = np.stack([speech[8000:12000], speech[8100:12100]], axis=1)
+        for options in {}, {"snr": 20}, {"mode": "cbr"}:
+            flexq.decode(flexq.encode(stereo, 48000, **options))
+        gc.collect()
+
+    code()
+    with freeing_all():
+        code()
 
 
 def test_a_host_programs_functions_are_compiled_as_ever():

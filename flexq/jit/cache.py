@@ -21,6 +21,7 @@ from numba.core import serialize
 
 _PACKAGE = Path(__file__).parent.parent
 _DIGEST_BYTES = 32
+_NO_SOURCE = "sourceless_"
 
 
 def _fingerprint() -> str:
@@ -44,8 +45,11 @@ def name_for(function: Callable[..., Any], arguments: Any, codegen: Any) -> str:
     versions = (sys.version, numba.__version__, numpy.__version__)
     target = (codegen.magic_tuple(), numba.config.BOUNDSCHECK, int(numba.config.OPT))
     facts = repr((function.__module__, str(arguments), versions, target)).encode()
-    source = Path(function.__code__.co_filename).read_bytes()
-    return f"{function.__name__}_{hashlib.sha256(facts + source).hexdigest()[:16]}"
+    try:
+        source, mark = Path(function.__code__.co_filename).read_bytes(), ""
+    except OSError:  # as in a frozen program, where nothing would tell one version from the next
+        source, mark = b"", _NO_SOURCE
+    return f"{mark}{function.__name__}_{hashlib.sha256(facts + source).hexdigest()[:16]}"
 
 
 def load(name: str) -> Any:
@@ -59,7 +63,9 @@ def load(name: str) -> Any:
 
 
 def save(name: str, value: Any) -> None:
-    """Store `value` if the disk allows."""
+    """Store `value` if the disk allows, and its name covers its source."""
+    if name.startswith(_NO_SOURCE):
+        return
     partial = folder / f"{uuid.uuid4().hex}.part"
     with suppress(OSError):
         try:

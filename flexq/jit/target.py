@@ -8,7 +8,6 @@ from functools import cache, cached_property, partial
 from types import BuiltinFunctionType
 from typing import Any
 
-import numba
 from numba.core import codegen, cpu, dispatcher, registry, target_extension, types, typing
 from numba.core.targetconfig import ConfigStack
 from numba.extending import models, register_model
@@ -127,6 +126,11 @@ class Function(dispatcher.Dispatcher):
         )
 
 
+def _jit(**options: Any) -> Any:
+    """How numba compiles its own functions for us. Its `jit` would obey NUMBA_DISABLE_JIT."""
+    return partial(Function, targetoptions=options)
+
+
 target_extension.target_registry[NAME] = _Target
 target_extension.dispatcher_registry[_Target] = Function
-target_extension.jit_registry[_Target] = partial(numba.jit, _target=NAME)
+target_extension.jit_registry[_Target] = _jit
