@@ -54,6 +54,12 @@ def test_fixed_rate_size_depends_on_duration_alone(speech, mode):
     assert sizes.pop() * 8 * RATE / len(speech) == pytest.approx(24000, rel=0.02)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_snr_is_met_in_silence_and_floats_at_the_scale_of_int32(speech):
+    clip = np.append(np.zeros(3 * RATE, np.float32), speech) * np.float32(2**31)
+    assert snr(clip, round_trip(clip, mode="ce", snr=6)[1]) >= 6
+
+
 @settings(max_examples=30)
 @given(st.sampled_from(VARIABLE), st.floats(5, 70), st.booleans(), st.integers(0, 40))
 def test_snr_is_a_floor_on_the_written_audio(speech, mode, wanted, is_pcm, quieter_db):

@@ -19,6 +19,7 @@ LEAST_POWER = 0.4
 _LEEWAY = STEPS_PER_OCTAVE // 8  # how far a block's step may stray from the span's
 _TRUST = 0.002  # the share of the span that the model counts for, against what was measured
 _FLOOR, _DEAD_ZONE = np.float32(0.175), np.float32(0.29)  # fitted to the trellis's errors
+_NO_ERROR = 1e-100  # below any real energy, and large enough that no ratio to it overflows
 _UNIT = 1 << 24  # sums of integers are vectorised
 
 
@@ -64,7 +65,7 @@ class Steering:
     ) -> None:
         self._steps, self._blocks, self._size, self._spectra = steps, blocks, size, spectra
         starts = np.arange(0, spectra.shape[1], size)
-        self._expected, slopes = np.add.reduceat(expected, starts, axis=2) + 1e-300
+        self._expected, slopes = np.add.reduceat(expected, starts, axis=2) + _NO_ERROR
         self._powers = np.maximum(slopes / self._expected, LEAST_POWER)  # (channels, blocks)
         self._is_heard = expected[0].any(axis=1)
         self._real, self._modelled = np.zeros((2, *slopes.shape))
@@ -83,7 +84,7 @@ class Steering:
 
     def mend(self, channel: int, decibels: float) -> bool:
         """Raise a channel's error by so many dB through one block, if one can do that."""
-        errors = self._real[channel] + 1e-300
+        errors = self._real[channel] + _NO_ERROR
         ratios = np.maximum(1 + errors.sum() * (10 ** (decibels / 10) - 1) / errors, 1e-9)
         moves = np.rint(STEPS_PER_OCTAVE * np.log2(ratios) / self._powers[channel])
         strays = np.abs(self.chosen + moves - self.common)
@@ -113,6 +114,6 @@ class Steering:
         expected = self._expected[:, first:]
         totals = expected.sum(axis=1)
         powers = (expected * self._powers[:, first:]).sum(axis=1) / totals
-        octaves = (np.log2(np.maximum(allowed, 1e-300) / corrections) - np.log2(totals)) / powers
+        octaves = (np.log2(np.maximum(allowed, _NO_ERROR) / corrections) - np.log2(totals)) / powers
         least = octaves[self._is_heard].min(initial=2.0 * self._is_heard.any())
         return self._guess + round(STEPS_PER_OCTAVE * max(least, -2))
