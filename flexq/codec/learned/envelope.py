@@ -13,7 +13,7 @@ from numba import int64
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned import pitch
 from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, replace, splat, store
+from flexq.codec.learned.integer.lanes import LANE, WIDTH, Lanes, clip, load, replace, splat, store
 from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
 from flexq.jit import inline, kernel
 
@@ -24,7 +24,6 @@ MAX_INDEX = 511
 ERROR_BITS = 9.0  # the most that the search pays to remove a squared error of one index
 _PAD = WIDTH
 _SCALE = 32  # network units to an index
-_LANE = np.arange(WIDTH, dtype=np.int32)
 
 
 class Envelope(NamedTuple):
@@ -84,7 +83,7 @@ def find(
     symbols = np.empty((0 if decoding else frames * bands, dist.SYMBOL), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
     now, last, older, usual, lowest = np.zeros((5, bands + 2 * _PAD), np.int32)
-    lanes = load(_LANE, 0)
+    lanes = load(LANE, 0)
     for frame in range(frames):
         drift = 0
         for band in range(bands):

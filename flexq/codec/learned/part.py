@@ -70,8 +70,8 @@ class Part:
         shapes = model.array(f"{name}.shapes", np.int16, size, -MAX_ACTIVATION, MAX_ACTIVATION)
         harmonics = np.empty((0, WIDTH), np.int16)
         if "pitch" in self.stages:
-            size = (pitch.DISTANCES, WIDTH)
-            harmonics = model.array(f"{name}.harmonics", np.int16, size, -MAX_GATE, MAX_GATE)
+            gates = (pitch.DISTANCES, WIDTH)
+            harmonics = model.array(f"{name}.harmonics", np.int16, gates, -MAX_GATE, MAX_GATE)
         table = aligned(counts.tabulate(self.tables, shapes.copy()))
         small, large = model.array(f"{name}.groups", np.int64, (2,), 0, MAX_ACTIVATION).tolist()
         return grouped.Grouped(

@@ -22,6 +22,7 @@ _I32 = ir.IntType(32)
 _FLOATS, _BITS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_I32, WIDTH)
 _ROW = ir.VectorType(_I32, ROWS)
 _IN_ORDER = np.arange(ROWS) * ROWS
+_CROSSED = [*range(ROWS), *range(WIDTH + ROWS, 2 * WIDTH)]  # re a + i im b
 
 
 def twiddles(length: int) -> np.ndarray:
@@ -45,7 +46,7 @@ def _arithmetic(arity: int, emit: Any) -> Any:
 
 
 def _join(builder: Any, real: Any, imaginary: Any) -> Any:
-    return shuffle(builder, real, imaginary, [*range(ROWS), *range(WIDTH + ROWS, 2 * WIDTH)])
+    return shuffle(builder, real, imaginary, _CROSSED)
 
 
 def _add_turned(builder: Any, a: Any, b: Any) -> Any:
@@ -61,7 +62,7 @@ _minus_i = _arithmetic(2, lambda builder, a, b: _add_turned(builder, a, builder.
 _times = _arithmetic(  # a (cos + i sin)
     3, lambda builder, a, cos, sin: _add_turned(builder, builder.fmul(a, cos), builder.fmul(a, sin))
 )
-_crossed = shuffler([*range(ROWS), *range(WIDTH + ROWS, 2 * WIDTH)])  # re a + i im b
+_crossed = shuffler(_CROSSED)
 _crossed_back = _arithmetic(2, lambda builder, a, b: _join(builder, a, builder.fneg(b)))
 
 

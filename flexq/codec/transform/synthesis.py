@@ -28,7 +28,7 @@ class Segment(NamedTuple):
 
 
 def synthesize(spectra: np.ndarray, splits: np.ndarray, length: int, dc: np.ndarray) -> Segment:
-    """The inverse of `Span.transform` for one block, but for the lapping. It reuses `spectra`."""
+    """The inverse of `Span.transform` for a block, but for the lapping. It overwrites `spectra`."""
     if not (peaks.of_all(spectra) < _LARGEST and peaks.of_all(dc) < _LARGEST):
         raise StreamError("a block decodes to values that no encoder writes")
     mlt.cosine_in_place(spectra, splits)

@@ -30,7 +30,6 @@ from flexq.codec.learned.integer.network import (
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
 
-MAX_TAPS = 5
 MAX_WIDTH = 512
 
 ROWS = 4

@@ -41,7 +41,7 @@ def survey(values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout) -
     row = np.empty(width, np.float32)
     for frame in range(frames):
         split, period = int64(splits[frame]), int64(grid.periods[frame])
-        clarity = bound((ONE << 18) // (3 * period << split) - ONE, 0, ONE) if period else 0
+        clarity = pitch.clarity(period, split) if period else 0
         interleave(values[frame], split, row, width)
         for place in range(0, width, WIDTH):
             at = frame * (width + 2 * PAD) + PAD + place

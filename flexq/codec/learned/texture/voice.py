@@ -189,9 +189,8 @@ def _add_pulse(
     (x, y) is the swing of the `total` energy, turned so that its angle is 0 at a pulse.
     """
     swing = math.sqrt(np.float64(x) * x + np.float64(y) * y)
-    if (
-        swing - x
-    ) * cycle * cycle > 2 * math.pi * math.pi * swing:  # 1 - cos(a) is at most a**2 / 2
+    # Most ticks are too far from a pulse, which 1 - cos(a) <= a**2 / 2 shows without an arctangent.
+    if (swing - x) * cycle * cycle > 2 * math.pi * math.pi * swing:
         return
     ahead = math.atan2(y, x) * (cycle * (0.5 / math.pi))
     share = max(1 - abs(ahead) / min(cycle / 2, 1), 0)
