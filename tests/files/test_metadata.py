@@ -112,6 +112,13 @@ def test_text_in_a_code_page_keeps_its_bytes(from_file):
             assert info(INAM=GBK, IART=quoted) in decoded(carried)
 
 
+@pytest.mark.parametrize("format", [("ipod", "aac"), ("matroska", "flac"), ("wv", "wavpack")])
+def test_text_that_ffmpeg_finds_keeps_its_bytes(from_file, format):
+    stand_in = "?" * len(GBK)
+    data = muxed(*format, NOISE[:2000], tags={"title": stand_in}).replace(stand_in.encode(), GBK)
+    assert from_file(data)[1].metadata.tags["title"].data == GBK
+
+
 def test_info_and_id3_that_disagree_are_both_kept(from_file):
     tag = id3(4, TIT2="\3会议".encode(), POPM=b"me\0\x7f")
     data = decoded(from_file(wav(before=info(INAM=b"??"), after=chunk(b"id3 ", tag)))[1].metadata)
