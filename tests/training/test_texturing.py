@@ -33,7 +33,7 @@ def test_the_twin_and_the_decoder_agree(speech, part, frames):
 
     values = ear.write_frames(rc.encoder(0), quantized)
     excerpt = texture_examples.lay_out(
-        ear.texture, spectra, values, splits, grid, 1.0, (0.0, 0.0), rng
+        ear.texture, spectra, spectra, values, splits, grid, 1.0, (0.0, 0.0), rng
     )
     for frame, noise in enumerate(excerpt.noise):
         make_noise(noise, grid.levels[frame], frame)

@@ -20,6 +20,7 @@ from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.training.networks import restoration_examples, texture_examples
+from flexq.training.networks.emphasis import emphasised
 from flexq.training.networks.excerpts import ExcerptSource
 
 EXCERPT_SECONDS = 2
@@ -93,7 +94,7 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         ear.max_split, None if is_live else loudness.typical_steps()
     )
     spectra /= loudness.level * 2 ** abs(rng.normal(0, 0.5))
-    searched, restored, textured = [], [], []
+    searched, restored, textured, aim = [], [], [], None
     for frames, gain, step, terms in _units(ear, is_live, spectra, splits, rng):
         analysis = ear.analyse(spectra[frames] / np.float32(gain), splits[frames])
         columns = envelope.INPUTS[bool(ear.texture)] + WIDTH + 1
@@ -111,10 +112,13 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
             continue
         symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
         examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
+        if aim is None:
+            aim = emphasised(spectra, splits, ear.texture.layout.width, terms[1])
+        wanted = analysis.offset.added_to(aim[frames] / np.float32(gain), splits[frames], -1)
         length = _heard_frames(part)
         for first in range(0, len(values), length):  # each as a block, so that ends are learned too
             at = slice(first, first + length)
-            arrays = (block[0][at], values[at], block[2][at])
+            arrays = (block[0][at], wanted[at], values[at], block[2][at])
             own = texture_examples.block_of(grid, at)
             textured.append(texture_examples.lay_out(ear.texture, *arrays, own, gain, terms, rng))
     rows, indices, levels = map(np.concatenate, zip(*searched, strict=True))

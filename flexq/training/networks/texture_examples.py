@@ -23,6 +23,7 @@ def block_of(grid: Grid, frames: slice) -> Grid:
 def lay_out(
     texture: Texture,
     spectra: np.ndarray,
+    aim: np.ndarray,
     values: np.ndarray,
     splits: np.ndarray,
     grid: Grid,
@@ -32,7 +33,8 @@ def lay_out(
 ) -> Excerpts:
     """One block as an excerpt without its first axis.
 
-    `spectra` were divided by `gain`. The `terms` are the excerpt's price and freedom.
+    `spectra`, and the `aim` that they should come out as, were divided by `gain`. The `terms` are
+    the excerpt's price and freedom.
     """
     layout, (frames, k) = texture.layout, values.shape
     width, seen = layout.width, survey(values, splits, grid, layout)
@@ -44,7 +46,7 @@ def lay_out(
         voiced[grid.periods > 0] = np.take_along_axis(signals[grid.periods > 0], order, -1)
     places = (np.arange(frames)[:, None], row_order(splits, width, k))
     bands = np.searchsorted(layout.edges, np.arange(width), "right") - 1
-    original, coded = spectra[places], values[places] * np.exp2(grid.steps / OCTAVE)[:, bands]
+    original, coded = aim[places], values[places] * np.exp2(grid.steps / OCTAVE)[:, bands]
     units = np.zeros((frames, BANDS), np.float32)
     levels = np.minimum(grid.steps, grid.levels + OCTAVE)
     units[:, : levels.shape[1]] = (np.exp2(levels / OCTAVE) * (grid.levels > SILENT))[:, :BANDS]
