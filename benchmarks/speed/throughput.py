@@ -33,6 +33,7 @@ FAILED = "failed:"
 SHORT_SECONDS = 30  # a shorter length is timed on as many different pieces as fill this
 COMMAND_PIECES = 1  # start-up is nearly all of a short command's time, so more would add nothing
 CROP_FILES, CROP_FILE_SECONDS = 16, 7.5
+WARM_PIECES, WARM_SECONDS = 8, 5
 
 
 def rows(
@@ -48,7 +49,8 @@ def rows(
     of its own for comparison with `cbr`.
     """
     pieces = material.pieces(seconds, max(1, round(SHORT_SECONDS / seconds)))
-    warm_up = material.pieces(min(seconds, SHORT_SECONDS), 1)[0]
+    # Pieces from all over the corpus, as the speech and the music model have kernels of their own.
+    warm_up = np.concatenate(material.pieces(WARM_SECONDS, WARM_PIECES))
     peer = partial(opus.round_trip, rate=form.rate, kbps=form.kbps, frame_ms=20)
     baseline = _speeds(peer, warm_up, pieces, seconds)
     row = partial(_row, form, seconds, baseline)

@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 _JOBS = {
     "speech16-v2": Job(
-        16_000, "speech16", {EAR: 870, WAVEFORM: 90, PACKET: 180}, 0.45, Pace(3e-3, 2000)
+        16_000, "speech16", {EAR: 370, WAVEFORM: 110, PACKET: 200}, 0.45, Pace(3e-3, 2000)
     ),
     "speech8-v2": Job(8000, "speech16-v2", {EAR: 30, PACKET: 6}, 0.3, Pace(1e-3)),
     "speech48-v2": Job(
@@ -40,7 +40,7 @@ _JOBS = {
         0.6,
         Pace(2e-3, keeps_texture=True),
     ),
-    "music48-v2": Job(48_000, "music48", {EAR: 100, WAVEFORM: 70, PACKET: 40}, 0.6, Pace(4e-3)),
+    "music48-v2": Job(48_000, "music48", {EAR: 80, WAVEFORM: 80, PACKET: 40}, 0.6, Pace(4e-3)),
 }
 
 
