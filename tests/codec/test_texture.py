@@ -14,7 +14,7 @@ from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
 from flexq.codec.modes import cbr
-from flexq.codec.modes.ear import NO_SHARPENING, SHARPENING, Ear
+from flexq.codec.modes.ear import NO_SHARPENING, Ear
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import mlt
 
@@ -135,7 +135,7 @@ def test_the_default_quality_is_not_sharpened(speech, monkeypatch):
         ]
 
     default, scarce = streams()
-    monkeypatch.setitem(SHARPENING, EAR, NO_SHARPENING)
+    monkeypatch.setattr("flexq.codec.modes.ear.SHARPENING", NO_SHARPENING)
     assert [a == b for a, b in zip((default, scarce), streams(), strict=True)] == [True, False]
 
 

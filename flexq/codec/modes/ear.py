@@ -13,7 +13,7 @@ from flexq.codec.learned import chain, estimate
 from flexq.codec.learned.chain import Analysis, Chain, Quantized
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
-from flexq.codec.learned.part import EAR, PACKET, Part
+from flexq.codec.learned.part import EAR, Part
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.restoration import Restoration
 from flexq.codec.modes.interface import MOST_BITS
@@ -22,7 +22,7 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""
 
-SHARPENING = {EAR: (-1050.0, -600.0, 0.06), PACKET: (-1400.0, -900.0, 0.06)}
+SHARPENING = (-1050.0, -600.0, 0.06)
 """The step from which formants are sharpened, that at which they are in full, and the exponent."""
 
 NO_SHARPENING = (0.0, 1.0, 0.0)
@@ -44,7 +44,8 @@ class Ear:
         self.context, self.restoration = part.context, part.restoration
         self.texture = part.texture if "texture" in part.stages else None
         self.pitch = part.pitch if self.texture else None
-        self._part, self._frugal, self.sharpening = part, frugal, SHARPENING[part.name]
+        self._part, self._frugal = part, frugal
+        self.sharpening = SHARPENING if part.name == EAR else NO_SHARPENING
         if keep_ultrasound:
             is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
             self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
