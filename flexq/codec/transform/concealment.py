@@ -1,4 +1,11 @@
-"""Standing in for lost frames by continuing the last pitch period, fading out."""
+"""Standing in for lost frames by continuing the last pitch period, fading out.
+
+The frame on each side of a loss holds half of the numbers that describe its overlap with the lost
+one. So at both ends the guess is bent, as smoothly as can be, until it agrees with that half.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,57 +14,121 @@ from flexq.codec.transform import mlt
 HISTORY_SECONDS = 0.06
 _PERIODS = (0.0025, 0.02)  # seconds
 _MATCH_SECONDS = 0.01
-_HALF_LIFE = 0.025  # seconds
+_HELD_SECONDS, _HALF_LIVES = 0.02, (0.08, 0.02)  # a loss fades slowly for so long, and then fast
+_LIKENESS, _SMOOTH_HZ = 0.9, 570  # a bend is expected to repeat with the period, and to be dull
+_ROUNDS = 24  # of conjugate gradients
+
+
+class Guess(NamedTuple):
+    """The `signal` (channels, k) that was made up around the end of a loss, and its period."""
+
+    signal: np.ndarray
+    period: int
 
 
 def continuation(
-    history: np.ndarray, held: np.ndarray, frames: int, k: int, rate: int
-) -> np.ndarray:
+    history: np.ndarray, held: np.ndarray, overlap: int, frames: int, rate: int, is_new: bool
+) -> tuple[np.ndarray, Guess]:
     """Lapped, unsplit frames (channels, frames * k) that continue the audio.
 
-    `history` (channels, n) is the finished audio, and `held` (channels, k / 2) is the lapped half
-    frame that follows it and still lacks the lost frame's part.
+    `history` (channels, n) is the finished audio, and `held` (channels, k / 2) is the half frame
+    that follows it, whose `overlap` still lacks the lost frame's part. A loss `is_new` unless
+    `held` was made up too.
     """
-    half = k // 2
-    length = (frames + 1) * k
-    period = _period(history, held, k, rate)
-    signal = _repeat(history, period, length)
-    signal *= _gain(signal, held, k)
-    signal[:, half:] *= np.exp2(np.arange(length - half, dtype=np.float32) / -(_HALF_LIFE * rate))
+    half, k = held.shape[1], 2 * held.shape[1]
+    period = _period(history, held, overlap, rate)
+    start = _repeat(history, period, k)
+    start *= _gain(start, held, overlap)
+    for channel, known in zip(start, held, strict=True):
+        _bend(channel, slice(half), known, overlap, period, rate)
+    rest = _repeat(np.hstack([history, start]), period, frames * k)
+    seconds = np.arange(frames * k, dtype=np.float32) / rate
+    slow = np.minimum(seconds, _HELD_SECONDS * is_new)
+    rest *= np.exp2(-slow / _HALF_LIVES[0] - (seconds - slow) / _HALF_LIVES[1])
+    signal = np.hstack([start, rest])
     signal[np.abs(signal) < 1e-30] = 0
+    guess = Guess(signal[:, -k:].copy(), period)
     for channel in signal:
-        mlt.lap(channel, half, k, np.zeros(frames + 1, np.int8), 0)
-    return signal[:, half:-half].copy()
+        mlt.lap_at(channel, half, overlap)
+        mlt.lap(channel, half + k, k, np.zeros(frames, np.int8), 0)
+    return signal[:, half:-half].copy(), guess
+
+
+def ending(guess: Guess, following: np.ndarray, rate: int) -> np.ndarray:
+    """The last half frame of a loss, lapped to suit the half of an overlap that is `following`."""
+    signal, reach = guess.signal.copy(), following.shape[1]
+    half = signal.shape[1] // 2
+    for channel, known in zip(signal[:, half - reach : half + reach], following, strict=True):
+        _bend(channel, slice(reach, None), known, 2 * reach, guess.period, rate)
+        mlt.lap_at(channel, reach, 2 * reach)
+    return signal[:, :half]
+
+
+def _bend(
+    signal: np.ndarray, side: slice, known: np.ndarray, overlap: int, period: int, rate: int
+) -> None:
+    """Change `signal` (n,) so that, lapped at its middle, it has the `known` values on one `side`.
+
+    Of all such changes, this is about the one that its own past predicts best.
+    """
+    taps = (1, math.exp(-2 * math.pi * _SMOOTH_HZ / rate)), (period, _LIKENESS)
+
+    def slope(lapped: np.ndarray) -> np.ndarray:
+        """That of the prediction's squared error, along the values that are free."""
+        error = _lapped(lapped, overlap, undo=True)
+        for view in error, error[::-1]:
+            for lag, weight in taps:
+                view[lag:] -= weight * view[:-lag]
+        mlt.lap_at(error, len(error) // 2, overlap)
+        error[side] = 0
+        return error
+
+    change = np.zeros_like(signal)
+    change[side] = known - _lapped(signal, overlap)[side]
+    size = max(float(np.abs(change).max()), 1e-30)
+    change /= size
+    direction = residual = -slope(change)
+    for _ in range(_ROUNDS):
+        if (energy := residual @ residual) < 1e-9:
+            break
+        curve = slope(direction)
+        stride = energy / (direction @ curve)
+        change += stride * direction
+        residual = residual - stride * curve
+        direction = residual + (residual @ residual) / energy * direction
+    signal += size * _lapped(change, overlap, undo=True)
+
+
+def _lapped(signal: np.ndarray, overlap: int, undo: bool = False) -> np.ndarray:
+    result = signal.copy()
+    mlt.lap_at(result, len(result) // 2, overlap, undo)
+    return result
 
 
 def _repeat(history: np.ndarray, period: int, length: int) -> np.ndarray:
     return np.tile(history[:, -period:], -(-length // period))[:, :length]
 
 
-def _lapped_half(signal: np.ndarray, k: int) -> np.ndarray:
-    """What `held` would be if the audio went on as `signal` (..., k or more)."""
-    high, low = mlt.sine_window(k)
-    return high[::-1] * signal[..., : k // 2] - low[::-1] * signal[..., k - 1 : k // 2 - 1 : -1]
-
-
-def _gain(signal: np.ndarray, held: np.ndarray, k: int) -> float:
+def _gain(signal: np.ndarray, held: np.ndarray, overlap: int) -> float:
     """How much the audio has already faded, judging by `held`."""
-    expected = np.square(_lapped_half(signal, k), dtype=np.float64).sum()
-    return float(min(np.sqrt(np.square(held, dtype=np.float64).sum() / (expected + 1e-300)), 1.2))
+    halves = [_lapped(channel, overlap)[: held.shape[1]] for channel in signal]
+    found, expected = (np.square(x, dtype=np.float64).sum() for x in (held, halves))
+    return float(min(np.sqrt(found / (expected + 1e-300)), 1.2))
 
 
-def _period(history: np.ndarray, held: np.ndarray, k: int, rate: int) -> int:
+def _period(history: np.ndarray, held: np.ndarray, overlap: int, rate: int) -> int:
     """The period whose repetition best fits both the end of `history` and `held`."""
-    loudest = np.abs(history).sum(axis=1).argmax()
+    loudest, half = np.abs(history).sum(axis=1).argmax(), held.shape[1]
     past, end = history[loudest].astype(np.float64), history.shape[1]
     stride = max(rate // 16_000, 1)  # bounds the work at high rates
     shortest, longest = (int(seconds * rate) for seconds in _PERIODS)
     periods = np.arange(shortest, longest, stride)[:, None]
     back = np.arange(end - int(_MATCH_SECONDS * rate), end, stride)
-    ahead = np.arange(0, k // 2, stride)
-    high, low = (side[::-1][ahead] for side in mlt.sine_window(k))
-    start = end - periods
-    lapped = high * past[start + ahead % periods] - low * past[start + (k - 1 - ahead) % periods]
+    ahead, window = np.arange(0, half, stride), np.float32([[1], [0]]).repeat(half, axis=1)
+    window[:, : overlap // 2] = mlt.sine_window(overlap)
+    high, low = window[:, ::-1][:, ahead]
+    start, mirrored = end - periods, 2 * half - 1 - ahead
+    lapped = high * past[start + ahead % periods] - low * past[start + mirrored % periods]
     guesses = np.concatenate([past[back - periods], lapped], axis=1)
     wanted = np.concatenate([past[back], held[loudest, ahead]])
     fit = np.einsum("pn,n->p", guesses, wanted) / np.sqrt(

@@ -25,6 +25,7 @@ class Segment(NamedTuple):
     length: int
     dc: np.ndarray
     model: int = 0  # which of the stream's models coded it
+    guess: concealment.Guess | None = None  # if it stands in for a loss
 
 
 def synthesize(spectra: np.ndarray, splits: np.ndarray, length: int, dc: np.ndarray) -> Segment:
@@ -57,12 +58,17 @@ class Stitcher:
         self._k, self._dc = k, np.zeros(channels, np.float32)  # of the last segment
         self._row = 0  # the length of its last row
         self._owed = 0  # held samples that count
+        self._guess: concealment.Guess | None = None
 
     def join(self, segment: Segment) -> np.ndarray:
         """The samples (n, channels) that `segment` completes."""
-        lapped, splits, length, offsets, _ = segment
+        lapped, splits, length, offsets, _, guess = segment
         k = lapped.shape[1] // len(splits)
-        edge = mlt.tables(min(self._row, k >> splits.item(0)))
+        overlap = min(self._row, k >> splits.item(0))
+        if self._guess and not guess:
+            ending = concealment.ending(self._guess, lapped[:, : overlap // 2], self._rate)
+            self._tail[:, -ending.shape[1] :] = ending
+        edge, self._guess = mlt.tables(overlap), guess
         ready = min(length, lapped.shape[1] - k // 2)
         samples = np.empty((len(lapped), self._owed + ready), np.float32)
         _join(
@@ -77,8 +83,10 @@ class Stitcher:
         """A segment to join in place of `length` lost samples."""
         frames, half = -(-length // self._k), self._k // 2
         history, held = self._tail[:, :-half], self._tail[:, -half:]
-        lapped = concealment.continuation(history, held, frames, self._k, self._rate)
-        return Segment(lapped, np.zeros(frames, np.int8), length, self._dc)
+        lapped, guess = concealment.continuation(
+            history, held, self._row or self._k, frames, self._rate, not self._guess
+        )
+        return Segment(lapped, np.zeros(frames, np.int8), length, self._dc, guess=guess)
 
     def finish(self) -> np.ndarray:
         """The held samples."""
