@@ -24,6 +24,7 @@ _ONE = np.uint64(1)
 _FULL_RANGE = np.uint64(0xFFFFFFFFFFFFFFFF)
 _RAW_BITS = 16  # raw bits go in pieces of this size
 _LONGEST_GAMMA = 40
+_SIZE_BITS = 4  # the low bits of an inset's size, which go raw
 
 
 def encoder(max_bits: int) -> np.ndarray:
@@ -41,6 +42,16 @@ def decoder(data: bytes) -> np.ndarray:
 def finish(coder: np.ndarray, grain: int = 8) -> bytes:
     """The fewest bytes that identify what was coded. `grain=32` ends as constriction does."""
     return _seal(coder, grain).tobytes().rstrip(b"\0")
+
+
+def put_inset(coder: np.ndarray, inset: np.ndarray) -> None:
+    """Finish the encoder `inset`, and encode its size and bytes."""
+    _put_bytes(coder, np.frombuffer(finish(inset), np.uint8))
+
+
+def get_inset(coder: np.ndarray, most: int) -> np.ndarray:
+    """The inverse of `put_inset`: a decoder of at most `most` bytes. `coder` goes on after them."""
+    return decoder(_get_bytes(coder, most).tobytes())
 
 
 @kernel
@@ -170,6 +181,23 @@ def get_gamma(coder: np.ndarray) -> int:
     while bits < _LONGEST_GAMMA and get_bits(coder, int64(1)):
         bits += 1
     return ((1 << bits) | get_bits(coder, bits)) - 1
+
+
+@kernel
+def _put_bytes(coder: np.ndarray, data: np.ndarray) -> None:
+    put_gamma(coder, len(data) >> _SIZE_BITS)
+    put_bits(coder, len(data), _SIZE_BITS)
+    for byte in data:
+        put_bits(coder, int64(byte), 8)
+
+
+@kernel
+def _get_bytes(coder: np.ndarray, most: int) -> np.ndarray:
+    size = get_gamma(coder) << _SIZE_BITS
+    data = np.empty(min(size + get_bits(coder, _SIZE_BITS), most), np.uint8)
+    for at in range(len(data)):
+        data[at] = get_bits(coder, 8)
+    return data
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,6 +23,7 @@ from flexq.codec.threads import OrderedWork, check_jobs, pool
 from flexq.errors import LimitError, StreamError, UsageError
 
 _WORKING_SAMPLES = 1 << 22  # over all threads; bounds memory at high rates
+_EVERYTHING = range(MAX_LENGTH)
 
 
 class Driver:
@@ -49,7 +51,9 @@ class Driver:
         size, begin = header.block_length, header.trim + start
         first = max(begin - self.overlap, 0) // size if start else 0
         self.wanted = range(first, -(-(begin + length + self.overlap) // size))
-        self._skip, self._left = begin - first * size, length
+        self._size, self._skip, self._left = size, begin - first * size, length
+        # Concealment goes on from samples that may lie outside the range.
+        self._heard = _EVERYTHING if salvage else range(begin if start else 0, begin + length)
         self._jobs = min(jobs, _WORKING_SAMPLES // (size * header.channels) + 1)
         self.concealed: list[int] = []
         is_whole = header.mode == "lossless" and not header.trim and not first
@@ -57,7 +61,7 @@ class Driver:
 
     def push(self, blocks: Iterable[Block | Gap]) -> Iterator[np.ndarray]:
         """The samples that each block completes."""
-        for block, segment in self.segments(blocks):
+        for block, segment in self.segments(blocks, self._heard):
             if segment is None:
                 segment = self._joiner.conceal(block.length)
             yield self._kept(self._joiner.join(segment))
@@ -66,11 +70,16 @@ class Driver:
         """The samples that were held back."""
         yield self._kept(self._joiner.finish())
 
-    def segments(self, blocks: Iterable[Block | Gap]) -> Iterator[tuple[Block | Gap, Any]]:
-        """Each block with its segment, or with None if it is lost. This is the threads' work."""
+    def segments(
+        self, blocks: Iterable[Block | Gap], heard: range = _EVERYTHING
+    ) -> Iterator[tuple[Block | Gap, Any]]:
+        """Each block with its segment, or with None if it is lost. This is the threads' work.
+
+        Segments are right as far as the samples `heard` need them, counted from the first block.
+        """
         # The backlog keeps the threads busy while the caller uses a result.
         work: OrderedWork[tuple[Block | Gap, Any]] = OrderedWork(pool(self._jobs), 3 * self._jobs)
-        for block, segment in work.map(self._segment, blocks):
+        for block, segment in work.map(partial(self._segment, heard), blocks):
             if segment is None:
                 self.concealed.append(block.number)
             elif self._hash is not None:
@@ -85,11 +94,13 @@ class Driver:
         if end.source_hash not in (None, self._hash.digest()):
             raise StreamError("the samples do not match the hash of their source")
 
-    def _segment(self, block: Block | Gap) -> tuple[Block | Gap, Any]:
+    def _segment(self, heard: range, block: Block | Gap) -> tuple[Block | Gap, Any]:
         try:
             if isinstance(block, Block):
                 mode = self._old_mode if block.number in self._old_blocks else self._mode
-                return block, mode.decode(block.payload, block.length)
+                origin = block.number * self._size
+                heard = range(heard.start - origin, heard.stop - origin)
+                return block, mode.decode(block.payload, block.length, heard)
         except StreamError:
             if not self._salvage:
                 raise

@@ -7,6 +7,8 @@ Data moves forward only. A target may run the middle steps, which `steps.py` has
 find the step that meets it.
 """
 
+import math
+
 import numpy as np
 
 from flexq.bitstream.header import Header
@@ -59,6 +61,12 @@ class Lapped:
         """What undoes the overlap of the blocks."""
         return Stitcher(self.header.rate, self.header.channels, self.k, self.header.sample_format)
 
+    def _frames_under(self, heard: range, frames: int) -> slice:
+        """Those of a block's `frames` whose windows reach the samples `heard`, or the nearest."""
+        half = self.k // 2
+        first = min(max((heard.start - half) // self.k, 0), frames - 1)
+        return slice(first, min(max(-(-(heard.stop + half) // self.k), first + 1), frames))
+
 
 class VariableRate(Lapped):
     """The `Mode` of `vbr` and `ce`."""
@@ -74,10 +82,12 @@ class VariableRate(Lapped):
         spectra, splits = centred.transform(max_split, target.rough_steps() if max_split else None)
         return target.fit(BlockSteps(self.header, self._scheme, centred.dc), spectra, splits)
 
-    def decode(self, data: bytes, length: int) -> Segment:
+    def decode(self, data: bytes, length: int, heard: range) -> Segment:
         """Read a payload, reconstruct its spectra, and synthesize them."""
+        frames = -(-length // self.k)
+        wanted = self._frames_under(heard, frames)
         with np.errstate(over="ignore", invalid="ignore"):
-            side, rotated = payload.read(self.header, self._scheme, data, -(-length // self.k))
+            side, rotated = payload.read(self.header, self._scheme, data, frames, wanted)
             spectra = unrotated(side, rotated)
         return synthesize(spectra, side.splits, length, side.dc)
 
@@ -116,15 +126,20 @@ class FixedRate(Lapped):
             for at in block_frames(self.header, self.k, len(splits))
         ]
 
-    def decode(self, data: bytes, length: int) -> Segment:
+    def decode(self, data: bytes, length: int, heard: range) -> Segment:
         """Decode a block's frames and synthesize them."""
         frames, size = -(-length // self.k), DC_BYTES * self.header.channels
+        bits, wanted = self._scheme.frame_bits, self._frames_under(heard, frames)
         if self.header.version == 1:
             data = bytes(size) + data
-        if len(data) != size + -(-frames * self._scheme.frame_bits // 8):
+        if len(data) != size + -(-frames * bits // 8):
             raise StreamError("a block has the wrong size for its frames")
+        first, stop = wanted.start & -(8 // math.gcd(bits, 8)), wanted.stop  # starts on a byte
+        part = data[size + first * bits // 8 : size + -(-stop * bits // 8)]
+        spectra = np.zeros((self.header.channels, frames, self.k), np.float32)
+        splits = np.zeros(frames, np.int8)
         with np.errstate(over="ignore", invalid="ignore"):
-            spectra, splits = self._scheme.decode(data[size:], frames)
+            spectra[:, first:stop], splits[first:stop] = self._scheme.decode(part, stop - first)
         return synthesize(spectra, splits, length, np.frombuffer(data[:size], "<f4").copy())
 
     def spans(self) -> tuple[int, int, int]:

@@ -19,6 +19,7 @@ _REACH = 256  # samples at the lower rate; the resampler's filter is shorter on 
 # started again after some seconds.
 _SIMPLE_PERIOD, _STEADY_SECONDS = 1024, 16
 _PIECE = 1 << 16
+_LAG = 1024  # samples at the lower rate; the resampler holds back fewer
 
 
 def check_rate(rate: int | None) -> int | None:
@@ -61,6 +62,13 @@ def as_asked(samples: np.ndarray, dtype: str | None, always_2d: bool) -> np.ndar
 def resampled_length(length: int, rate: int, new_rate: int) -> int:
     """The nearest whole number of samples."""
     return (2 * length * new_rate + rate) // (2 * rate)
+
+
+def source_length(length: int, rate: int, new_rate: int) -> int:
+    """How many samples at `rate` are taken before `length` come out at `new_rate`."""
+    if rate == new_rate:
+        return length
+    return length * rate // new_rate + _LAG * rate // min(rate, new_rate)
 
 
 def resampled_whole(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:

@@ -14,6 +14,8 @@ from flexq.files import reshaping
 from flexq.files.sources import Input, naming
 from flexq.files.stream_in import DecodedStream
 
+_NEAR_BLOCKS = 2  # a read this near to the last is taken for one of a series
+
 
 class StreamFile:
     """What `flexq.open` returns. It fetches and decodes only the blocks that are read.
@@ -119,12 +121,19 @@ class StreamFile:
         return int(frames)
 
     def _take(self, count: int) -> np.ndarray:
-        """Decoding goes on from the last read if that is near, and otherwise starts afresh."""
+        """Decoding goes on from the last read if that is near, and otherwise starts afresh.
+
+        A read after a long jump is taken for a crop, and stops inside its last block.
+        """
         samples, at = np.empty((count, self.channels), self._held.dtype), self._position
         stop = at + count
         pieces, self._pieces = self._pieces, None  # after an error they are of no more use
-        if pieces is None or not 0 <= at - self._held_at <= len(self._held) + self.samplerate // 2:
-            pieces, self._held, self._held_at = self._pieces_from(at), self._held[:0], at
+        ahead, rate, header = at - self._held_at, self.samplerate, self._stream.header
+        if pieces is None or not 0 <= ahead <= len(self._held) + rate // 2:
+            near = _NEAR_BLOCKS * header.block_length * rate // header.rate
+            is_crop = at > 0 if pieces is None else abs(ahead) > near
+            pieces = self._pieces_from(at, stop if is_crop else at)
+            self._held, self._held_at = self._held[:0], at
         while at < stop:
             part = self._held[at - self._held_at : stop - self._held_at]
             samples[at - self._position :][: len(part)] = part
@@ -135,13 +144,17 @@ class StreamFile:
         self._pieces, self._position = pieces, stop
         return samples
 
-    def _pieces_from(self, begin: int) -> Iterator[np.ndarray]:
+    def _pieces_from(self, begin: int, stop: int) -> Iterator[np.ndarray]:
+        """All from `begin` on. Any frames before `stop` are decoded as a range of their own."""
         stream, length, mono = self._stream, self._length, self._mono
+        needed = reshaping.source_length(stop, stream.header.rate, self.samplerate)
 
         def decoded(first: int) -> Iterator[np.ndarray]:
-            stream.select(first, length - first)
-            for piece in stream.blocks():
-                yield reshaping.mixed(piece, mono)
+            for end in min(needed, length) if begin < stop else 0, length:
+                if first < end:
+                    stream.select(first, end - first)
+                    yield from (reshaping.mixed(piece, mono) for piece in stream.blocks())
+                    first = end
 
         if stream.header.rate == self.samplerate:
             return decoded(begin)

@@ -15,10 +15,11 @@ from reference.values import ValueReader
 
 def read_shaped(decoder, part, splits, step):
     offset = read_offset(decoder, part.k, splits)
-    return read_restored(decoder, part, splits, step) + offset
+    details = decoder.inset(256 * len(splits)) if part.has_texture else None
+    return read_restored(decoder, details, part, splits, step) + offset
 
 
-def read_restored(decoder, part, splits, step):
+def read_restored(decoder, details, part, splits, step):
     resolution = envelope_resolution(part, step)
     periods = read_periods(decoder, part, len(splits)) if part.has_texture else None
     envelope = read_envelope(decoder, part, len(splits), resolution, periods)
@@ -30,7 +31,7 @@ def read_restored(decoder, part, splits, step):
     else:
         spectra = np.array(restore(part, layout, values, resolution))
     if part.has_texture:
-        read_texture(decoder, part, layout, values, step, resolution, spectra)
+        read_texture(details, part, layout, values, step, resolution, spectra)
     return spectra
 
 

@@ -19,7 +19,7 @@ def read_packet(packet, part, channels):
     turns = read_turns(decoder, channels, 5)
     for c in range(channels):
         if channels == 1 or decoder.bits(1):
-            spectra[c] = read_restored(decoder, part, splits, step)
+            spectra[c] = read_restored(decoder, decoder, part, splits, step)
     undo_turns(spectra, turns)
     return spectra * 2.0**octave, splits, decoder.symbols
 

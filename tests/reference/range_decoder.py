@@ -59,6 +59,13 @@ class RangeDecoder:
             value = value << piece | part
         return value
 
+    def inset(self, most):
+        """A decoder of the bytes that follow, which are `most` at most."""
+        size = min(16 * self.gamma() + self.bits(4), most)
+        inset = RangeDecoder([self.bits(8) for _ in range(size)])
+        inset.symbols = self.symbols
+        return inset
+
     def gamma(self):
         """A value in Elias's gamma code of value + 1."""
         length = 0

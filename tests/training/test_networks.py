@@ -54,7 +54,7 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech, name):
     if ear.restorer is None:
         return
 
-    exact = restoration.restore(values, splits, ear.edges, grid, ear.restoration)
+    exact = restoration.restore(values, splits, ear.edges, grid, ear.restoration, 0)
     arrays = (block.spectra, values, splits, grid)
     rng = np.random.default_rng(0)
     whole = restoration_examples.lay_out(ear.restoration, ear.edges, *arrays, 1.0, rng)

@@ -27,7 +27,7 @@ from flexq.codec.learned.restoration import Restoration
 from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture import stage as texture
-from flexq.codec.learned.texture.stage import Details, Texture
+from flexq.codec.learned.texture.stage import Crop, Details, Texture
 from flexq.jit import inline, kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
@@ -117,22 +117,36 @@ def quantize(analysis: Analysis, step: int, dearer: float, chain: Chain) -> Quan
 
 @kernel
 def write(encoder: np.ndarray, quantized: Quantized, chain: Chain) -> np.ndarray:
-    """Append pitch, envelope, indices and details. Returns all values (frames, k) in steps."""
-    _, splits, codes, symbols, grid, indices, _, details = quantized
+    """Append pitch, envelope and indices. Returns all values (frames, k) in steps."""
+    _, splits, codes, symbols, grid, indices, _, _ = quantized
     _code_pitch(encoder, False, codes, chain.pitch)
     envelope.write(encoder, symbols, chain.envelope.tables)
-    values = context.code(
-        encoder, False, indices, splits, chain.envelope.edges, grid, chain.context
-    )
-    _write_details(encoder, details, chain.texture)
-    return values
+    return context.code(encoder, False, indices, splits, chain.envelope.edges, grid, chain.context)
+
+
+@inline
+def write_details(encoder: np.ndarray, details: Details, stage: Texture | None) -> None:
+    """Append the details, if the part has texture."""
+    if stage is not None:
+        texture.write(encoder, details, stage)
 
 
 @kernel
 def read(
-    decoder: np.ndarray, splits: np.ndarray, step: int, chain: Chain, restorer: Restoration | None
+    decoders: tuple[np.ndarray, np.ndarray],
+    splits: np.ndarray,
+    step: int,
+    crop: Crop,
+    is_last: bool,
+    chain: Chain,
+    restorer: Restoration | None,
 ) -> np.ndarray:
-    """The inverse of `write` and `quantize`: spectra. `restorer` sets what texture does not."""
+    """The inverse of `write`, `write_details` and `quantize`: the spectra of `crop`.
+
+    `decoders` are those of the first two, and may be one. If the channel `is_last` in its decoder,
+    parsing stops once `crop` is known. `restorer` sets what texture does not.
+    """
+    (decoder, details), near = decoders, splits[: crop.stop + crop.reach]
     edges, codes = chain.envelope.edges, np.empty(len(splits), np.int32)
     _code_pitch(decoder, True, codes, chain.pitch)
     blank, periods = (
@@ -140,13 +154,14 @@ def read(
         _periods(codes, chain.pitch),
     )
     _, grid = _find_grid(decoder, True, blank, splits, periods, step, chain.envelope, chain.shaping)
-    values = context.code(decoder, True, codes[:0], splits, edges, grid, chain.context)
+    parsed = near if is_last else splits
+    values = context.code(decoder, True, codes[:0], parsed, edges, grid, chain.context)[: len(near)]
     if restorer is None:
         spectra = np.empty(values.shape, np.float32)
     else:
-        spectra = restoration.restore(values, splits, edges, grid, restorer)
-    _read_texture(decoder, values, splits, grid, chain.texture, spectra)
-    return spectra
+        spectra = restoration.restore(values, near, edges, grid, restorer, crop.first)
+    _read_texture(details, values, near, grid, chain.texture, crop, spectra)
+    return spectra[crop.first : crop.stop]
 
 
 @kernel
@@ -220,19 +235,14 @@ def _details(
 
 
 @inline
-def _write_details(encoder: np.ndarray, details: Details, stage: Texture | None) -> None:
-    if stage is not None:
-        texture.write(encoder, details, stage)
-
-
-@inline
 def _read_texture(
     decoder: np.ndarray,
     values: np.ndarray,
     splits: np.ndarray,
     grid: Grid,
     stage: Texture | None,
+    crop: Crop,
     spectra: np.ndarray,
 ) -> None:
     if stage is not None:
-        texture.read(decoder, values, splits, grid, stage, spectra)
+        texture.read(decoder, values, splits, grid, stage, crop, spectra)

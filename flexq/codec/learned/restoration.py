@@ -86,16 +86,21 @@ def read_restoration(
 
 @kernel
 def restore(
-    values: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid, stage: Restoration
+    values: np.ndarray,
+    splits: np.ndarray,
+    edges: np.ndarray,
+    grid: Grid,
+    stage: Restoration,
+    skipped: int,
 ) -> np.ndarray:
-    """Spectra, float32 (frames, k), from `values` in steps."""
+    """Spectra, float32 (frames, k), from `values` in steps, but for the `skipped` first frames."""
     (frames, k), (network, places, stride, lowest, examples) = values.shape, stage
     spectra = np.empty((frames + 1, k), np.float32)  # with room for what the last row spills
     sight = restoration_inputs.new_sight(k, len(edges) - 1)
     inputs, chosen = np.empty((k // GROUP + ROWS, INPUTS), np.int16), np.empty(k // GROUP, np.int64)
     controls, signs = np.zeros((_CONTROLS, k + 2 * WIDTH), np.int16), np.zeros(k + WIDTH, np.int32)
     gains, filled = np.zeros(k + 2 * WIDTH, np.float32), np.zeros(k + 3 * PAD, np.float32)
-    for frame in range(frames):
+    for frame in range(skipped, frames):
         split = int64(splits[frame])
         seed, activity = restoration_inputs.see_frame(
             sight, values[frame], frame, split, edges, grid

@@ -52,8 +52,8 @@ class Band:
         span.relay.send(tails)
         return [b"".join(map(self._channel_record, block)) for block in settled]
 
-    def decode(self, payload: bytes, length: int) -> np.ndarray:
-        """The samples (length, channels) of a block."""
+    def decode(self, payload: bytes, length: int, heard: range) -> np.ndarray:
+        """All the samples (length, channels) of a block."""
         header, cursor = self.header, Cursor(payload)
         samples = np.empty((length, header.channels), float_type(header))
         for channel in samples.T:

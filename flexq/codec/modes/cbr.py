@@ -16,6 +16,7 @@ from flexq.codec.learned.chain import Analysis, Chain
 from flexq.codec.learned.offset import NO_OFFSET
 from flexq.codec.learned.part import PACKET, Part
 from flexq.codec.learned.texture.layout import BANDS
+from flexq.codec.learned.texture.stage import Crop
 from flexq.codec.model.file import Model
 from flexq.codec.modes import notches
 from flexq.codec.modes.ear import Ear
@@ -36,6 +37,7 @@ _TRIALS = 3  # once a packet fits
 _SLACK = 0.05  # a packet this nearly full ends the search
 _LEARNING = 0.25  # how much of a packet's surprise the next one expects
 _NOTCH_IN_WEIGHT = 2.0  # octaves of the price of a bit that save as much as a notch
+_WHOLE = Crop(0, 1, 0)
 
 
 class _Layout(NamedTuple):
@@ -160,6 +162,7 @@ def _search(
             if is_used:
                 quantized = chain.quantize(analyses[done], whole * NOTCH, dearer, stages)
                 chain.write(encoder, quantized, stages)
+                chain.write_details(encoder, quantized.details, stages.texture)
                 done += 1
         bits, trials = rc.bits_used(encoder), trials + 1
         ratio = bits / notches.expected_bits(energies, edges, notch)
@@ -191,9 +194,10 @@ def _unpack(
     if not gain:
         return
     packet_rotation.code(decoder, True, turns)
+    step = notch * NOTCH
     for channel in spectra:
         if len(spectra) == 1 or rc.get_bits(decoder, 1):
-            row = chain.read(decoder, split, notch * NOTCH, stages, restorer)
+            row = chain.read((decoder, decoder), split, step, _WHOLE, False, stages, restorer)
             for at in range(row.shape[1]):
                 channel[frame, at] = row[0, at] * np.float32(gain)
     packet_rotation.undo(spectra, frame, split, turns)

@@ -6,6 +6,7 @@ import numpy as np
 
 from flexq.codec.model.dictionary import Dictionary
 from flexq.codec.model.file import Model
+from flexq.codec.modes.interface import ALL, Wanted
 from flexq.codec.transform import peaks
 from flexq.quantization.closed_loop import least_lagrangian
 from flexq.quantization.entropy import EntropyCoder, Indices
@@ -59,9 +60,11 @@ class Ce:
         """Append patterns, gains and indices."""
         quantized.write(encoder)
 
-    def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
+    def read(
+        self, decoder: np.ndarray, splits: np.ndarray, step: int, wanted: Wanted = ALL
+    ) -> np.ndarray:
         """Decode spectra."""
-        return self.reconstruct(self._coder.read(decoder, len(splits), step))
+        return self.reconstruct(self._coder.read(decoder, len(splits), step))[wanted.frames]
 
 
 def _entropy_coder(model: Model) -> EntropyCoder:

@@ -11,12 +11,15 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import chain, estimate
 from flexq.codec.learned.chain import Analysis, Chain, Quantized
+from flexq.codec.learned.integer import convolution
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.restoration import Restoration
-from flexq.codec.modes.interface import MOST_BITS
+from flexq.codec.learned.texture import stage as texture
+from flexq.codec.learned.texture import voice
+from flexq.codec.modes.interface import ALL, MOST_BITS, Wanted
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 BIT_WEIGHT = 0.22
@@ -27,6 +30,7 @@ SHARPENING = (-1050.0, -600.0, 0.06)
 
 NO_SHARPENING = (0.0, 1.0, 0.0)
 
+_MOST_DETAIL_BYTES = 256  # for each frame
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
 _SIDE_BITS = (-5, -2, 0, 2, 12), (1.8, 1.25, 1.1, 0.92, 0.9)  # with texture: by octaves of the step
 
@@ -46,6 +50,10 @@ class Ear:
         self.pitch = part.pitch if self.texture else None
         self._part, self._frugal = part, frugal
         self.sharpening = SHARPENING if part.name == EAR else NO_SHARPENING
+        self._reach = 1  # in frames; restoration sees one on each side
+        if self.texture and self.pitch:
+            longest = self.pitch.periods.item(-1)
+            self._reach = max(convolution.reach_of(self.texture.mixer), voice.reach_of(longest))
         if keep_ultrasound:
             is_audible, tilt = self.edges[:-1] < part.ultrasound_bin, self.shaping.tilt
             self.shaping = self.shaping._replace(tilt=np.where(is_audible, tilt, tilt.min()))
@@ -95,18 +103,34 @@ class Ear:
         return self.read(rc.decoder(rc.finish(encoder)), quantized.splits, step)
 
     def write(self, encoder: np.ndarray, quantized: Quantized) -> None:
-        """Append offset, pitch, envelope, indices and details."""
+        """Append offset, details, pitch, envelope and indices.
+
+        Details are parsed last. They have a coder of their own, so that a crop needs no more of
+        the indices than it hears.
+        """
         quantized.offset.write(encoder)
+        if self.texture:
+            details = rc.encoder(8 * _MOST_DETAIL_BYTES * len(quantized.splits))
+            texture.write(details, quantized.details, self.texture)
+            rc.put_inset(encoder, details)
         self.write_frames(encoder, quantized)
 
     def write_frames(self, encoder: np.ndarray, quantized: Quantized) -> np.ndarray:
-        """`write`, without an offset. Returns all values (frames, k) in steps."""
+        """`write`, without offset or details. Returns all values (frames, k) in steps."""
         return chain.write(encoder, quantized, self.chain)
 
-    def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
+    def read(
+        self, decoder: np.ndarray, splits: np.ndarray, step: int, wanted: Wanted = ALL
+    ) -> np.ndarray:
         """The inverse of `write` and `quantize`: spectra."""
-        offset = Offset.read(decoder)
-        return offset.added_to(chain.read(decoder, splits, step, self.chain, self.restorer), splits)
+        offset, details = Offset.read(decoder), decoder
+        if self.texture:
+            details = rc.get_inset(decoder, _MOST_DETAIL_BYTES * len(splits))
+        crop = texture.Crop(*wanted.frames.indices(len(splits))[:2], self._reach)
+        spectra = chain.read(
+            (decoder, details), splits, step, crop, wanted.is_last, self.chain, self.restorer
+        )
+        return offset.added_to(spectra, splits[wanted.frames])
 
 
 @cache

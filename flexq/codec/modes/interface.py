@@ -5,7 +5,7 @@ transforms each frame is cut, as log2, int8 (frames,). Modes and schemes keep no
 threads can call them at once.
 """
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,16 @@ MIN_STEP, MAX_STEP = -20 * STEPS_PER_OCTAVE, 12 * STEPS_PER_OCTAVE - 1
 
 MOST_BITS = 160
 """No scheme writes more for a coefficient, escapes and side information included."""
+
+
+class Wanted(NamedTuple):
+    """The `frames` to decode of a channel. Parsing may stop early if it `is_last` in a payload."""
+
+    frames: slice
+    is_last: bool
+
+
+ALL = Wanted(slice(None), False)
 
 
 class Joiner(Protocol):
@@ -52,8 +62,12 @@ class Mode(Protocol):
     def encode(self, span: Span, budget: float | None) -> list[bytes]:
         """The payloads of a span's blocks. `budget` is their bytes, if a bitrate must be met."""
 
-    def decode(self, payload: bytes, length: int) -> Any:
-        """The segment in a block of `length` samples. Any bytes give one, or a StreamError."""
+    def decode(self, payload: bytes, length: int, heard: range) -> Any:
+        """The segment in a block of `length` samples. Any bytes give one, or a StreamError.
+
+        Once it is joined, only the samples `heard` need be right. They count from the block's
+        start, and may lie outside it.
+        """
 
     def joiner(self) -> Joiner:
         """What joins the segments, from any block on."""
@@ -83,8 +97,10 @@ class VariableRateScheme(Protocol):
     def write(self, encoder: np.ndarray, quantized: Any) -> None:
         """Append side information and indices to a range encoder."""
 
-    def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
-        """Decode spectra from a range decoder. Any bytes give finite values or a StreamError."""
+    def read(
+        self, decoder: np.ndarray, splits: np.ndarray, step: int, wanted: Wanted = ALL
+    ) -> np.ndarray:
+        """Decode the `wanted` spectra. Any bytes give finite values or a StreamError."""
 
 
 class FixedRateScheme(Protocol):

@@ -64,8 +64,8 @@ class Lossless:
         """The payload of a span."""
         return [write(self.header, span.samples[:, 1 : 1 + span.length].T)]
 
-    def decode(self, payload: bytes, length: int) -> np.ndarray:
-        """The samples (length, channels) of a block."""
+    def decode(self, payload: bytes, length: int, heard: range) -> np.ndarray:
+        """All the samples (length, channels) of a block."""
         return read(self.header, payload, length, self.header.channels)
 
     def joiner(self) -> Abutting:

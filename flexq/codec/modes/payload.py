@@ -10,7 +10,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.bitstream.header import Header
-from flexq.codec.modes.interface import MIN_STEP, MOST_BITS, VariableRateScheme
+from flexq.codec.modes.interface import MIN_STEP, MOST_BITS, VariableRateScheme, Wanted
 from flexq.codec.transform import dc, splitting
 from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation
@@ -72,9 +72,12 @@ def write(header: Header, scheme: VariableRateScheme, block: QuantizedBlock) -> 
 
 
 def read(
-    header: Header, scheme: VariableRateScheme, payload: bytes, frames: int
+    header: Header, scheme: VariableRateScheme, payload: bytes, frames: int, wanted: slice
 ) -> tuple[Side, np.ndarray]:
-    """The inverse of `write`: the side information, and rotated spectra (channels, frames, k)."""
+    """The inverse of `write`: the side information, and rotated spectra (channels, frames, k).
+
+    Only the frames `wanted` are right.
+    """
     decoder, channels, is_old = rc.decoder(payload), header.channels, header.version == 1
     step = rc.get_bits(decoder, _STEP_BITS) + MIN_STEP
     gains, offsets = np.empty((channels, frames), np.int64), np.zeros(channels, np.float32)
@@ -93,7 +96,7 @@ def read(
         if not is_old and rc.get_bits(decoder, 1):
             backgrounds[at] = Background.read(decoder, frames, scheme.frame_length)
         if rc.get_bits(decoder, 1):
-            channel[:] = scheme.read(decoder, splits, step)
+            channel[wanted] = scheme.read(decoder, splits, step, Wanted(wanted, at == channels - 1))
         if background := backgrounds[at]:
             background.add_to(channel, splits, crc32(payload) + at * channel.size)
     return Side(gains, offsets, splits, rotation, backgrounds), spectra

@@ -34,11 +34,11 @@ class Switching:
         """The payloads of a span, by its model."""
         return [bytes([span.model]) + data for data in self._modes[span.model].encode(span, budget)]
 
-    def decode(self, payload: bytes, length: int) -> Segment:
+    def decode(self, payload: bytes, length: int, heard: range) -> Segment:
         """The segment in a block, by its model."""
         if not payload or payload[0] >= len(self._modes):
             raise StreamError("a block names none of the stream's models")
-        return self._modes[payload[0]].decode(payload[1:], length)._replace(model=payload[0])
+        return self._modes[payload[0]].decode(payload[1:], length, heard)._replace(model=payload[0])
 
     def joiner(self) -> Stitcher:
         """It joins frames of either length."""

@@ -10,6 +10,7 @@ from flexq.codec.learned.offset import Offset
 from flexq.codec.learned.part import FRAME_GRAIN, Part
 from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid
+from flexq.codec.modes.interface import ALL, Wanted
 from flexq.codec.transform import splitting
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
@@ -89,12 +90,15 @@ class Waveform:
         rc.put_bits(encoder, bandwidth // FRAME_GRAIN, self._bandwidth_bits)
         self._code_indices(encoder, False, indices, splits, bandwidth)
 
-    def read(self, decoder: np.ndarray, splits: np.ndarray, step: int) -> np.ndarray:
+    def read(
+        self, decoder: np.ndarray, splits: np.ndarray, step: int, wanted: Wanted = ALL
+    ) -> np.ndarray:
         """Decode spectra."""
         offset = Offset.read(decoder)
         bandwidth = min(rc.get_bits(decoder, self._bandwidth_bits) * FRAME_GRAIN, self.frame_length)
-        values = self._code_indices(decoder, True, np.empty(0, np.int32), splits, bandwidth)
-        return offset.added_to(_scaled(values, step), splits)
+        parsed = splits[: wanted.frames.stop] if wanted.is_last else splits
+        values = self._code_indices(decoder, True, np.empty(0, np.int32), parsed, bandwidth)
+        return offset.added_to(_scaled(values[wanted.frames], step), splits[wanted.frames])
 
     def _code_indices(
         self,

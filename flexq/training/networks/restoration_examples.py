@@ -20,7 +20,7 @@ def lay_out(
     """One block as an excerpt without its first axis. `spectra` were divided by `gain`."""
     frames, k = values.shape
     inputs = np.empty((values.size // restoration.GROUP, restoration.INPUTS), np.int16)
-    restoration.restore(values, splits, edges, grid, stage._replace(lowest=0, examples=inputs))
+    restoration.restore(values, splits, edges, grid, stage._replace(lowest=0, examples=inputs), 0)
     bands = np.searchsorted(edges, (np.arange(k) << splits[:, None].astype(int)) % k, "right") - 1
     steps = np.exp2(np.minimum(grid.steps, grid.levels + restoration.LOUD) / OCTAVE)
     steps *= gain * (grid.levels > shaping.SILENT)

@@ -30,7 +30,10 @@ def code(
     grid: Grid,
     stage: Context,
 ) -> np.ndarray:
-    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k)."""
+    """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k).
+
+    A decoder may stop early: it gives the `splits` of the first frames, and the whole `grid`.
+    """
     return _KERNELS[type(stage)](coder, decoding, indices, splits, edges, grid, stage)
 
 

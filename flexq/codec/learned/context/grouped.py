@@ -72,7 +72,7 @@ def code(
     stage: Grouped,
 ) -> np.ndarray:
     """See `context.code`."""
-    k, (frames, bands) = stage.frame_length, grid.ratios.shape
+    k, frames, bands = stage.frame_length, len(splits), grid.ratios.shape[1]
     values = np.zeros((frames, k), np.int32)
     scratch, plan = np.empty(SCRATCH, np.int16), np.empty(_DISTANCE + USUAL, np.int32)
     known = past.new_history(k, edges, len(grid.periods) > 0)

@@ -58,7 +58,7 @@ def code(
     """See `context.code`."""
     k, states, networks, tables = stage
     levels, steps, ratios = grid.levels, grid.steps, grid.ratios
-    frames, bands = ratios.shape
+    frames, bands = len(splits), ratios.shape[1]
     values = np.zeros((frames, k), np.int32)
     scratch = np.empty(SCRATCH, np.int16)
     queue = np.empty(dist.QUEUE * dist.ENTRY, np.int16)

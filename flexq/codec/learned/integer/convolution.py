@@ -70,6 +70,11 @@ def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return aligned(np.concatenate(pieces))
 
 
+def reach_of(network: np.ndarray) -> int:
+    """No output of a convolution depends on a frame that is further away than this."""
+    return int(np.sum(network[2 : 3 * network[0] : 3] >> 1))
+
+
 @kernel
 def convolve(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """The outputs, int16 (frames, outputs), for `inputs` (frames, inputs) within ±2047.

@@ -90,15 +90,19 @@ def mix(
     layout: Layout,
     seen: Survey,
     voiced: np.ndarray,
+    first: int,
     outputs: np.ndarray,
     spectra: np.ndarray,
 ) -> None:
-    """Set the layout's bands of `spectra`. `voiced` is what `voice` gave, or empty for a packet."""
+    """Set the layout's bands of `spectra`, in one frame for each of `outputs`, from `first` on.
+
+    `voiced` is what `voice` gave, or empty for a packet.
+    """
     rows = np.zeros((_MIXED + 1, layout.width + 2 * PAD), np.float32)
     work = _Frame(np.empty(len(_WORTHS), np.float32), np.empty(CELLS + BANDS, np.float32), rows)
     frames, width = len(splits), layout.width
     edges = layout.bands[: min(BANDS, grid.levels.shape[1]) + 1]
-    for frame in range(frames):
+    for frame in range(first, first + len(outputs)):
         split, has_voice = int64(splits[frame]), len(voiced) > 0 and grid.periods[frame] > 0
         interleave(values[frame], split, rows[_CODED, PAD:], width)
         for signal in range(SIGNALS if has_voice else 0):
@@ -109,7 +113,7 @@ def mix(
                 width,
             )
         make_noise(rows[_NOISE, PAD : PAD + width], grid.levels[frame], frame)
-        _prepare(work, seen, frame, outputs[frame], layout)
+        _prepare(work, seen, frame, outputs[frame - first], layout)
         _excite(work, edges, width, has_voice)
         _shape(work, edges, split)
         for band in range(len(edges) - 1):

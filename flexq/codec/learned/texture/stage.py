@@ -23,6 +23,14 @@ class Details(NamedTuple):
     known: np.ndarray
 
 
+class Crop(NamedTuple):
+    """The frames from `first` to before `stop`. Each depends on those within `reach` of it."""
+
+    first: int
+    stop: int
+    reach: int
+
+
 class Texture(NamedTuple):
     """This stage of a model's part. A packet stands alone, so it does without `voice`."""
 
@@ -77,15 +85,18 @@ def read(
     splits: np.ndarray,
     grid: Grid,
     stage: Texture,
+    crop: Crop,
     spectra: np.ndarray,
 ) -> None:
-    """Decode the details, and set the layout's bands of `spectra` from values in steps."""
+    """Decode the details, and set the layout's bands of `spectra` within `crop` from `values`."""
     seen = survey(values, splits, grid, stage.layout)
     details = np.empty((len(splits), detail.COUNT), np.int16)
     detail.code(decoder, True, details, seen.known, stage.prior, stage.tables)
-    outputs = mixing.controls(stage.mixer, details, seen.known)
+    start = max(crop.first - crop.reach, 0)
+    outputs = mixing.controls(stage.mixer, details[start:], seen.known[start:])
+    outputs = outputs[crop.first - start : crop.stop - start]
     if stage.has_voice:
         voiced = voice(values, splits, grid, stage.layout, stage.transforms)
     else:
         voiced = np.empty(0, np.float32)
-    mixing.mix(values, splits, grid, stage.layout, seen, voiced, outputs, spectra)
+    mixing.mix(values, splits, grid, stage.layout, seen, voiced, crop.first, outputs, spectra)

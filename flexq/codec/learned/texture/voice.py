@@ -33,13 +33,21 @@ Transforms = tuple[np.ndarray, np.ndarray]
 """The MLT's tables for a layout's two widths."""
 
 
+def reach_of(longest: int) -> int:
+    """How many later frames a frame's signals depend on, if no period is above `longest`.
+
+    Each of the two transforms laps half a frame. Copies come from two periods and two samples on.
+    """
+    return 2 + max((2 * longest + FRAME // _PIECES) // FRAME, (_REACH + 3) // _TICKS)
+
+
 @kernel
 def voice(
     values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout, transforms: Transforms
 ) -> np.ndarray:
     """The spectra (SIGNALS, frames, width), flat, and defined for the frames that have a pitch."""
-    frames, width, low_width, periods = len(splits), layout.width, layout.low_width, grid.periods
-    voiced, longest = np.empty(frames, np.int8), 0
+    frames, width, low_width = len(splits), layout.width, layout.low_width
+    periods, voiced, longest = grid.periods[:frames], np.empty(frames, np.int8), 0
     for frame in range(frames):
         voiced[frame] = splits[frame] if periods[frame] else -1
         longest = max(longest, periods[frame])
