@@ -46,15 +46,20 @@ class Driver:
         self._old_blocks, self._old_mode = header.old_blocks, self._mode
         if header.old_blocks:
             self._old_mode = for_decoding(replace(header, version=1), model)
-        self._joiner = self._mode.joiner()
+        self._header, self._size = header, header.block_length
+        self._jobs = min(jobs, _WORKING_SAMPLES // (self._size * header.channels) + 1)
+        self.select(start, length)
+
+    def select(self, start: int, length: int) -> None:
+        """Start afresh, with another range."""
+        header, self._joiner = self._header, self._mode.joiner()
         self.overlap = self._joiner.overlap
         size, begin = header.block_length, header.trim + start
         first = max(begin - self.overlap, 0) // size if start else 0
         self.wanted = range(first, -(-(begin + length + self.overlap) // size))
-        self._size, self._skip, self._left = size, begin - first * size, length
+        self._skip, self._left = begin - first * size, length
         # Concealment goes on from samples that may lie outside the range.
-        self._heard = _EVERYTHING if salvage else range(begin if start else 0, begin + length)
-        self._jobs = min(jobs, _WORKING_SAMPLES // (size * header.channels) + 1)
+        self._heard = _EVERYTHING if self._salvage else range(begin if start else 0, begin + length)
         self.concealed: list[int] = []
         is_whole = header.mode == "lossless" and not header.trim and not first
         self._hash, self._hashed = SourceHash(header.sample_format) if is_whole else None, 0

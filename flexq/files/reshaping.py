@@ -34,8 +34,8 @@ def check_dtype(dtype: DTypeLike | None) -> str | None:
     if dtype is None:
         return None
     with suppress(TypeError, ValueError):
-        if np.dtype(dtype).name in _DTYPES:
-            return np.dtype(dtype).name
+        if (name := np.dtype(dtype).name) in _DTYPES:
+            return name
     raise UsageError(f"dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}")
 
 

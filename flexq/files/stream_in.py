@@ -113,8 +113,11 @@ class DecodedStream:
 
     def select(self, begin: int, frames: int) -> None:
         """Turn to another range, in samples. The stream must have been opened with one."""
-        self.begin, self.frames, salvage = begin, frames, self._survey is not None
-        self._driver = Driver(self.header, self.model, self._jobs, begin, frames, salvage)
+        self._driver.select(begin, frames)
+        self._fetch(begin, frames)
+
+    def _fetch(self, begin: int, frames: int) -> None:
+        self.begin, self.frames = begin, frames
         self._runs = [(self._survey or self.stored).blocks(self._driver.wanted)]
 
     def require_room(self, samples: int) -> None:
@@ -222,10 +225,11 @@ class DecodedStream:
         begin, frames = sample_range(start, duration, header.rate, length)
         self.stored, self.length = stream, length
         self._size, self.model = stream.size, self._find_model(header)
-        if frames < length:
+        if frames < length and (header.metadata.chunks or header.metadata.wrapper):
             metadata = excerpt(header.metadata, header.rate, begin, frames)
             self.header = replace(header, metadata=metadata)
-        self.select(begin, frames)
+        self._driver = Driver(header, self.model, self._jobs, begin, frames, salvage)
+        self._fetch(begin, frames)
 
     def _check_limit(self, length: int) -> None:
         require_within(length * self.header.channels, self._size, self._per_byte, self._max_samples)
