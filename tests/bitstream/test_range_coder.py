@@ -46,6 +46,20 @@ def test_words_equal_those_of_constriction():
         assert rc.finish(ours, grain=32) == words.rstrip(b"\0")
 
 
+def test_an_inset_comes_back_after_what_follows_it():
+    for seed in range(50):
+        _, cumulative, symbols = random_message(seed)
+        symbols, coder, inset = symbols[: 8 * seed], rc.encoder(10_000), rc.encoder(10_000)
+        put_all(inset, cumulative, symbols)
+        rc.put_inset(coder, inset)
+        rc.put_gamma(coder, seed)
+        coder = rc.decoder(rc.finish(coder))
+        inset = rc.get_inset(coder, 1200)
+        assert rc.get_gamma(coder) == seed
+        assert np.array_equal(get_all(inset, cumulative, len(symbols)), symbols)
+    assert len(rc.get_inset(rc.decoder(b"\xff" * 20), 8)) < 10  # a forged size
+
+
 def test_raw_bits_and_gamma_codes_come_back():
     values = [0, 1, 2, 255, 2**16, 2**40 - 1]
     coder = rc.encoder(1000)
