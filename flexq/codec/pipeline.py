@@ -26,7 +26,8 @@ from flexq.codec.transform.span import Span, SpanCutter
 from flexq.codec.transform.synthesis import Segment, Stitcher, synthesize
 from flexq.errors import StreamError
 
-SPAN_BLOCKS, SPARE_BLOCKS = 13, 2
+BLOCK_SECONDS = 2
+SPAN_BLOCKS, SPARE_BLOCKS = 13, 2  # of that length
 DC_BYTES = 4  # for each channel of a fixed-rate block
 SPAN_SAMPLES = 3 << 19  # over all channels; bounds memory at high rates
 
@@ -95,8 +96,9 @@ class VariableRate(Lapped):
         """Spans of many blocks, over which a target shares out the bits."""
         header = self.header
         fitting = SPAN_SAMPLES // (header.block_length * header.channels)
-        blocks = min(max(fitting - SPARE_BLOCKS, 1), SPAN_BLOCKS)
-        spare = header.block_length * min(2 * SPARE_BLOCKS, blocks) // 2
+        more = max(round(BLOCK_SECONDS * header.rate / header.block_length), 1)
+        blocks = min(max(fitting - more * SPARE_BLOCKS, 1), more * SPAN_BLOCKS)
+        spare = header.block_length * min(2 * more * SPARE_BLOCKS, blocks) // 2
         return blocks * self._block_frames, spare, 0
 
     def _target(self, source: Span, span: Span, budget: float | None) -> Target:

@@ -73,14 +73,16 @@ def test_a_cut_is_that_range_and_copies_its_inner_blocks(long_speech, kind):
     part, wanted = cut(data, start, length), flexq.decode(data)[0][start:][:length]
     samples = flexq.decode(part)[0]
     assert flexq.verify(part) == [] and len(samples) == length
-    assert payloads(part)[1:3] == payloads(data)[1:3] and len(part) < 1.4 * len(data)
-    inner = slice(2 * RATE - start + 500, 6 * RATE - start - 500)
+    size = StoredStream(io.BytesIO(data)).header.block_length
+    first, stop = start // size + 1, (start + length) // size
+    assert payloads(part)[1:-1] == payloads(data)[first:stop] and len(part) < 1.4 * len(data)
+    inner = slice(first * size - start + 500, stop * size - start - 500)
     assert np.array_equal(samples[inner], wanted[inner])
     for edge in slice(inner.start), slice(inner.stop, None):
         assert metrics.snr(wanted[edge], samples[edge]) >= least
     assert np.array_equal(flexq.read(part, start=3, duration=1)[0], samples[3 * RATE : 4 * RATE])
     # A lapped block that lies just inside the range still holds some sound from outside it.
-    shared = set(payloads(cut(data, 2 * RATE - 10, 2 * RATE + 20))) & set(payloads(data))
+    shared = set(payloads(cut(data, size - 10, size + 20))) & set(payloads(data))
     assert len(shared) == (least == np.inf)
 
 

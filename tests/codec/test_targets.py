@@ -114,7 +114,7 @@ def test_digital_silence_decodes_to_zeros(speech, mode):
     assert not round_trip(clip, mode=mode)[1][21000:29000].any()
     data, decoded = round_trip(0 * speech, mode=mode)
     assert not decoded.any()
-    assert mode not in VARIABLE or len(data) < 120
+    assert mode not in VARIABLE or len(data) < 150
 
 
 @pytest.mark.parametrize("target", [{"bitrate": 8}, {"bitrate": 16}, {"snr": 30}], ids=str)

@@ -20,14 +20,15 @@ from flexq.codec.model.choice import second_model
 from flexq.codec.model.file import Model
 from flexq.codec.modes.interface import FixedRateScheme, Mode, VariableRateScheme
 from flexq.codec.modes.switching import Switching
-from flexq.codec.pipeline import DC_BYTES, SPAN_SAMPLES, FixedRate, VariableRate
+from flexq.codec.pipeline import BLOCK_SECONDS, DC_BYTES, SPAN_SAMPLES, FixedRate, VariableRate
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.errors import LimitError, StreamError, UsageError
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
-BLOCK_SECONDS = 2
 EAR_VARIANT, WAVEFORM_VARIANT, ULTRASOUND_VARIANT = range(3)
 """The variants of `vbr`: for a bitrate, for an SNR in format 1, and for the default quality."""
+
+_SHORT_BLOCKS_RATES = range(12_000, 16_001)
 
 
 def choose_mode(settings: Settings, model: Model | None) -> str:
@@ -110,8 +111,17 @@ def _lapped_header(layout: Header, settings: Settings, model: Model) -> Header:
         if settings.snr is not None:
             variant = snr_variant(settings.snr)
         k = _variable_rate_scheme(replace(layout, variant=variant), model).frame_length
-    block_length = max(longest // k, 1) * k
-    return replace(layout, model_hash=model.hash, block_length=block_length, variant=variant)
+    frames = -(-rate // k) if _has_short_blocks(layout, settings) else max(longest // k, 1)
+    return replace(layout, model_hash=model.hash, block_length=frames * k, variant=variant)
+
+
+def _has_short_blocks(layout: Header, settings: Settings) -> bool:
+    """Blocks of 1 s make crops faster, and cost few of the bits of wideband speech by default.
+
+    Above these sample rates, blocks are also the stretches by which a model is chosen.
+    """
+    is_default = layout.mode == "vbr" and settings.snr is None and settings.bitrate is None
+    return is_default and layout.rate in _SHORT_BLOCKS_RATES
 
 
 def _lapped_mode(header: Header, settings: Settings, model: Model) -> FixedRate | VariableRate:
