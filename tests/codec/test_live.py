@@ -123,6 +123,21 @@ def test_concealment_continues_a_steady_pitch_and_then_fades():
     assert np.abs(audio[-1000:]).max() < 1e-4
 
 
+@pytest.mark.parametrize("rate", [16000, 48000])
+def test_concealment_follows_a_gliding_pitch_at_both_ends_of_a_loss(rate, monkeypatch):
+    voice = sum(sweep(rate, rate, 130 * n, 190 * n) / (4 * n) for n in range(1, 6))
+    sender = flexq.PacketEncoder(rate, bitrate=32)
+    packets = [None if at % 5 == 4 else p for at, p in enumerate(sender.push(voice))]
+
+    def received():
+        audio = np.concatenate([*map(flexq.PacketDecoder(rate, bitrate=32).push, packets)])
+        return snr(voice[: len(audio)], audio)
+
+    bent = received()
+    monkeypatch.setattr("flexq.codec.transform.concealment._ROUNDS", 0)
+    assert bent > received() + 1
+
+
 def test_a_copied_coder_goes_on_as_the_original_does(speech):
     encoder, decoder = flexq.PacketEncoder(RATE), flexq.PacketDecoder(RATE)
     for packet in encoder.push(speech[8000:9000]):

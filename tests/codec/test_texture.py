@@ -9,12 +9,12 @@ from signals import RATE
 
 import flexq
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import formants, pitch
+from flexq.codec.learned import pitch
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
 from flexq.codec.modes import cbr
-from flexq.codec.modes.ear import NO_SHARPENING, Ear
+from flexq.codec.modes.ear import Ear
 from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import mlt
 
@@ -111,32 +111,6 @@ def test_what_texture_adds_fades_as_the_rate_rises(speech):
         for rate in (12, 32, 64, 128)
     ]
     assert np.all(np.diff(snrs) > 7)
-
-
-def test_sharpening_lifts_formants_over_valleys_and_keeps_the_energy():
-    spectra = mlt.transform(whispered(), 256)
-    splits = np.int8(np.arange(len(spectra)) == 9)
-    sharp = formants.sharpened(spectra, splits, 256, 0.06)
-
-    def gain(low, high):
-        bins = slice(low * 256 // 8000, high * 256 // 8000)
-        return 10 * np.log10(np.sum(sharp[:, bins] ** 2) / np.sum(spectra[:, bins] ** 2))
-
-    assert 0.5 < gain(2500, 2700) - gain(1800, 2100) < 2.5
-    assert abs(gain(0, 8000)) < 0.15
-    assert np.array_equal(sharp[9], spectra[9])
-    assert not formants.sharpened(0 * spectra, splits, 256, 0.06).any()
-
-
-def test_the_default_quality_is_not_sharpened(speech, monkeypatch):
-    def streams():
-        return [
-            flexq.encode(speech, RATE, bitrate=rate, model=Model(MODEL.data)) for rate in (None, 8)
-        ]
-
-    default, scarce = streams()
-    monkeypatch.setattr("flexq.codec.modes.ear.SHARPENING", NO_SHARPENING)
-    assert [a == b for a, b in zip((default, scarce), streams(), strict=True)] == [True, False]
 
 
 def test_an_snr_never_uses_texture(speech):

@@ -10,9 +10,10 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.learned.texture import mixing, stage
 from flexq.codec.model.choice import built_in
-from flexq.codec.modes.ear import NO_SHARPENING, Ear
+from flexq.codec.modes.ear import Ear
 from flexq.codec.transform import mlt
 from flexq.training.networks import mlp, texture_examples, texturing
+from flexq.training.networks.emphasis import emphasised
 
 MODEL = built_in("speech16-v2")
 make_noise = numba.njit(lambda noise, levels, frame: mixing.make_noise(noise, levels, frame))
@@ -21,7 +22,6 @@ make_noise = numba.njit(lambda noise, levels, frame: mixing.make_noise(noise, le
 @pytest.mark.parametrize(("part", "frames"), [(EAR, slice(20, 52)), (PACKET, slice(40, 41))])
 def test_the_twin_and_the_decoder_agree(speech, part, frames):
     ear, rng = Ear(MODEL.cached(Part, part, RATE)), np.random.default_rng(0)
-    ear.sharpening = NO_SHARPENING
     splits = rng.choice(np.int8([0, 0, 1, 2]), 64) * np.int8(part == EAR)
     spectra = mlt.transform(
         speech[: 64 * ear.frame_length] / speech.std(), ear.frame_length, splits
@@ -57,3 +57,19 @@ def test_the_twin_and_the_decoder_agree(speech, part, frames):
     encoder = rc.encoder(0)
     stage.write(encoder, quantized.details, ear.texture)
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.05)
+
+
+def test_emphasis_lowers_valleys_and_background_and_nothing_else():
+    rng, splits = np.random.default_rng(0), np.zeros(200, np.int8)
+    formants = 1 + 9 * (np.arange(256) // 12 % 3 == 1)
+    spectra = np.float32(rng.standard_normal((200, 256)) * formants)
+    spectra[100:] *= 100
+    aim = emphasised(spectra, splits, RATE, 1.0)
+
+    def gain(at):
+        return 10 * np.log10(np.sum(aim[at] ** 2) / np.sum(spectra[at] ** 2))
+
+    assert abs(gain(np.s_[105:])) < 0.15
+    assert -2.5 < gain(np.s_[105:, formants == 1]) < -0.5
+    assert -2 < gain(np.s_[:95]) < -1.3
+    assert np.array_equal(emphasised(spectra, splits, RATE, 0.0), spectra)

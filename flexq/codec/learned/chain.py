@@ -12,7 +12,6 @@ from flexq.codec.learned import (
     context,
     envelope,
     estimate,
-    formants,
     pitch,
     pitch_search,
     restoration,
@@ -45,9 +44,6 @@ class Chain(NamedTuple):
     context: context.Context
     texture: Texture | None
     is_frugal: bool
-    sharpening: tuple[
-        float, float, float
-    ]  # of formants: steps where it starts and is full, and that
 
 
 class Analysis(NamedTuple):
@@ -96,13 +92,12 @@ def analyse(
 
 @kernel
 def quantize(analysis: Analysis, step: int, dearer: float, chain: Chain) -> Quantized:
-    """Sharpen formants, quantize the envelope, shape steps, search the trellis, choose details.
+    """Quantize the envelope, shape the steps, search the trellis, and choose the details.
 
     `dearer` multiplies the price of a bit in the trellis.
     """
-    offset, _, splits, _, codes, periods, _ = analysis
+    offset, spectra, splits, measured, codes, periods, _ = analysis
     stage, states = chain.envelope, chain.context.states
-    spectra, measured = _sharpened(analysis, step, chain.sharpening, chain.texture)
     symbols, grid = _find_grid(
         np.empty(0, np.uint64), False, measured, splits, periods, step, stage, chain.shaping
     )
@@ -185,20 +180,6 @@ def _find_grid(
         decoder, decoding, measured, periods, floor, resolution, price, stage
     )
     return symbols, shaping.shape(indices, splits, periods, floor, resolution, step, rule)
-
-
-@inline
-def _sharpened(
-    analysis: Analysis, step: int, rule: tuple[float, float, float], stage: Texture | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The spectra to code at this step, and their levels."""
-    spectra, measured, (start, full, most) = analysis.spectra, analysis.measured, rule
-    exponent = most * min((step - start) / (full - start), 1)
-    if stage is not None:  # noqa: SIM102, as numba drops only a branch of its own
-        if exponent > 0:
-            spectra = formants.sharpened(spectra, analysis.splits, stage.layout.width, exponent)
-            measured = envelope.measure(spectra, analysis.splits, stage.layout.edges)
-    return spectra, measured
 
 
 @kernel

@@ -14,7 +14,7 @@ from flexq.codec.learned.chain import Analysis, Chain, Quantized
 from flexq.codec.learned.integer import convolution
 from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
-from flexq.codec.learned.part import EAR, Part
+from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.restoration import Restoration
 from flexq.codec.learned.texture import stage as texture
@@ -24,11 +24,6 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""
-
-SHARPENING = (-1050.0, -600.0, 0.06)
-"""The step from which formants are sharpened, that at which they are in full, and the exponent."""
-
-NO_SHARPENING = (0.0, 1.0, 0.0)
 
 _MOST_DETAIL_BYTES = 256  # for each frame
 _BITS_PER_BAND = 1.5  # of the envelope, in the estimate
@@ -49,7 +44,6 @@ class Ear:
         self.texture = part.texture if "texture" in part.stages else None
         self.pitch = part.pitch if self.texture else None
         self._part, self._frugal = part, frugal
-        self.sharpening = SHARPENING if part.name == EAR else NO_SHARPENING
         self._reach = 1  # in frames; restoration sees one on each side
         if self.texture and self.pitch:
             longest = self.pitch.periods.item(-1)
@@ -62,7 +56,7 @@ class Ear:
     def chain(self) -> Chain:
         """The stages, as kernels take them."""
         stages = self.pitch, self.envelope, self.shaping, self._part.rates, BIT_WEIGHT
-        return Chain(*stages, self.context, self.texture, self._frugal, self.sharpening)
+        return Chain(*stages, self.context, self.texture, self._frugal)
 
     @property
     def search(self) -> PitchSearch | None:

@@ -124,7 +124,7 @@ def _period(history: np.ndarray, held: np.ndarray, overlap: int, rate: int) -> i
     shortest, longest = (int(seconds * rate) for seconds in _PERIODS)
     periods = np.arange(shortest, longest, stride)[:, None]
     back = np.arange(end - int(_MATCH_SECONDS * rate), end, stride)
-    ahead, window = np.arange(0, half, stride), np.float32([[1], [0]]).repeat(half, axis=1)
+    ahead, window = np.arange(0, half, stride), np.repeat([[1.0], [0.0]], half, axis=1)
     window[:, : overlap // 2] = mlt.sine_window(overlap)
     high, low = window[:, ::-1][:, ahead]
     start, mirrored = end - periods, 2 * half - 1 - ahead

@@ -15,7 +15,7 @@ from flexq.codec.learned.context import grouped
 from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
 from flexq.codec.modes import cbr, notches
-from flexq.codec.modes.ear import NO_SHARPENING, Ear
+from flexq.codec.modes.ear import Ear
 from flexq.codec.modes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -88,7 +88,6 @@ def _add_waveform(examples: Examples, part: Part, span: Span, rng: np.random.Gen
 
 def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generator) -> None:
     ear, is_live = Ear(part), part.name == PACKET
-    ear.sharpening = NO_SHARPENING  # texture would learn to undo it
     loudness = Loudness(span.transform()[0])
     (spectra,), splits = span.transform(
         ear.max_split, None if is_live else loudness.typical_steps()
@@ -113,7 +112,7 @@ def _add_ear(examples: Examples, part: Part, span: Span, rng: np.random.Generato
         symbols = pitch.code(rc.encoder(0), False, analysis.codes, ear.pitch)
         examples.pitch.append(np.stack([np.append(0, analysis.codes[:-1] > 0), symbols]))
         if aim is None:
-            aim = emphasised(spectra, splits, ear.texture.layout.width, terms[1])
+            aim = emphasised(spectra, splits, part.model.rate, terms[1])
         wanted = analysis.offset.added_to(aim[frames] / np.float32(gain), splits[frames], -1)
         length = _heard_frames(part)
         for first in range(0, len(values), length):  # each as a block, so that ends are learned too

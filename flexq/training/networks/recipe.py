@@ -75,7 +75,7 @@ def recipe_for(content: str, rate: int) -> Recipe:
     if content == "music":
         return {
             EAR: Design(0.024, 2, RESTORED, (24, 120), _MUSIC),
-            WAVEFORM: Design(0.04, 3, FLAT, (24, 70)),
+            WAVEFORM: Design(0.04, 3, FLAT, (12, 40)),
             PACKET: Design(0.02, 2, RESTORED, (24, 140), _MUSIC_PACKETS),
         }
     return {
