@@ -14,50 +14,48 @@ from flexq.codec.transform import mlt
 HISTORY_SECONDS = 0.06
 _PERIODS = (0.0025, 0.02)  # seconds
 _MATCH_SECONDS = 0.01
-_HELD_SECONDS, _HALF_LIVES = 0.02, (0.08, 0.02)  # a loss fades slowly for so long, and then fast
+_FADE = (0, 0.02, 0.25), (0, -0.25, -12)  # seconds, and octaves of amplitude
 _LIKENESS, _SMOOTH_HZ = 0.9, 570  # a bend is expected to repeat with the period, and to be dull
 _ROUNDS = 24  # of conjugate gradients
 
 
 class Guess(NamedTuple):
-    """The `signal` (channels, k) that was made up around the end of a loss, and its period."""
+    """A made-up `signal` (channels, n) from half a frame before a boundary on, and its period."""
 
     signal: np.ndarray
     period: int
 
 
-def continuation(
-    history: np.ndarray, held: np.ndarray, overlap: int, frames: int, rate: int, is_new: bool
-) -> tuple[np.ndarray, Guess]:
-    """Lapped, unsplit frames (channels, frames * k) that continue the audio.
+def continuation(history: np.ndarray, held: np.ndarray, overlap: int, rate: int) -> Guess:
+    """How the audio might go on, until it has faded out.
 
     `history` (channels, n) is the finished audio, and `held` (channels, k / 2) is the half frame
-    that follows it, whose `overlap` still lacks the lost frame's part. A loss `is_new` unless
-    `held` was made up too.
+    that follows it, whose `overlap` still lacks the lost frame's part.
     """
-    half, k = held.shape[1], 2 * held.shape[1]
-    period = _period(history, held, overlap, rate)
-    start = _repeat(history, period, k)
+    half, period = held.shape[1], _period(history, held, overlap, rate)
+    start = _repeat(history, period, 2 * half)
     start *= _gain(start, held, overlap)
     for channel, known in zip(start, held, strict=True):
         _bend(channel, slice(half), known, overlap, period, rate)
-    rest = _repeat(np.hstack([history, start]), period, frames * k)
-    seconds = np.arange(frames * k, dtype=np.float32) / rate
-    slow = np.minimum(seconds, _HELD_SECONDS * is_new)
-    rest *= np.exp2(-slow / _HALF_LIVES[0] - (seconds - slow) / _HALF_LIVES[1])
-    signal = np.hstack([start, rest])
-    signal[np.abs(signal) < 1e-30] = 0
-    guess = Guess(signal[:, -k:].copy(), period)
+    octaves = np.interp(np.arange(_FADE[0][-1] * rate) / rate, *_FADE).astype(np.float32)
+    rest = _repeat(np.hstack([history, start]), period, len(octaves)) * np.exp2(octaves)
+    return Guess(np.hstack([start, rest]), period)
+
+
+def frames_of(guess: Guess, overlap: int, frames: int, k: int) -> tuple[np.ndarray, Guess]:
+    """The first lapped, unsplit frames (channels, frames * k) of a guess, and what is left."""
+    half, length = k // 2, (frames + 1) * k
+    whole = np.pad(guess.signal, ((0, 0), (0, max(length - guess.signal.shape[1], 0))))
+    signal = whole[:, :length].copy()
     for channel in signal:
         mlt.lap_at(channel, half, overlap)
         mlt.lap(channel, half + k, k, np.zeros(frames, np.int8), 0)
-    return signal[:, half:-half].copy(), guess
+    return signal[:, half:-half].copy(), Guess(whole[:, frames * k :], guess.period)
 
 
-def ending(guess: Guess, following: np.ndarray, rate: int) -> np.ndarray:
+def ending(guess: Guess, following: np.ndarray, k: int, rate: int) -> np.ndarray:
     """The last half frame of a loss, lapped to suit the half of an overlap that is `following`."""
-    signal, reach = guess.signal.copy(), following.shape[1]
-    half = signal.shape[1] // 2
+    signal, half, reach = guess.signal[:, :k].copy(), k // 2, following.shape[1]
     for channel, known in zip(signal[:, half - reach : half + reach], following, strict=True):
         _bend(channel, slice(reach, None), known, 2 * reach, guess.period, rate)
         mlt.lap_at(channel, reach, 2 * reach)

@@ -66,8 +66,8 @@ class Stitcher:
         k = lapped.shape[1] // len(splits)
         overlap = min(self._row, k >> splits.item(0))
         if self._guess and not guess:
-            ending = concealment.ending(self._guess, lapped[:, : overlap // 2], self._rate)
-            self._tail[:, -ending.shape[1] :] = ending
+            ending = concealment.ending(self._guess, lapped[:, : overlap // 2], self._k, self._rate)
+            self._tail[:, -self._k // 2 :] = ending
         edge, self._guess = mlt.tables(overlap), guess
         ready = min(length, lapped.shape[1] - k // 2)
         samples = np.empty((len(lapped), self._owed + ready), np.float32)
@@ -81,11 +81,10 @@ class Stitcher:
 
     def conceal(self, length: int) -> Segment:
         """A segment to join in place of `length` lost samples."""
-        frames, half = -(-length // self._k), self._k // 2
+        frames, half, overlap = -(-length // self._k), self._k // 2, self._row or self._k
         history, held = self._tail[:, :-half], self._tail[:, -half:]
-        lapped, guess = concealment.continuation(
-            history, held, self._row or self._k, frames, self._rate, not self._guess
-        )
+        guess = self._guess or concealment.continuation(history, held, overlap, self._rate)
+        lapped, guess = concealment.frames_of(guess, overlap, frames, self._k)
         return Segment(lapped, np.zeros(frames, np.int8), length, self._dc, guess=guess)
 
     def finish(self) -> np.ndarray:
