@@ -30,9 +30,9 @@ class Job(NamedTuple):
 
 _JOBS = {
     "speech16-v2": Job(
-        16_000, "speech16", {EAR: 370, WAVEFORM: 110, PACKET: 200}, 0.45, Pace(3e-3, 2000)
+        16_000, "speech16", {EAR: 370, WAVEFORM: 210, PACKET: 200}, 0.45, Pace(3e-3, 2000)
     ),
-    "speech8-v2": Job(8000, "speech16-v2", {EAR: 30, PACKET: 6}, 0.3, Pace(1e-3)),
+    "speech8-v2": Job(8000, "speech16-v2", {EAR: 20, WAVEFORM: 12, PACKET: 8}, 0.3, Pace(1e-3)),
     "speech48-v2": Job(
         48_000,
         "speech16-v2",
@@ -40,15 +40,14 @@ _JOBS = {
         0.6,
         Pace(2e-3, keeps_texture=True),
     ),
-    "music48-v2": Job(48_000, "music48", {EAR: 80, WAVEFORM: 80, PACKET: 40}, 0.6, Pace(4e-3)),
+    "music48-v2": Job(48_000, "music48", {EAR: 160, WAVEFORM: 130, PACKET: 60}, 0.6, Pace(4e-3)),
 }
 
 
 def _start(job: Job) -> dict[str, np.ndarray]:
-    """The parent's arrays that still fit. Two stages of the first generation do not."""
+    """The parent's arrays that still fit. The first generation's context model does not."""
     parent = built_in(job.parent)
-    outdated = (".context.", ".restoration.") if parent.generation == 1 else ()
-    start = {k: v for k, v in parent.arrays.items() if not any(name in k for name in outdated)}
+    start = {k: v for k, v in parent.arrays.items() if parent.generation > 1 or "context" not in k}
     if job.rate <= 16_000:  # restoration works above 8 kHz, which its own audio lacks
         start |= {k: v for k, v in built_in("speech48-v2").arrays.items() if ".restoration." in k}
     return start
