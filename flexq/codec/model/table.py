@@ -30,9 +30,9 @@ class BuiltIn(NamedTuple):
 
 
 BUILT_IN = (
-    BuiltIn("speech8-v2", "26e9cc57c095", _NETWORKS, "speech", _NARROW),
-    BuiltIn("speech16-v2", "7f426b480d99", _NETWORKS, "speech", _WIDE),
-    BuiltIn("speech48-v2", "7db3a5ecfd62", _NETWORKS, "speech", _FULL),
+    BuiltIn("speech8-v2", "82a2e992d424", _NETWORKS, "speech", _NARROW),
+    BuiltIn("speech16-v2", "3f126e01da44", _NETWORKS, "speech", _WIDE),
+    BuiltIn("speech48-v2", "1861f70c5f5d", _NETWORKS, "speech", _FULL),
     BuiltIn("music48-v2", "345befaf7d57", _NETWORKS, "music", _FULL),
     BuiltIn("speech16", "eceb68d34be1", _NETWORKS, "speech", RETIRED),
     BuiltIn("speech48", "1c20a0b10c88", _NETWORKS, "speech", RETIRED),

@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 _JOBS = {
     "speech16-v2": Job(
-        16_000, "speech16", {EAR: 370, WAVEFORM: 210, PACKET: 200}, 0.45, Pace(3e-3, 2000)
+        16_000, "speech16", {EAR: 370, WAVEFORM: 280, PACKET: 200}, 0.45, Pace(3e-3, 2000)
     ),
     "speech8-v2": Job(8000, "speech16-v2", {EAR: 20, WAVEFORM: 12, PACKET: 8}, 0.3, Pace(1e-3)),
     "speech48-v2": Job(

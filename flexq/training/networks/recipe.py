@@ -80,7 +80,7 @@ def recipe_for(content: str, rate: int) -> Recipe:
         }
     return {
         EAR: Design(0.016, 2, TEXTURED, (24, 100), _SPEECH if rate <= 16_000 else _FULL_BAND),
-        WAVEFORM: Design(0.02, 2, FLAT, (24, 70)),
+        WAVEFORM: Design(0.02, 2, FLAT, (12, 45)),
         PACKET: Design(0.02, 2, TEXTURED, (24, 120), _PACKETS),
     }
 
