@@ -34,6 +34,7 @@ SHORT_SECONDS = 30  # a shorter length is timed on as many different pieces as f
 COMMAND_PIECES = 1  # start-up is nearly all of a short command's time, so more would add nothing
 CROP_FILES, CROP_FILE_SECONDS = 16, 7.5
 WARM_PIECES, WARM_SECONDS = 8, 5
+PASSES = 3  # each piece counts with its least time, for Opus too, as other work only adds to it
 
 
 def rows(
@@ -104,6 +105,7 @@ def _speeds(
     round_trip: Callable[[Pcm], Trip], warm_up: Pcm, pieces: Sequence[Pcm], seconds: float
 ) -> Speeds:
     round_trip(warm_up)
-    trips = map(round_trip, pieces)
-    spent = np.sum([(trip.encode_seconds, trip.decode_seconds) for trip in trips], axis=0)
+    trips = map(round_trip, [*pieces] * PASSES)
+    times = np.array([(trip.encode_seconds, trip.decode_seconds) for trip in trips])
+    spent = times.reshape(PASSES, -1, 2).min(axis=0).sum(axis=0)
     return np.asarray(len(pieces) * seconds / spent)
