@@ -41,7 +41,7 @@ def _measure(
 def main(corpus: Path, model: Path, band: tuple[float, float]) -> None:
     """Compare MODEL with the built-in models at equal SNR, on the audio under CORPUS."""
     audio, rows = clips.load(corpus), []
-    for mode in "vbr", "ce":
+    for mode in ("vbr", "ce") if flexq.Model.load(model).has("ear") else ("ce",):
         for snr in 10, 20, 30, 40:
             usual, _ = _measure(audio, band, mode, snr, None)
             own, in_band = _measure(audio, band, mode, snr, model)
