@@ -87,18 +87,20 @@ def _squared_error(
     widths: np.ndarray,
     levels: np.ndarray,
     gain_values: np.ndarray,
+    indices: np.ndarray,
     x: np.ndarray,
     q: int,
     gain: int,
 ) -> float:
     _, beyond, guesses = compander
-    error = 0.0
+    error, counts, cells, scale = 0.0, levels[q], widths[q], gain_values[gain]
+    for i in range(len(x)):  # two loops, as a processor overlaps more of their shorter turns
+        if counts[i] > 1:
+            indices[i] = companding.index_of(x[i] / (scale * cells[i]), counts[i], beyond)
     for i in range(len(x)):
         value = 0.0
-        if levels[q, i] > 1:
-            width = gain_values[gain] * widths[q, i]
-            index = companding.index_of(x[i] / width, levels[q, i], beyond)
-            value = width * companding.value_of(index, levels[q, i], beyond, guesses)
+        if counts[i] > 1:
+            value = scale * cells[i] * companding.value_of(indices[i], counts[i], beyond, guesses)
         error += (x[i] - value) ** 2
     return error
 
@@ -163,8 +165,9 @@ def _search_resolution(
     starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     patterns, gains = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.int64)
+    indices = np.empty(vectors.shape[1], np.int64)
     for n in range(len(vectors)):
-        given = compander, widths, levels, gain_values, vectors[n]
+        given = compander, widths, levels, gain_values, indices, vectors[n]
         _, patterns[n], gains[n] = _cheapest(
             _squared_error, given, ranked[n], starts[n], len(gain_values), 1
         )
