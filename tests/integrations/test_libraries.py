@@ -76,7 +76,8 @@ def test_lhotses_own_recipe_runs_on_a_coded_tree(corpus, tmp_path):
     for _ in range(2):
         view = flexq_lhotse.link_tree(corpus / "coded", tmp_path / "view", ".flac")
     manifests = prepare_librispeech(view, dataset_parts="dev-clean")["dev-clean"]
-    cuts = lhotse.CutSet.from_manifests(**manifests).to_eager()
+    cuts = lhotse.CutSet.from_manifests(manifests["recordings"], manifests["supervisions"])
+    cuts = cuts.to_eager()
     assert len(cuts) == 6 and cuts[0].supervisions[0].text == "A TEXT"
     whole = flexq.read(streams(corpus)[0])[0]
     cut = next(cut for cut in cuts if cut.recording_id == streams(corpus)[0].stem)
