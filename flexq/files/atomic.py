@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import sys
+import threading
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,7 +19,8 @@ if sys.platform != "win32":
     import fcntl
 
 _PARTIAL = ".flexq-*.part"
-_unfinished: dict[Path, io.BufferedRandom] = {}
+_unfinished: dict[Path, io.BufferedRandom | None] = {}
+_starting = threading.RLock()  # a signal's handler may need it in the thread that holds it
 
 
 @contextmanager
@@ -98,12 +100,16 @@ def is_partial(path: Path) -> bool:
     return path.match(_PARTIAL)
 
 
-def remove_unfinished() -> None:
-    """Remove what this process is writing. For a process about to exit without unwinding."""
-    for partial, file in list(_unfinished.items()):
-        with suppress(OSError):
-            file.raw.close()  # Windows removes no open file
-            partial.unlink()
+@contextmanager
+def unfinished_removed() -> Iterator[None]:
+    """Remove what this process is writing, and start no more. For an exit without unwinding."""
+    with _starting:
+        for partial, file in list(_unfinished.items()):
+            with suppress(OSError):
+                if file is not None:
+                    file.raw.close()  # Windows removes no open file
+                partial.unlink()
+        yield
 
 
 def remove_leftovers(folder: Path, names: Collection[str]) -> None:
@@ -132,7 +138,10 @@ def _partial_file(target: Path, private: bool) -> Iterator[tuple[Path, BinaryIO]
         partial = target.with_name(f"{_partial_stem(target.name)}.{os.urandom(4).hex()}.part")
         with ExitStack() as stack:
             stack.callback(_discard, partial)
-            file = _unfinished[partial] = stack.enter_context(open(partial, "x+b", opener=create))
+            with _starting:
+                _unfinished[partial] = None  # for a signal that comes as the file is made
+                file = stack.enter_context(open(partial, "x+b", opener=create))
+                _unfinished[partial] = file
             if sys.platform != "win32":
                 lock = os.dup(file.fileno())  # it outlasts the file's closing
                 stack.callback(os.close, lock)

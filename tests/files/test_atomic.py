@@ -1,11 +1,12 @@
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
 
 from flexq import FileError
-from flexq.files.atomic import atomic_write, remove_leftovers, remove_unfinished
+from flexq.files.atomic import atomic_write, remove_leftovers, unfinished_removed
 
 
 def write(path, data, **options):
@@ -117,7 +118,18 @@ def test_a_stopping_worker_closes_its_file_first_as_windows_demands(tmp_path, mo
 
     monkeypatch.setattr(Path, "unlink", unlink)
     with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a") as file:
-        remove_unfinished()
+        with unfinished_removed():
+            pass
         left = list(tmp_path.iterdir())
         raise KeyboardInterrupt
     assert not left
+
+
+def test_no_file_is_started_while_a_process_is_leaving(tmp_path):
+    writer = threading.Thread(target=write, args=(tmp_path / "late", b"data"))
+    with unfinished_removed():
+        writer.start()
+        writer.join(0.2)
+        assert not list(tmp_path.iterdir())
+    writer.join()
+    assert (tmp_path / "late").read_bytes() == b"data"

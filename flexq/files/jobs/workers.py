@@ -7,12 +7,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 
 from flexq.codec.threads import cores
 from flexq.errors import FileError, UsageError
-from flexq.files.atomic import remove_unfinished
+from flexq.files.atomic import unfinished_removed
 
 _CONNECT_SECONDS = 10
 _WINDOWS_PROCESSES = 61  # the most that it can wait for
@@ -67,10 +67,11 @@ def _start_process(lifeline: Connection, setup: Callable[[], None]) -> None:
         leave()
 
     def leave(*_: object) -> None:
-        try:
-            remove_unfinished()
-        finally:
-            os._exit(1)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(unfinished_removed())
+            finally:
+                os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, leave)
