@@ -46,8 +46,8 @@ class Driver:
         self._old_blocks, self._old_mode = header.old_blocks, self._mode
         if header.old_blocks:
             self._old_mode = for_decoding(replace(header, version=1), model)
-        self._header, self._size = header, header.block_length
-        self._jobs = min(jobs, _WORKING_SAMPLES // (self._size * header.channels) + 1)
+        self._header = header
+        self._jobs = min(jobs, _WORKING_SAMPLES // (header.block_length * header.channels) + 1)
         self.select(start, length)
 
     def select(self, start: int, length: int) -> None:
@@ -103,7 +103,7 @@ class Driver:
         try:
             if isinstance(block, Block):
                 mode = self._old_mode if block.number in self._old_blocks else self._mode
-                origin = block.number * self._size
+                origin = block.number * self._header.block_length
                 heard = range(heard.start - origin, heard.stop - origin)
                 return block, mode.decode(block.payload, block.length, heard)
         except StreamError:

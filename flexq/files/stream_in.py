@@ -225,7 +225,7 @@ class DecodedStream:
         begin, frames = sample_range(start, duration, header.rate, length)
         self.stored, self.length = stream, length
         self._size, self.model = stream.size, self._find_model(header)
-        if frames < length and (header.metadata.chunks or header.metadata.wrapper):
+        if frames < length:
             metadata = excerpt(header.metadata, header.rate, begin, frames)
             self.header = replace(header, metadata=metadata)
         self._driver = Driver(header, self.model, self._jobs, begin, frames, salvage)
