@@ -114,7 +114,8 @@ def test_digital_silence_decodes_to_zeros(speech, mode):
     assert not round_trip(clip, mode=mode)[1][21000:29000].any()
     data, decoded = round_trip(0 * speech, mode=mode)
     assert not decoded.any()
-    assert mode not in VARIABLE or len(data) < 150
+    most = 150 if mode == "vbr" else 120  # vbr has blocks of 1 s here, and so twice as many
+    assert mode not in VARIABLE or len(data) < most
 
 
 @pytest.mark.parametrize("target", [{"bitrate": 8}, {"bitrate": 16}, {"snr": 30}], ids=str)
