@@ -28,7 +28,7 @@ class Clip(NamedTuple):
     def seconds(self) -> float:
         return len(self.pcm) / self.rate
 
-    def at(self, rate: int) -> "Clip":
+    def at(self, rate: int) -> Clip:
         """This clip at another sample rate."""
         if rate == self.rate:
             return self

@@ -68,7 +68,7 @@ class Metadata:
     pictures: tuple[Picture, ...] = ()
     wrapper: bytes = field(default=b"", repr=False)
 
-    def __or__(self, other: "Metadata") -> "Metadata":
+    def __or__(self, other: Metadata) -> Metadata:
         """Both together. Where they differ, `other` holds."""
         return Metadata(
             self.tags | other.tags,

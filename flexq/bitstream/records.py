@@ -36,7 +36,7 @@ class Identity(NamedTuple):
     seed: int
 
     @classmethod
-    def of(cls, header: Header, packed: bytes) -> "Identity":
+    def of(cls, header: Header, packed: bytes) -> Identity:
         """The identity whose settings and id take these bytes."""
         return cls(header, packed, crc32(packed))
 

@@ -89,7 +89,7 @@ class StoredStream:
                 return at
         return None
 
-    def before(self, stop: int) -> "StoredStream":
+    def before(self, stop: int) -> StoredStream:
         """The stream in the bytes before `stop`."""
         self._file.seek(self._origin)
         return StoredStream(self._file, stop)

@@ -117,7 +117,7 @@ def _compare_folders(
         raise click.exceptions.Exit(1)
 
 
-def _summary(results: list["Comparison"]) -> dict[str, Any]:
+def _summary(results: list[Comparison]) -> dict[str, Any]:
     snrs = [result.snr for result in results] or [math.inf]
     scores = {name: [r.scores[name] for r in results if name in r.scores] for name in _SCORE_NAMES}
     return {
@@ -128,7 +128,7 @@ def _summary(results: list["Comparison"]) -> dict[str, Any]:
     }
 
 
-def _show_table(results: list["Comparison"], total: dict[str, Any]) -> None:
+def _show_table(results: list[Comparison], total: dict[str, Any]) -> None:
     means = total["mean_scores"]
     rows = [["SNR", "worst second", "worst band", *map(_SCORE_NAMES.get, means), "kb/s", "file"]]
     for result in results:
@@ -143,7 +143,7 @@ def _show_table(results: list["Comparison"], total: dict[str, Any]) -> None:
         click.echo(f"total: {describe_totals(total)}; {total['exact']} exact; {snrs}{scores}")
 
 
-def _rows(result: "Comparison") -> list[tuple[str, str]]:
+def _rows(result: Comparison) -> list[tuple[str, str]]:
     channels = len(result.channel_snrs)
     rows = [("bitrate", f"{result.bitrate:.2f} kb/s"), ("SNR", f"{result.snr:.2f} dB")]
     if channels > 1:

@@ -41,7 +41,7 @@ def show(rows: Sequence[Sequence[object]]) -> None:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 32) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo("  ".join([*map(str.ljust, row[:-1], widths), row[-1]]))
+        click.echo("  ".join([*map(str.ljust, row[:-1], widths, strict=False), row[-1]]))
 
 
 def progress_bar(**options: Any) -> Any:

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from flexq.errors import UsageError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -40,7 +37,7 @@ class Relay:
     Tasks must start in order, and each must end with `send`, or the next would wait for ever.
     """
 
-    def __init__(self, before: "Relay | None" = None) -> None:
+    def __init__(self, before: Relay | None = None) -> None:
         self._incoming = before._outgoing if before else None
         self._outgoing: SimpleQueue[Any] = SimpleQueue()
         self._received = None
@@ -56,7 +53,7 @@ class Relay:
         self._outgoing.put(value)
 
 
-class OrderedWork(Generic[Result]):
+class OrderedWork[Result]:
     """Runs tasks on an executor, or at once without one, and hands their results back in order.
 
     At most `backlog` tasks wait or run, which bounds memory.
@@ -78,7 +75,9 @@ class OrderedWork(Generic[Result]):
         while self._running:
             yield self._running.popleft().result()
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """`map` that reads only the backlog ahead."""
         for item in items:
             yield from self.add(partial(function, item))

@@ -55,7 +55,7 @@ def _decode_batch(column: str, options: dict[str, Any], batch: Any) -> dict[str,
     columns = dict(batch)
     if column in columns:  # or other columns were asked for
         names = columns.get("path") or [column] * len(columns[column])
-        columns[column] = list(map(partial(_decode, options), names, columns[column]))
+        columns[column] = list(map(partial(_decode, options), names, columns[column], strict=False))
     return columns
 
 

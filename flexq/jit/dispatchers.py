@@ -16,7 +16,7 @@ from flexq.jit.target import CODEGEN, CONTEXT
 
 _OPTIONS = {"nopython": True, "_nrt": True, "error_model": "numpy", "forceinline": True}
 
-_kernels: dict[str, "Kernel"] = {}
+_kernels: dict[str, Kernel] = {}
 
 
 class Step(target.Function):

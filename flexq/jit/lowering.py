@@ -104,7 +104,7 @@ class _Lower(lowering.Lower):
             return super().lower_binop(kind, expression, function)
         signature, typing = self.fndesc.calltypes[expression], self.context.typing_context
         function = typing.resolve_value_type(function)
-        values = map(self._cast_var, (expression.lhs, expression.rhs), signature.args)
+        values = map(self._cast_var, (expression.lhs, expression.rhs), signature.args, strict=False)
         emit = self.context.get_function(
             function, function.get_call_type(typing, signature.args, {})
         )

@@ -43,7 +43,7 @@ class Statistics:
     criterion: float  # Σ φ for CR-MDL, else Σ cost
     gain_changes: float  # Σ of the squared change in log2 gain from one vector to the next
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Statistics(*(mine + theirs for mine, theirs in pairs))
 
@@ -72,7 +72,7 @@ class Alternation:
         criterion: str,
         rng: np.random.Generator,
         index_weight: float = 1.0,
-    ) -> "Alternation":
+    ) -> Alternation:
         """Start each pattern from a random vector and those whose magnitudes are most like it."""
         if criterion == "mdi":
             shape = 2.0
@@ -120,7 +120,7 @@ class Alternation:
 
     def updated(
         self, statistics: Statistics, stride: float, rng: np.random.Generator
-    ) -> "Alternation":
+    ) -> Alternation:
         """Patterns moved `stride` of the way to those that suit the statistics.
 
         At the best pattern all components have the same ζ1. One Newton step on ln ζ1 gets there

@@ -70,13 +70,13 @@ class EntropyCoder:
 
     def quantize(
         self, vectors: np.ndarray, patterns: np.ndarray, gains: np.ndarray, step: int
-    ) -> "Indices":
+    ) -> Indices:
         """Quantize `vectors` (n, k), given their patterns and gain codes (n,)."""
         gains = gains.copy()
         indices = _quantize(self.tables, vectors, patterns, gains, step)
         return Indices(self.tables, step, patterns, gains, indices)
 
-    def read(self, decoder: np.ndarray, count: int, step: int) -> "Indices":
+    def read(self, decoder: np.ndarray, count: int, step: int) -> Indices:
         """The inverse of `Indices.write`."""
         patterns, gains = np.zeros((2, count), np.int64)
         indices = np.zeros((count, self.mixture.patterns.shape[1]), np.int64)

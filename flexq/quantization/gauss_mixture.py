@@ -172,7 +172,7 @@ class GaussMixture(Estimator):
 def _centroids(structure: Structure, observations: np.ndarray, labels: np.ndarray) -> Mixture:
     """The centroids of the classes that have enough vectors."""
     counts = np.bincount(labels)
-    kept = np.flatnonzero(counts >= min(structure.fewest, counts.max()))
+    kept = np.flatnonzero(counts >= min(structure.fewest, int(counts.max())))
     centroids = [structure.centroid(observations[labels == label]) for label in kept]
     means, covariances = zip(*centroids, strict=True)
     return counts[kept] / counts[kept].sum(), np.array(means), np.array(covariances)

@@ -46,7 +46,11 @@ headers = st.builds(
 def parts_of(header, payloads, last=None):
     writer = StreamWriter(header)
     lengths = [header.block_length] * (len(payloads) - 1) + [last or header.block_length]
-    return [writer.start(payloads[:2]), *map(writer.block, payloads, lengths), writer.end(HASH)]
+    return [
+        writer.start(payloads[:2]),
+        *map(writer.block, payloads, lengths, strict=False),
+        writer.end(HASH),
+    ]
 
 
 def random_payloads(seed, count, size=40):

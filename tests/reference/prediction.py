@@ -145,7 +145,7 @@ def predict(sample, n, extent, partner, differences, memory):
 
 
 def dot(a, b):
-    return sum(map(int.__mul__, a, b))
+    return sum(map(int.__mul__, a, b, strict=False))
 
 
 def factorize(r, ridge):

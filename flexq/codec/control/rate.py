@@ -99,7 +99,9 @@ class _Estimates:
         """The step at which the weighted estimates add up to `size`."""
 
         def excess(point: int) -> float:
-            return math.log(sum(map(mul, weights, self._on_grid(point))) / max(size, 1))
+            return math.log(
+                sum(map(mul, weights, self._on_grid(point), strict=False)) / max(size, 1)
+            )
 
         fine, coarse, point = MIN_STEP // _GRID, MAX_STEP // _GRID, self._near
         while coarse - fine > 1:

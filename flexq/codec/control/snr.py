@@ -83,7 +83,7 @@ class Snr:
                 break  # the revised gains went too far
             spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
             astray = self._astray(errors)
-            bits = sum(map(steps.estimate, blocks, chosen))
+            bits = sum(map(steps.estimate, blocks, chosen, strict=True))
             tries.append((astray.min() < -_ASTRAY, bits, revision, quantized))
             if spare.max() < _UNEVEN and np.abs(astray).max() < _ASTRAY:
                 break
@@ -106,7 +106,9 @@ class Snr:
 
     def _expected(self, spectra: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """(2, channels, frames): the `expected_errors` if each part has its step in `sizes`."""
-        return np.stack(list(map(expected_errors, spectra, sizes[self._parts])), axis=1)
+        return np.stack(
+            list(map(expected_errors, spectra, sizes[self._parts], strict=True)), axis=1
+        )
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         """The sum over each part of `values` (channels, frames)."""

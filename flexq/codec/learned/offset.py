@@ -14,7 +14,7 @@ class Offset(NamedTuple):
     code: int
 
     @classmethod
-    def find(cls, spectra: np.ndarray, splits: np.ndarray) -> "Offset":
+    def find(cls, spectra: np.ndarray, splits: np.ndarray) -> Offset:
         """The offset of a block, or none if it is small or would fill digital silence."""
         return cls(int(np.float16(_steady_mean(spectra, splits)).view(np.uint16)))
 
@@ -24,7 +24,7 @@ class Offset(NamedTuple):
         rc.put_bits(encoder, self.code, 16 if self.code else 0)
 
     @classmethod
-    def read(cls, decoder: np.ndarray) -> "Offset":
+    def read(cls, decoder: np.ndarray) -> Offset:
         """The inverse of `write`."""
         return cls(rc.get_bits(decoder, 16) if rc.get_bits(decoder, 1) else 0)
 

@@ -29,7 +29,7 @@ class _Fields:
     significands: np.ndarray
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "_Fields":
+    def of(cls, samples: np.ndarray) -> _Fields:
         info = np.finfo(samples.dtype)
         words = samples.view(f"i{samples.itemsize}").astype(np.int64)
         exponents = (words >> info.nmant) & ((1 << info.nexp) - 1)

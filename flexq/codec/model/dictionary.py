@@ -22,7 +22,7 @@ class Dictionary(mixture.ScaledMixture):
         return self.patterns.shape[1]
 
     @staticmethod
-    def from_model(model: Model) -> "Dictionary":
+    def from_model(model: Model) -> Dictionary:
         """The dictionary of `model`, read once."""
         return model.cached(_read)
 

@@ -56,7 +56,7 @@ class Model:
             )
 
     @classmethod
-    def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> "Model":
+    def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> Model:
         """A model of `arrays` (arrays or numbers), trained on audio at `rate` Hz.
 
         Unless the arrays say otherwise, the model is of generation 1.
@@ -67,7 +67,7 @@ class Model:
         return cls(safetensors.numpy.save(stored))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Model":
+    def load(cls, path: str | os.PathLike[str]) -> Model:
         """Read a model file."""
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"a model is a flexq.Model or a path, not {type(path).__name__}")
@@ -81,7 +81,7 @@ class Model:
         return cls(data, str(path))
 
     @classmethod
-    def built_in(cls, name: str) -> "Model":
+    def built_in(cls, name: str) -> Model:
         """The built-in model `name`, such as "speech16"."""
         for row in BUILT_IN:
             if row.name == name:

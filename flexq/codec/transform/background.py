@@ -23,9 +23,7 @@ class Background:
     levels: np.ndarray
 
     @classmethod
-    def take(
-        cls, spectra: np.ndarray, splits: np.ndarray, frames: np.ndarray
-    ) -> "Background | None":
+    def take(cls, spectra: np.ndarray, splits: np.ndarray, frames: np.ndarray) -> Background | None:
         """Measure those `frames` of `spectra` (frames, k) and empty them, unless they are few."""
         whole, k = spectra[frames & (splits == 0)], spectra.shape[1]
         if len(whole) < _FEWEST_FRAMES:
@@ -63,7 +61,7 @@ class Background:
             rc.put_gamma(encoder, 2 * abs(change) - (change < 0))
 
     @classmethod
-    def read(cls, decoder: np.ndarray, count: int, k: int) -> "Background":
+    def read(cls, decoder: np.ndarray, count: int, k: int) -> Background:
         """The inverse of `write`, for a block of `count` frames."""
         frames, at = np.zeros(count, bool), rc.get_gamma(decoder)
         while at < count:

@@ -32,7 +32,7 @@ class BandRotation:
     turns: tuple[Turn, ...]
 
     @classmethod
-    def gather(cls, spectra: np.ndarray, splits: np.ndarray, noise: Noise) -> "BandRotation":
+    def gather(cls, spectra: np.ndarray, splits: np.ndarray, noise: Noise) -> BandRotation:
         """Turn each channel of `spectra` (channels, frames, k), in place, against its likest."""
         turns, edges = [], band_edges(spectra.shape[2])
         for at, channel in enumerate(spectra[1:], 1):
@@ -67,7 +67,7 @@ class BandRotation:
                 rc.put_bits(encoder, angle, ANGLE_BITS * (angle != usual))
 
     @classmethod
-    def read(cls, decoder: np.ndarray, count: int, k: int, has_bands: bool) -> "BandRotation":
+    def read(cls, decoder: np.ndarray, count: int, k: int, has_bands: bool) -> BandRotation:
         """The inverse of `write`, for `count` channels. Format 1 has only the usual angles."""
         turns = []
         for last in range(count - 1):

@@ -45,7 +45,7 @@ class Span:
         half = self.k // 2
         return slice(half if self.is_first else 0, half + self.length if self.is_last else None)
 
-    def centred(self, block_frames: int, found: np.ndarray | None = None) -> "Span":
+    def centred(self, block_frames: int, found: np.ndarray | None = None) -> Span:
         """The span in float32, without the DC of each block of `block_frames` frames.
 
         That is `found`, (blocks, channels), if it is given. The result's `dc` is what each frame

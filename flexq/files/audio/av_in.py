@@ -46,7 +46,7 @@ def read(
 
     file = reading.resources.enter_context(span.as_file(patches))
     try:
-        container = av.open(file, "r", demuxer, metadata_errors="surrogateescape")
+        container = av.open(file, "r", demuxer)
     except (av.FFmpegError, OSError, ValueError) as error:  # the last two from a wild seek
         cause = getattr(error, "strerror", error)
         raise AudioError(f"its header is damaged, or of a kind unknown ({cause})") from error

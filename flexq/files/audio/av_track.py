@@ -182,7 +182,7 @@ class Track:
             try:
                 yield from (p for p in container.demux([self._stream, *covers]) if p.size)
                 return
-            except (av.FFmpegError, ValueError, IndexError):  # a wild seek, a stray new stream
+            except av.FFmpegError, ValueError, IndexError:  # a wild seek, a stray new stream
                 pass
             except OSError as error:
                 if error.errno != errno.EINVAL:  # which is a wild seek too

@@ -60,7 +60,7 @@ def play(blocks: Iterable[np.ndarray], rate: int, channels: int) -> None:
         raise FileError(f"no audio device can be opened: {error.args[0]}") from error
 
 
-def _feed(waiting: deque[np.ndarray]) -> Generator[bytes, int, None]:
+def _feed(waiting: deque[np.ndarray]) -> Generator[bytes, int]:
     """The device's thread sends a count of frames, and gets as many of them as are there."""
     wanted = yield b""
     while True:

@@ -23,7 +23,7 @@ class Span:
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def __getitem__(self, part: slice) -> "Span":
+    def __getitem__(self, part: slice) -> Span:
         start, stop, _ = part.indices(len(self))
         return Span(self._file, self.start + start, self.start + max(start, stop))
 

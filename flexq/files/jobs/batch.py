@@ -80,7 +80,7 @@ def run(
     jobs: int,
     scheduler: str | None,
     setup: Callable[[], None],
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """An outcome for each task, as they finish. Each local process that codes calls `setup`."""
     stamps = {}
     for task in tasks:

@@ -4,26 +4,22 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from flexq.errors import FlexqError
 from flexq.files.jobs.batch import is_little
 from flexq.files.jobs.workers import most_processes, workers
 from flexq.files.sources import stamp
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _MOST_IN_A_BATCH = 16
 
 
-def each(
+def each[Item, Result](
     look: Callable[[Item, int], Result],
     items: Sequence[Item],
     decoded: Sequence[Path],
     jobs: int,
     setup: Callable[[], None],
-) -> Generator[Result | FlexqError, None, None]:
+) -> Generator[Result | FlexqError]:
     """`look(item, threads)` or its error, in order. The work is to decode the files `decoded`."""
     sizes = [known.size if known else 0 for known in map(stamp, decoded)]
     processes = 1 if is_little("decode", sizes) else min(most_processes(jobs), len(items))
@@ -40,7 +36,9 @@ def each(
             raise FlexqError("a worker has stopped; run the command again") from error
 
 
-def _caught(look: Callable[[Item, int], Result], threads: int, item: Item) -> Result | FlexqError:
+def _caught[Item, Result](
+    look: Callable[[Item, int], Result], threads: int, item: Item
+) -> Result | FlexqError:
     try:
         return look(item, threads)
     except FlexqError as error:

@@ -4,7 +4,7 @@ import copy
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +31,6 @@ _PRICE, _PACKET_PRICE = 0.012, 0.35
 # Texture's freedom falls from 1 to 0 between these steps in octaves, or these bits of a packet.
 _FREE_STEPS, _FREE_PACKETS = (-3.9, -1.9), (480, 960)
 
-Scheme = TypeVar("Scheme", Ear, Waveform)
-
 
 @dataclass
 class Examples:
@@ -47,7 +45,7 @@ class Examples:
     """How often each magnitude came from the even and the odd quantizer, by local level."""
 
 
-def tapped(scheme: Scheme, **examples: np.ndarray) -> Scheme:
+def tapped[Scheme: (Ear, Waveform)](scheme: Scheme, **examples: np.ndarray) -> Scheme:
     """A copy of `scheme` whose named stages fill these arrays with what their networks see."""
     scheme = copy.copy(scheme)
     for stage, rows in examples.items():
