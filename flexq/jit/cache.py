@@ -20,15 +20,17 @@ import platformdirs
 from numba.core import serialize
 
 _PACKAGE = Path(__file__).parent.parent
+_COMPILED = ("bitstream", "codec", "jit", "quantization")
 _DIGEST_BYTES = 32
 _NO_SOURCE = "sourceless_"
 
 
 def _fingerprint() -> str:
-    """A hash of the package's source. Kernels hold constants and steps from other modules."""
+    """A hash of the source that kernels can reach, as they hold other modules' constants."""
     digest = hashlib.sha256()
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes())
+    for name in _COMPILED:
+        for path in sorted((_PACKAGE / name).rglob("*.py")):
+            digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
