@@ -13,14 +13,25 @@ from flexq.cli.compiling import compile_kernels
 from flexq.cli.editing import cut, tag
 from flexq.cli.inspection import info
 from flexq.cli.playing import play
-from flexq.cli.terminal import prepare_streams, say
+from flexq.cli.terminal import STOP_REQUESTS, hush, prepare_streams, say
 from flexq.cli.training import train
 from flexq.cli.verification import verify
 from flexq.errors import FlexqError, UsageError
 
 
 class _Commands(click.Group):
-    """Turns the library's errors into one line and an exit status."""
+    """Gives every command --quiet, and turns errors into one line and an exit status."""
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        click.option(
+            "-q",
+            "--quiet",
+            is_flag=True,
+            expose_value=False,
+            callback=hush,
+            help="Show no progress and no summary, only results, warnings and errors.",
+        )(cmd)
+        super().add_command(cmd, name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -41,9 +52,11 @@ for _command in (encode, decode, train, info, verify, compare, tag, cut, play, c
 
 
 def main() -> None:
-    """Run the command line. A request to terminate cleans up as Ctrl-C does."""
+    """Run the command line. A request to terminate, or a hangup, cleans up as Ctrl-C does."""
     prepare_streams()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for request in STOP_REQUESTS:
+        if signal.getsignal(request) is signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(request, signal.default_int_handler)
     # Collecting among numba's many lasting objects, as it loads and at exit, takes a third of a
     # short run.
     gc.set_threshold(5000)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import flexq
-from flexq.cli.terminal import announce_compiling, progress_bar, say
+from flexq.cli.terminal import announce_compiling, progress_bar, remark, say
 from flexq.files import endings
 from flexq.files.jobs import batch
 from flexq.files.jobs.folders import Copy, plan, refuse_replacing
@@ -70,7 +70,7 @@ def convert_many(
         f"{work.others.total()} not {'audio' if action == 'encode' else 'streams'} "
         "and so not carried over" + (f" ({', '.join(kinds)})" if kinds else "")
     )
-    say(
+    remark(
         f"{action}d {counts['done']} ({counts['in'] / 1e6:.2f} MB to {counts['out'] / 1e6:.2f} MB) "
         f"in {time.monotonic() - began:.1f} s; {counts['skipped']} already done, "
         f"{counts['failed']} failed, " + (f"{counts['copied']} copied" if copy_rest else rest)

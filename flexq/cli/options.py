@@ -1,15 +1,42 @@
 """Options and arguments that several commands share."""
 
+import functools
+import math
+import re
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
-from flexq.errors import FileError
+from flexq.errors import FileError, UsageError
 from flexq.files.sources import Source
 
 PIPE = "-"
 FILE = click.Path(readable=False, path_type=Path)
+
+
+class _Time(click.ParamType[float]):
+    """Seconds, or [h:]m:s, as a number of seconds."""
+
+    name = "time"
+    _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:\.\d*)?)")
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if clock := self._CLOCK.fullmatch(str(value)):
+            hours, minutes, seconds = map(float, clock.groups("0"))
+            return 3600 * hours + 60 * minutes + seconds
+        with suppress(ValueError):
+            if 0 <= float(value) < math.inf:
+                return float(value)
+        self.fail(f"{value!r} is not a time such as 65.5 or 1:05.5", param, ctx)
+
+
+TIME = _Time()
 
 
 def _all_cores() -> int:
@@ -34,12 +61,7 @@ max_samples = click.option(
     metavar="N",
     help="Refuse a stream of more samples, over all channels. The default goes by its size.",
 )
-start = click.option(
-    "--start", type=click.FloatRange(0), metavar="S", help="Start here, in seconds."
-)
-duration = click.option(
-    "--duration", type=click.FloatRange(0), metavar="S", help="Take this many seconds."
-)
+start = click.option("--start", type=TIME, help="Start here: seconds, or [h:]m:s.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force = click.option("--force", is_flag=True, help="Replace existing outputs.")
 scheduler = click.option(
@@ -47,6 +69,24 @@ scheduler = click.option(
     metavar="ADDRESS",
     help="Work on a Dask cluster whose workers see the same paths.",
 )
+
+
+def duration(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --duration and --end, beside `start`. The command gets either of them as `duration`."""
+
+    @click.option("--duration", type=TIME, help="Take this much.")
+    @click.option("--end", type=TIME, help="Stop here.")
+    @functools.wraps(command)
+    def with_duration(end: float | None, **given: Any) -> None:
+        if end is not None:
+            if given["duration"] is not None:
+                raise UsageError("give --duration or --end, not both")
+            given["duration"] = end - (given["start"] or 0)
+            if given["duration"] < 0:
+                raise UsageError("--end lies before --start")
+        command(**given)
+
+    return with_duration
 
 
 def source(argument: str) -> Source:

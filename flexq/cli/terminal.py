@@ -2,13 +2,16 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
+STOP_REQUESTS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _LOG_SECONDS = 5
+_QUIET = "_FLEXQ_QUIET"  # in the environment, so that worker processes see it
 
 
 def prepare_streams() -> None:
@@ -36,6 +39,24 @@ def say(message: str) -> None:
         print(printable(message), file=sys.stderr)
 
 
+def hush(ctx: click.Context, _: click.Parameter, quiet: bool) -> None:
+    """The callback of --quiet: no progress and no remarks until the command ends."""
+    if quiet:
+        os.environ[_QUIET] = "1"
+        ctx.find_root().call_on_close(lambda: os.environ.pop(_QUIET, None))
+
+
+def is_quiet() -> bool:
+    """Whether the command was given --quiet."""
+    return _QUIET in os.environ
+
+
+def remark(message: str) -> None:
+    """Say what is neither an error nor a warning, such as a summary, unless told to be quiet."""
+    if not is_quiet():
+        say(message)
+
+
 def show(rows: Sequence[Sequence[object]]) -> None:
     """Print rows in columns, on standard output."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
@@ -53,8 +74,8 @@ def progress_bar(**options: Any) -> Any:
             if msg is None:
                 say(str(self))
 
-    if sys.stderr.isatty():
-        return tqdm(**options)
+    if sys.stderr.isatty() or is_quiet():
+        return tqdm(**options, disable=is_quiet())
     return Lines(**options | {"mininterval": _LOG_SECONDS, "leave": False})
 
 
@@ -70,7 +91,7 @@ def announce_compiling() -> None:
         def on_start(self, _: object) -> None:
             if not self.given:
                 self.given = True
-                say("flexq: compiling kernels for this machine; later runs reuse them")
+                remark("flexq: compiling kernels for this machine; later runs reuse them")
 
         def on_end(self, _: object) -> None:
             pass
