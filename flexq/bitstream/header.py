@@ -1,9 +1,11 @@
 """The header of a stream: what a decoder must know before the first block."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from flexq.bitstream.fields import Cursor, CutShort, sized, varint
+from flexq.bitstream.marks import Mark, pack_mark, unpack_mark
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import StreamError
 
@@ -41,6 +43,7 @@ _USUAL_RATES = (
 _MAX_EXTRAS_BYTES = 127
 # Extras with odd numbers must be understood, and those with even ones may be skipped.
 _TRIM, _LAW, _SECOND_MODEL, _OLD_BLOCKS = 1, 2, 3, 5
+_MUTED, _LOST, _END_LOST = 4, 6, 8
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,16 @@ class Header:
     law: str | None = None  # which of LAWS a lossy stream's source had, if either
     second_model_hash: bytes | None = None  # of a model that blocks may name instead
     old_blocks: range = range(0)  # those that a cut has copied from a stream of format 1
+    muted: Mark = field(default_factory=Mark)  # silenced on purpose, in one channel or all
+    lost: Mark = field(default_factory=Mark)  # silence that a repair put in place of damage
+    is_end_lost: bool = False  # a repair found no end, so the recording may have gone on
+
+    @property
+    def history(self) -> list[str]:
+        """What the marks tell, in words."""
+        told = [f"muted {self.muted.text(self.rate)}"] if self.muted else []
+        told += [f"lost, and silent, {self.lost.text(self.rate)}"] if self.lost else []
+        return told + ["its end was missing, so it may lack audio there"] * self.is_end_lost
 
     @property
     def snr(self) -> float | None:
@@ -103,10 +116,23 @@ def pack_settings(header: Header) -> bytes:
         extras += varint(_SECOND_MODEL) + sized(header.second_model_hash)
     if old := header.old_blocks:
         extras += varint(_OLD_BLOCKS) + sized(varint(old.start) + varint(old.stop))
+    extras += varint(_END_LOST) + sized(b"") if header.is_end_lost else b""
+    extras += _pack_marks(header, _MAX_EXTRAS_BYTES - len(extras))
     rate = _USUAL_RATES.index(header.rate) if header.rate in _USUAL_RATES else header.rate
     numbers = 2 * (header.channels - 1) + bool(extras), rate, header.block_length, header.variant
     fixed = bytes([kinds]) + b"".join(map(varint, numbers)) + header.model_hash
     return fixed + (sized(extras) if extras else b"")
+
+
+def _pack_marks(header: Header, room: int) -> bytes:
+    """As many ranges as fit in `room` bytes. One of each mark always does."""
+    marks, most = {_MUTED: header.muted, _LOST: header.lost}, room // 2
+    while True:
+        marks = {number: mark.joined(most) for number, mark in marks.items() if mark}
+        packed = b"".join(varint(number) + sized(pack_mark(mark)) for number, mark in marks.items())
+        if len(packed) <= room:
+            return packed
+        most -= 1
 
 
 def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
@@ -155,6 +181,13 @@ def unpack_settings(cursor: Cursor, version: int) -> tuple[Header, str | None]:
                 ends = Cursor(value)
                 old = range(ends.varint(0, 1 << 32), ends.varint(0, 1 << 32))
                 header = replace(header, old_blocks=old)
+            elif number in (_MUTED, _LOST):
+                with suppress(StreamError):  # like any even extra, it cannot make a stream invalid
+                    mark = unpack_mark(value)
+                    muted, lost = (mark, header.lost) if number == _MUTED else (header.muted, mark)
+                    header = replace(header, muted=muted, lost=lost)
+            elif number == _END_LOST:
+                header = replace(header, is_end_lost=True)
             elif number % 2:
                 news = f"header field {number}"
     except CutShort as error:  # more bytes of the stream would not help

@@ -45,12 +45,16 @@ class Excerpt:
         old, blocks, copied = self._stream.header, self._blocks, self._copied
         olds = copied if old.version == 1 else old.old_blocks
         first, stop = max(copied.start, olds.start), min(copied.stop, olds.stop)
+        part = range(self._kept.start - old.trim, self._kept.stop - old.trim)
         header = self._header = replace(
             old,
             version=FORMAT_VERSION,
             metadata=metadata,
             trim=self._kept.start % old.block_length if blocks else 0,
             old_blocks=range(first - blocks.start, stop - blocks.start) or range(0),
+            muted=old.muted.within(part),
+            lost=old.lost.within(part),
+            is_end_lost=old.is_end_lost and self._kept.stop == self._end.length,
         )
         inner = ((block.payload, block.length) for block in self._stream.blocks(copied))
         head = range(blocks.start, copied.start) if copied else blocks
