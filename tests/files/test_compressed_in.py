@@ -115,7 +115,7 @@ def test_a_recorder_that_states_no_length_may_stop_inside_a_frame(from_file, kin
 
 
 def test_mp3_with_filler_and_tags_around_and_between(from_file):
-    frames = muxed("mp3", "libmp3lame", TONE, options={"id3v2_version": "0"})
+    frames = written("MP3", samples=TONE)
     cover = id3(TIT2=b"\0Title", APIC=b"\0image/png\0\3\0" + frames[999:5000])
     ape = b"item" * 2000 + b"APETAGEX\xd0\7\0\0" + (8032).to_bytes(4, "little") + bytes(16)
     data = cover + bytes(5000) + frames + b"TAG".ljust(128) + cover + frames + ape

@@ -40,8 +40,9 @@ def write_flac(
         blocks = _unchanged(blocks) if is_kept else _fitting(blocks, header.channels, snr)
         header = replace(header, sample_format="int24")
     narrow, layout = header.sample_format == "int16", f"{header.channels} channels"
+    kind = "s16" if narrow else "s32"
     coder = av.AudioCodecContext.create("flac", "w")
-    coder.sample_rate, coder.layout, coder.format = header.rate, layout, "s16" if narrow else "s32"
+    coder.sample_rate, coder.layout, coder.format = header.rate, layout, kind
     coder.options = {"frame_size": str(_FRAME_LENGTH)}
     coder.open()
 
@@ -56,7 +57,7 @@ def write_flac(
     written = 0
     for block in filter(len, blocks):
         values = to_integers(block, 16).astype(np.int16) if narrow else to_integers(block, 24) << 8
-        frame = av.AudioFrame.from_ndarray(values.reshape(1, -1), coder.format.name, layout)
+        frame = av.AudioFrame.from_ndarray(values.reshape(1, -1), kind, layout)
         frame.sample_rate = header.rate
         file.writelines(map(bytes, coder.encode(frame)))
         written += len(block)

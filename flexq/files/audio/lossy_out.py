@@ -1,35 +1,48 @@
 """Writes decoded audio as Opus, MP3 or M4A, for people who have a player and no flexq."""
 
-from collections.abc import Iterable
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from flexq.bitstream.header import Header
+from flexq.bitstream.metadata import SPEAKERS, Metadata
 from flexq.codec.samples import as_float
 from flexq.errors import AudioError
-from flexq.files.audio import pcm
+from flexq.files.audio import id3, pcm
 
 
 class _Format(NamedTuple):
-    muxer: str
     codec: str
     most_channels: int
-    bits_per_sample: int  # enough to add little to what the stream has already lost
 
 
 _FORMATS = {
-    "opus": _Format("ogg", "libopus", 8, 2),
-    "mp3": _Format("mp3", "libmp3lame", 2, 3),
-    "m4a": _Format("ipod", "aac", 8, 3),
+    "opus": _Format("libopus", 8),
+    "mp3": _Format("libmp3lame", 2),
+    "m4a": _Format("aac", 8),
 }
-_LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")
 _HIGHEST_RATE = 48000
 _LEAST_BITS = 32000  # a second, for each channel
+_OPUS_BITS, _AAC_BITS = 2, 3  # a sample: enough to add little to what the stream has already lost
+_MP3_LEVEL = 0.1  # LAME's -V1
+
+# The layouts that every format can state, by WAV's mask. Side and back speakers count as the same.
+_LAYOUTS = {0x4: "mono", 0x3: "stereo", 0x7: "3.0", 0x33: "quad", 0x603: "quad", 0x37: "5.0"}
+_LAYOUTS |= {0x607: "5.0", 0x3F: "5.1", 0x60F: "5.1", 0x63F: "7.1"}
+# AAC must name speakers. These keep the order, and have no LFE, of which AAC keeps only the bass.
+_FULL_RANGE = ("mono", "stereo", "3.0", "quad", "5.0", "hexagonal", "7.0", "octagonal")
+_LFE, _LFE_HERTZ = SPEAKERS.index("LFE"), 240
+_FAINT, _SMALL_SHARE = 1e-6, 0.01  # powers: 60 dB under full scale, and 20 dB under the whole
+
 _FFMPEG_NAMES = {"tracknumber": "track", "albumartist": "album_artist", "discnumber": "disc"}
 _M4A_TAGS = {*_FFMPEG_NAMES, "title", "artist", "album", "comment", "composer", "copyright"}
 _M4A_TAGS |= {"date", "description", "genre", "lyrics"}
+_R128_UNDER_REPLAYGAIN = 5  # dB
 
 
 def write_lossy(
@@ -49,37 +62,136 @@ def write_lossy(
     floats = filter(len, pcm.resampled(map(as_float, blocks), header.rate, rate, channels))
     if (first := next(floats, None)) is None:
         raise AudioError(f"{name} cannot hold a recording without samples; decode to WAV")
-    tags = {tag: text for tag, text in metadata.tags.items() if name != "m4a" or tag in _M4A_TAGS}
-    options = {"fflags": "+bitexact"}  # or each run gives other bytes, and a job cannot resume
-    if name == "m4a" and not rewind:
-        options["movflags"] = "+empty_moov+delay_moov"
-        options["frag_duration"] = "1000000"
-    try:
-        with av.open(_Sink(file, rewind), "w", format.muxer, container_options=options) as muxer:
-            muxer.metadata.update({_FFMPEG_NAMES.get(tag, tag): text for tag, text in tags.items()})
-            track = muxer.add_stream(format.codec, rate, layout=_LAYOUTS[channels - 1])
-            assert isinstance(track, av.AudioStream)
-            track.bit_rate = channels * max(format.bits_per_sample * rate, _LEAST_BITS)
-            written = 0
-            for block in chain([first], floats):
-                values = np.ascontiguousarray(block).reshape(1, -1)
-                frame = av.AudioFrame.from_ndarray(values, "flt", track.layout.name)
-                frame.sample_rate, frame.pts = rate, written
-                muxer.mux(track.encode(frame))
-                written += len(block)
-            muxer.mux(track.encode(None))
-    except av.FFmpegError as error:
-        raise AudioError(f"FFmpeg could not write it as {name}: {error.strerror}") from error
-    lost = [f"its tag {tag}" for tag in metadata.tags if tag not in tags]
+    mask = metadata.channel_mask
+    layout = _LAYOUTS.get(mask) if mask.bit_count() == channels else None
+    audio = _Audio(chain([first], floats), rate, channels, layout)
+    if name == "mp3":
+        lost = _write_mp3(file, audio, metadata)
+    else:
+        write = _write_opus if name == "opus" else _write_m4a
+        lost = [f"its tag {tag}" for tag in write(_Sink(file, rewind), audio, metadata.tags)]
+        lost += ["its pictures"] if metadata.pictures else []
     lost += [f"its chunk {chunk.decode('latin-1').strip()}" for chunk, _ in metadata.chunks]
-    lost += ["its pictures"] if metadata.pictures else []
+    lost += ["its speaker layout"] if mask and not layout and channels > 1 else []
     return lost + (["its sound above 24 kHz"] if header.rate > rate else [])
+
+
+class _Audio(NamedTuple):
+    """`layout` is FFmpeg's name for the stream's own speakers, if it has some of `_LAYOUTS`."""
+
+    blocks: Iterator[np.ndarray]
+    rate: int
+    channels: int
+    layout: str | None
 
 
 class _Sink:
     """Hides that a file can seek, where it must be written in order."""
 
     def __init__(self, file: BinaryIO, rewind: bool) -> None:
-        self.write = file.write
+        self.write, self.rewinds = file.write, rewind
         if rewind:
             self.seek, self.tell = file.seek, file.tell
+
+
+def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> list[str]:
+    """By way of a temporary file, as the first frame states the exact length.
+
+    libsndfile writes it, since FFmpeg states a wrong delay below 32 kHz.
+    """
+    import soundfile
+
+    with tempfile.TemporaryFile() as frames:
+        try:
+            with soundfile.SoundFile(
+                frames.fileno(), "w", audio.rate, audio.channels, format="MP3", closefd=False,
+                compression_level=_MP3_LEVEL, bitrate_mode="VARIABLE",
+            ) as sound:  # fmt: skip
+                for block in audio.blocks:
+                    sound.write(block)
+        except soundfile.LibsndfileError as error:
+            raise AudioError(f"libsndfile could not write it as mp3: {error}") from error
+        if metadata.tags or metadata.pictures:
+            file.write(id3.pack(metadata.tags, metadata.pictures))
+        frames.seek(0)
+        shutil.copyfileobj(frames, file)
+    return []
+
+
+def _write_opus(sink: _Sink, audio: _Audio, tags: dict[str, str]) -> list[str]:
+    """Returns the tags that are left out. Gains take the form of RFC 7845, section 5.2.1."""
+    kept, lost = {}, []
+    for tag, text in tags.items():
+        kind = re.fullmatch("replaygain_(track|album)_gain", tag)
+        if kind and (gain := re.match(r" *[-+]?\d\d?(\.\d+)?", text)):
+            kept[f"r128_{kind[1]}_gain"] = str(
+                round(256 * (float(gain[0]) - _R128_UNDER_REPLAYGAIN))
+            )
+        elif tag.startswith("replaygain_"):
+            lost.append(tag)
+        else:
+            kept[tag] = text
+    # Family 255 is channels without speakers. FFmpeg's default keeps all of an LFE channel, which
+    # family 1 does not, but it puts five channels in a wrong order.
+    if audio.channels <= 2:
+        layout, coder = _FULL_RANGE[audio.channels - 1], {}
+    elif audio.layout:
+        layout, coder = audio.layout, {"mapping_family": "1"} if audio.layout == "5.0" else {}
+    else:
+        layout, coder = f"{audio.channels} channels", {"mapping_family": "255"}
+    _mux(sink, audio._replace(layout=layout), kept, "ogg", {}, "libopus", coder, _OPUS_BITS)
+    return lost
+
+
+def _write_m4a(sink: _Sink, audio: _Audio, tags: dict[str, str]) -> list[str]:
+    """Returns the tags that are left out."""
+    if audio.layout in ("5.1", "7.1"):
+        audio = audio._replace(blocks=_with_only_bass_in_lfe(audio.blocks, audio.rate))
+    audio = audio._replace(layout=audio.layout or _FULL_RANGE[audio.channels - 1])
+    kept = {tag: text for tag, text in tags.items() if tag in _M4A_TAGS}
+    in_order = {"movflags": "+empty_moov+delay_moov", "frag_duration": "1000000"}
+    _mux(sink, audio, kept, "ipod", {} if sink.rewinds else in_order, "aac", {}, _AAC_BITS)
+    return [tag for tag in tags if tag not in kept]
+
+
+def _with_only_bass_in_lfe(blocks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+    """`blocks`, and then an error if AAC has taken a real part of the LFE channel away."""
+    whole = high = count = 0.0
+    for block in blocks:
+        yield block
+        power = np.abs(np.fft.rfft(block[:, _LFE] * np.hanning(len(block)), norm="ortho")) ** 2
+        high += power[np.fft.rfftfreq(len(block), 1 / rate) > _LFE_HERTZ].sum()
+        whole, count = whole + power.sum(), count + len(block)
+    if high > max(_SMALL_SHARE * whole, _FAINT * count):
+        raise AudioError("m4a keeps only the bass of its LFE channel; decode to Opus, FLAC or WAV")
+
+
+def _mux(
+    sink: _Sink,
+    audio: _Audio,
+    tags: dict[str, str],
+    muxer: str,
+    muxer_options: dict[str, str],
+    codec: str,
+    codec_options: dict[str, str],
+    bits_per_sample: int,
+) -> None:
+    import av
+
+    options = {"fflags": "+bitexact"}  # or each run gives other bytes, and a job cannot resume
+    try:
+        with av.open(sink, "w", muxer, container_options=options | muxer_options) as container:
+            container.metadata.update({_FFMPEG_NAMES.get(tag, tag): tags[tag] for tag in tags})
+            track = container.add_stream(codec, audio.rate, codec_options, layout=audio.layout)
+            assert isinstance(track, av.AudioStream)
+            track.cctx.bit_rate = audio.channels * max(bits_per_sample * audio.rate, _LEAST_BITS)
+            written = 0
+            for block in audio.blocks:
+                values = np.ascontiguousarray(block).reshape(1, -1)
+                frame = av.AudioFrame.from_ndarray(values, "flt", track.cctx.layout.name)
+                frame.sample_rate, frame.pts = audio.rate, written
+                container.mux(track.encode(frame))
+                written += len(block)
+            container.mux(track.encode(None))
+    except av.FFmpegError as error:
+        raise AudioError(f"FFmpeg could not write it: {error.strerror}") from error
