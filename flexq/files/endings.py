@@ -21,18 +21,21 @@ def output_ending(action: str, format: str | None = None) -> str:
 
 
 def is_audio(path: str | os.PathLike[str]) -> bool:
-    """Whether a file is named as audio is, in either case."""
+    """Whether a file is named as audio of another format than a stream's, in either case."""
     ending = ending_of(Path(path))
-    return ending in formats.BY_ENDING or ending in formats.HEADERLESS
+    return ending != STREAM and (ending in formats.BY_ENDING or ending in formats.HEADERLESS)
 
 
 def is_recording(path: Path) -> bool:
-    """Whether a file is named as audio or starts as audio does. One that is unreadable may be."""
+    """Whether a file is named as audio or starts as audio does, and is no stream.
+
+    One that is unreadable may be.
+    """
     if is_audio(path):
         return True
     try:
         with path.open("rb") as file:
-            return formats.identify(Span(file), "")[0] is not None
+            return formats.identify(Span(file), "")[0] not in (None, formats.STREAM)
     except OSError as error:
         return not isinstance(error, FileNotFoundError)  # a link that leads nowhere
 

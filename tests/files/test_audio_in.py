@@ -97,7 +97,6 @@ REFUSED = {
     "too many channels": (wav(bytes(80_000), bits=8, channels=40_000, rate=1000), "1 to 64"),
     "a rate of 1 Hz": (wav(rate=1), "from 1000 to"),
     "64-bit integers": (wav(bytes(80), bits=64), "int64"),
-    "a stream": (b"FXQ\1" + bytes(40), "decode it first"),
     "a playlist": (b"ffconcat version 1.0\nfile other.wav\n", "not recognised"),
     "sphere of shortened u-law": (
         sphere(more="sample_coding -s27 ulaw,embedded-shorten-v2.00\n"),

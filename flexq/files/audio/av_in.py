@@ -53,9 +53,9 @@ def read(
     reading.resources.enter_context(container)
     stream = _only_track(container)
     if demuxer in _COUNTED and stream.duration:
-        frames = round(stream.duration * stream.time_base * stream.rate)
+        frames = round(stream.duration * stream.time_base * stream.cctx.rate)
     elif demuxer == "avi":
-        frames = round(stream.frames * stream.time_base * stream.rate)
+        frames = round(stream.frames * stream.time_base * stream.cctx.rate)
     track = Track(stream, demuxer, span, frames, reading)
     blocks = track.blocks()
     setup = stream.codec_context.extradata or b""
@@ -67,7 +67,8 @@ def read(
         raise AudioError("it has no audio that can be decoded")
     metadata = _metadata(container, stream, track.images, reading) if with_metadata else Metadata()
     metadata |= Metadata(channel_mask=_mask(track.speakers))
-    return Recording(first[0], chain([first], blocks), frames or None, metadata)
+    blocks = chain([first], blocks)
+    return Recording(first[0], blocks, frames or None, metadata, is_lossy=not track.is_lossless)
 
 
 def tag_name(key: str) -> str:

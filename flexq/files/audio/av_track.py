@@ -38,8 +38,9 @@ class Track:
         self, stream: Any, demuxer: str, span: Span, stated: int, reading: Reading
     ) -> None:
         self._stream, self._demuxer, self._span, self._reading = stream, demuxer, span, reading
-        self._context, self._stated = stream.codec_context, stated
-        self._lossless = not self._context.codec.lossy or self._context.name in _CHECKSUMMED
+        self._context, self._stated = stream.cctx, stated
+        self._rate = self._context.sample_rate
+        self.is_lossless = not self._context.codec.lossy or self._context.name in _CHECKSUMMED
         if self._context.name in _CHECKSUMMED:
             self._context.options = {"err_detect": "crccheck+explode"}
         if (demuxer, self._context.name) == ("caf", "alac"):  # its padding would come off twice
@@ -56,7 +57,7 @@ class Track:
         """
         import av
 
-        due, tick, rate = None, float(self._stream.time_base), self._stream.rate
+        due, tick, rate = None, float(self._stream.time_base), self._rate
         # FFmpeg leaves the padding on Vorbis that is short enough for one page.
         is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
         end = (self._stream.duration or 0) if is_vorbis and self._stream.start_time == 0 else 0
@@ -145,7 +146,7 @@ class Track:
     def _lose(self, sizes: list[int], at_an_end: bool) -> None:
         """A stated length tells whether the last bytes of a lossless file were audio."""
         is_one_frame = len(sizes) <= 2 and sum(sizes) <= LARGEST_FRAME
-        if at_an_end and is_one_frame and (self._stated or not self._lossless):
+        if at_an_end and is_one_frame and (self._stated or not self.is_lossless):
             return
         self._reading.doubt(f"cut short or damaged at {self._seconds:.2f} s", "the rest was taken")
 
@@ -200,9 +201,8 @@ class Track:
                 self._reading.doubt(cause, "they were left out")
 
     def _check_length(self) -> None:
-        rate = self._stream.rate
-        frames = round(max(self._seconds, self._packets_end) * rate)
-        if frames < self._stated - (_LOSSLESS_SLACK if self._lossless else _LOSSY_SLACK):
+        frames = round(max(self._seconds, self._packets_end) * self._rate)
+        if frames < self._stated - (_LOSSLESS_SLACK if self.is_lossless else _LOSSY_SLACK):
             cause = f"cut short: it has {frames} of its {self._stated} samples"
             self._reading.doubt(cause, "those were taken")
 

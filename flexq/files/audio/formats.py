@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from flexq.bitstream.records import MAGIC
 from flexq.files.audio.span import Span
 
 SNDFILE = "libsndfile"
@@ -24,7 +25,9 @@ class Format(NamedTuple):
 
 
 _STILL_IMAGES = rb"hei[cmsx]|hev[cx]|mif1|msf1|avi[fs]|crx "
+STREAM = Format("fxq", MAGIC + rb"[\1-\x08]", "fxq")
 FORMATS = (
+    STREAM,
     Format("wav", rb"(RIF[FX]|RF64|BW64)....WAVE", "wav wave bwf rf64 wav49 amb"),
     Format("w64", rb"riff\x2e\x91\xcf\x11", "w64"),
     Format("aiff", rb"FORM....AIF[FC]", "aif aiff aifc"),

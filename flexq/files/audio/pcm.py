@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from flexq.bitstream.header import ONE_BYTE_CODINGS
 from flexq.codec import one_byte
-from flexq.codec.samples import to_integers
+from flexq.codec.samples import to_grid, to_integers
 from flexq.errors import AudioError
 from flexq.files.audio.recording import Block, Shape
 
@@ -71,6 +71,12 @@ def to_float(samples: np.ndarray, coding: str, dtype: DTypeLike = np.float32) ->
     if coding in ONE_BYTE_CODINGS:
         return one_byte.to_floats(samples, coding).astype(dtype, copy=False)
     return np.multiply(samples, 2.0 ** (1 - 8 * CODINGS[coding].width), dtype=dtype)
+
+
+def from_float(samples: np.ndarray, coding: str) -> np.ndarray:
+    """The inverse of `to_float`, which rounds and saturates what lies off the coding's values."""
+    on_grid = to_grid(samples, CODINGS[coding].sample_format)
+    return from_pcm(to_pcm(on_grid, coding), coding).reshape(samples.shape)
 
 
 def to_pcm(samples: np.ndarray, coding: str, order: str = "<") -> bytes:

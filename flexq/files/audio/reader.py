@@ -5,16 +5,16 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from flexq.bitstream.header import LAWS
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, plain_metadata
-from flexq.bitstream.records import MAGIC
-from flexq.codec.samples import check_layout, to_grid
+from flexq.codec.samples import check_layout
 from flexq.errors import AudioError
-from flexq.files.audio import formats, pcm, sndfile_in, wrapper
+from flexq.files.audio import flexq_in, formats, pcm, sndfile_in, wrapper
 from flexq.files.audio.containers import apple, framed, plain, wav
 from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
 from flexq.files.audio.recording import Block, Reading, Recording, Shape
@@ -25,6 +25,7 @@ from flexq.files.sources import Source, can_seek, name_of, naming, opened, path_
 NOT_EXACT = "the exact bytes of the WAV file, though every sample is"
 
 _OWN_READERS = {
+    "fxq": flexq_in.read,
     "wav": wav.read,
     "w64": wav.read,
     "aiff": apple.read_aiff,
@@ -41,7 +42,11 @@ class AudioReader:
     `coding` is how the file holds its samples, or the decoder of a compressed one gives them: a
     key of `pcm.CODINGS`. `sample_format` is the format that they decode to, and `float_type` holds
     them exactly. `frames` is the length if it is known. Recordings that were joined into one file
-    are read one after another.
+    are read one after another. `is_lossy` says whether the file is itself of a lossy coding, and
+    `law` is the telephone coding that the samples have or came from.
+
+    A flexq stream is read like any other file, and `header` is then its header. `stream_options`
+    are DecodedStream's `model`, `jobs` and `max_samples`.
 
     Where audio may be missing or uncounted, only `salvage` reads on. After the last block,
     `repairs` says what it did, and `omissions` names what else the file holds that is not read.
@@ -49,9 +54,9 @@ class AudioReader:
     Plain WAV streams from a pipe; other formats are first copied to a temporary file.
     """
 
-    def __init__(self, source: Source, salvage: bool = False) -> None:
+    def __init__(self, source: Source, salvage: bool = False, **stream_options: Any) -> None:
         self.name = name_of(source)
-        self._reading = Reading(salvage)
+        self._reading = Reading(salvage, path_of(source), stream_options)
         self.repairs, self.omissions = self._reading.repairs, self._reading.omissions
         with naming(self.name), ExitStack() as self._stack:
             self._first = self._open(source, self._stack.enter_context(opened(source)))
@@ -60,6 +65,8 @@ class AudioReader:
         self.rate, self.channels, self.coding = self._first.shape
         self.sample_format = pcm.CODINGS[self.coding].sample_format
         self.float_type = np.float64 if self.sample_format in ("int32", "float64") else np.float32
+        self.is_lossy, self.header = self._first.is_lossy, self._first.header
+        self.law = self.coding if self.coding in LAWS else self.header and self.header.law
         self.frames = None if self._first.rest else self._first.frames
         self.metadata = _within_limit(self._first.metadata, self._reading)
 
@@ -102,6 +109,7 @@ class AudioReader:
             if recording := pipe.stream(self._reading):
                 return recording
             file = self._stack.enter_context(spooled(file, bytes(pipe.held)))
+            self._reading.path = None
         self._stack.callback(self._reading.resources.close)
         path = path_of(source)
         return _read(Span(file), path.suffix.lower() if path else "", self._reading)
@@ -136,16 +144,13 @@ class AudioReader:
         mix = (feeds / feeds.sum(axis=1, keepdims=True)).T
         floats = (pcm.to_float(samples, shape.coding) @ mix for _, samples in run)
         for block in pcm.resampled(floats, shape.rate, self.rate, self.channels):
-            data = pcm.to_pcm(to_grid(block, self.sample_format), self.coding)
-            yield pcm.from_pcm(data, self.coding).reshape(block.shape)
+            yield pcm.from_float(block, self.coding)
 
 
 def _read(span: Span, ending: str, reading: Reading) -> Recording:
     """The first recording in `span`, by the reader that the table of formats names."""
     if not span:
         raise AudioError("it is empty")
-    if span.read(0, len(MAGIC)) == MAGIC:
-        raise AudioError("it is a flexq stream; to code it again, decode it first")
     format, start = formats.identify(span, ending)
     if format is None and ending in formats.HEADERLESS:
         coding = formats.HEADERLESS[ending]

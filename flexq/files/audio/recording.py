@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from flexq.bitstream.header import Header
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
 from flexq.files.audio.span import Span
@@ -30,6 +32,7 @@ class Recording(NamedTuple):
     """One recording in a file. `rest` is another that was joined on behind it.
 
     `wrapper` reads what surrounds a WAV file's samples, or gives None if that cannot restore it.
+    `header` is that of a flexq stream.
     """
 
     shape: Shape
@@ -38,17 +41,20 @@ class Recording(NamedTuple):
     metadata: Metadata
     rest: Span | None = None
     wrapper: Callable[[], Wrapper | None] | None = None
+    is_lossy: bool = False
+    header: Header | None = None
 
 
 class Reading:
     """One pass over a file.
 
     `repairs` say what salvage did, and `omissions` name what is in the file but is not carried.
-    `resources` stay open until the current recording has been read.
+    `resources` stay open until the current recording has been read. `path` is the file's, if it
+    is read by name, and `stream_options` are DecodedStream's, should it be a flexq stream.
     """
 
-    def __init__(self, salvage: bool = False) -> None:
-        self.salvage = salvage
+    def __init__(self, salvage: bool, path: Path | None, stream_options: dict[str, Any]) -> None:
+        self.salvage, self.path, self.stream_options = salvage, path, stream_options
         self.repairs: list[str] = []
         self.omissions: list[str] = []
         self.resources = ExitStack()

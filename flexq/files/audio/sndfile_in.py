@@ -9,6 +9,7 @@ from flexq.files.audio.recording import Block, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 
 _BLOCK_SAMPLES = 1 << 17
+_LOSSY = re.compile("ADPCM|G72|GSM")
 _WIDE_CODINGS = {"24": "int24", "32": "int32", "FLOAT": "float32", "DOUBLE": "float64"}
 
 
@@ -40,4 +41,5 @@ def read(span: Span, reading: Reading, patches: Mapping[int, bytes]) -> Recordin
             cause = f"cut short or damaged: it has {done} of its {sound.frames} samples"
             reading.doubt(cause, "those were taken")
 
-    return Recording(shape, blocks(), sound.frames, Metadata(sound.copy_metadata()))
+    metadata, is_lossy = Metadata(sound.copy_metadata()), bool(_LOSSY.search(sound.subtype))
+    return Recording(shape, blocks(), sound.frames, metadata, is_lossy=is_lossy)

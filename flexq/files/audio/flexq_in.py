@@ -1,0 +1,35 @@
+"""Reads a flexq stream as an audio file, so that it can be coded again, measured or trained on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flexq.files.audio import pcm, wrapper
+from flexq.files.audio.recording import Block, Reading, Recording, Shape
+from flexq.files.audio.span import Span
+
+
+def read(span: Span, reading: Reading) -> Recording:
+    """The samples that `flexq decode` would write. A user's model is looked for beside the file."""
+    from flexq.files.stream_in import DecodedStream  # no other format needs the decoder
+
+    path = None if span.start else reading.path
+    source = path or reading.resources.enter_context(span.as_file({}))
+    stream = DecodedStream(source, salvage=reading.salvage, **reading.stream_options)
+    header = reading.resources.enter_context(stream).header
+    shape, around = Shape(header.rate, header.channels, header.coding), wrapper.find(header)
+
+    def blocks() -> Iterator[Block]:
+        for block in stream.blocks():
+            yield shape, pcm.from_float(block, shape.coding)
+        for damage in stream.damage:
+            reading.doubt(str(damage), "the rest was taken")
+
+    return Recording(
+        shape,
+        blocks(),
+        stream.frames,
+        replace(header.metadata, wrapper=b""),
+        wrapper=around and (lambda: around),
+        is_lossy=header.mode != "lossless",
+        header=header,
+    )
