@@ -127,6 +127,12 @@ def test_unlike_files_are_named_and_keep_their_level(lineup, speech):
     assert unlike.gain_db == 0 and edited.gain_db == pytest.approx(0, abs=0.01)
 
 
+def test_another_sentence_is_not_aligned_by_chance(lineup):
+    samples = Path(__file__).parents[2] / "samples"
+    _, other = lineup(samples / "speech.flac", samples / "cards.flac").excerpt(0).versions
+    assert "not be aligned" in other.about.note and other.about.delay_ms == 0
+
+
 def test_all_are_turned_down_alike_where_one_would_clip(lineup, speech):
     loud = np.clip(20 * speech, -1, 1)
     first, second = lineup((loud, 16000), (3 * loud, 16000)).excerpt(0).versions

@@ -9,7 +9,9 @@ from scipy import signal
 RATE = 48_000
 """Every version is played at this rate, so a browser has no reason to treat two differently."""
 
-_LEAST_LIKENESS = 0.5  # a correlation; under it, a peak may be chance
+# The least correlations that count as a match. The envelopes of unrelated sentences reach about
+# 0.5 by chance, and those of Codec 2 at 1.3 kb/s are above 0.7.
+_LIKE_WAVEFORMS, _LIKE_ENVELOPES = 0.5, 0.65
 _AS_GOOD = 0.999  # of the best correlation. A steady tone fits at many delays.
 _ENVELOPE_HOP = RATE // 1000
 _ENVELOPE_WINDOW = 20  # hops, which is over a period of any voice
@@ -28,9 +30,9 @@ def delay(original: np.ndarray, other: np.ndarray, reach: int) -> int | None:
     `other` has `reach` more samples at each end, a whole number of milliseconds. The waveforms are
     compared first. A vocoder keeps no waveform, so failing that their envelopes are.
     """
-    if (found := _best_shift(original.sum(axis=1), other.sum(axis=1))) is not None:
+    if (found := _best_shift(original.sum(axis=1), other.sum(axis=1), _LIKE_WAVEFORMS)) is not None:
         return found - reach
-    if (found := _best_shift(_envelope(original), _envelope(other))) is not None:
+    if (found := _best_shift(_envelope(original), _envelope(other), _LIKE_ENVELOPES)) is not None:
         return found * _ENVELOPE_HOP - reach
     return None
 
@@ -49,17 +51,19 @@ def gain(original: np.ndarray, other: np.ndarray) -> float:
     return float(np.quantile(wanted / found, 0.5, weights=wanted * found, method="inverted_cdf"))
 
 
-def _best_shift(part: np.ndarray, whole: np.ndarray) -> int | None:
+def _best_shift(part: np.ndarray, whole: np.ndarray, least: float) -> int | None:
     """Where in `whole` it correlates best with `part`. Of equal places, that nearest the middle."""
     if len(part) < 2 or not np.ptp(part) or not np.ptp(whole):
         return None
     length = len(part)
-    part, whole = part - part.mean(dtype=np.float64), whole.astype(np.float64)
-    sums, squares = (np.cumulative_sum(x, include_initial=True) for x in (whole, whole**2))
+    part, whole = (part - part.mean()) / np.ptp(part), (whole - whole.mean()) / np.ptp(whole)
+    sums, squares = (
+        np.cumulative_sum(x, dtype=np.float64, include_initial=True) for x in (whole, whole**2)
+    )
     energy = squares[length:] - squares[:-length] - (sums[length:] - sums[:-length]) ** 2 / length
-    energy = np.maximum(energy, 1e-9 * squares[-1])
+    energy = np.maximum(energy, 1e-6 * squares[-1])  # or silence would magnify rounding
     likeness = abs(signal.correlate(whole, part, "valid", "fft")) / np.sqrt(energy * (part @ part))
-    if likeness.max() < _LEAST_LIKENESS:
+    if likeness.max() < least:
         return None
     peaks = signal.find_peaks(np.pad(likeness, 1), _AS_GOOD * likeness.max())[0] - 1
     return int(peaks[abs(peaks - len(likeness) // 2).argmin()])

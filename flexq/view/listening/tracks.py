@@ -16,6 +16,7 @@ from flexq.files.audio.reader import AudioReader
 from flexq.files.sources import naming
 from flexq.files.stream_in import DecodedStream
 
+_PLAIN_FORMATS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"FORM", b"caff", b"NIST", b".snd")
 _EXACT_SUBTYPES = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")  # FLAC counts as PCM
 
 
@@ -128,6 +129,8 @@ class _AudioTrack(Track):
         import soundfile
 
         with suppress(AudioError, soundfile.SoundFileError), self.path.open("rb") as file:
+            if not file.peek().startswith(_PLAIN_FORMATS):  # its MP3 decoder prints warnings
+                return False
             about = soundfile.info(file)
             layout = about.samplerate, about.channels, about.frames
             is_exact = about.subtype.startswith(_EXACT_SUBTYPES)

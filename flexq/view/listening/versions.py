@@ -23,6 +23,7 @@ from flexq.view.listening.tracks import Track
 MOST_VERSIONS = 9  # one for each digit key, with the original
 _SECONDS, _MARGIN = 30, 2  # of an excerpt, and on each side; the margin is the longest delay
 _MOST_SAMPLES = 1 << 24  # read from one file, over all channels
+_COUNTED_SECONDS = 300  # a longer file is not read through only to learn its bitrate
 _CEILING = 10 ** (-1 / 20)  # room for the peaks between samples, if the device resamples
 _LADDERS = {8000: (12, 8, 4), 24_000: (16, 10, 6), math.inf: (24, 16, 8)}
 """kb/s for each channel, up to each sample rate."""
@@ -108,8 +109,8 @@ class Lineup:
         source = self._read(self.original, start)
         self._add(excerpt, self._about_file(0), source)
         for number, track in enumerate(self.tracks[1:], 1):
-            samples = self._read(track, start)  # this may find the length that the bitrate needs
-            self._add(excerpt, self._about_file(number), samples, may_be_late=True)
+            about = self._about_file(number)
+            self._add(excerpt, about, self._read(track, start), may_be_late=True)
         for bitrate in self._bitrates:
             self._add(excerpt, *self._coded(source, bitrate))
         peak = max(float(abs(version.samples).max()) for version in excerpt.versions)
@@ -123,7 +124,8 @@ class Lineup:
 
     def _about_file(self, number: int) -> About:
         track = self.tracks[number]
-        kbps = 8 * track.size * track.rate / track.frames / 1000 if track.frames else None
+        frames = track.length() if self.duration <= _COUNTED_SECONDS else track.frames
+        kbps = 8 * track.size * track.rate / frames / 1000 if frames else None
         return About(self.names[number], track.rate, track.channels, track.size, kbps=kbps)
 
     def _coded(self, source: np.ndarray, bitrate: float | None) -> tuple[About, np.ndarray]:
@@ -131,16 +133,17 @@ class Lineup:
         original, share = self.original, len(source) / self.original.length()
         name = "flexq, default" if bitrate is None else f"flexq --bitrate {bitrate:g}"
         about = About(name, original.rate, original.channels)
-        kept: dict[str, Any] = original.kept | ({} if share == 1 else {"metadata": None})
+        shared: dict[str, Any] = {"model": self._model, "jobs": None}
+        kept = original.kept | ({} if share == 1 else {"metadata": None})
         with naming(str(original.path)):
             try:
-                data = api.encode(source, original.rate, bitrate=bitrate, model=self._model, **kept)
+                data = api.encode(source, original.rate, bitrate=bitrate, **shared, **kept)
             except LimitError as error:  # the other bitrates are still worth hearing
                 return replace(about, note=str(error)), source[:0]
         size = round(len(data) / share)
         kbps = 8 * size / self.duration / 1000
         about = replace(about, size=size, is_size_estimated=share != 1, kbps=kbps)
-        return about, api.read(data, model=self._model, dtype="float32", always_2d=True)[0]
+        return about, api.read(data, dtype="float32", always_2d=True, **shared)[0]
 
     def _add(
         self, excerpt: Excerpt, about: About, source: np.ndarray, may_be_late: bool = False

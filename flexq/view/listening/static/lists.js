@@ -60,6 +60,6 @@ export function showResults(tests) {
 
 function verdict({ significant, p_value: p }) {
   return significant
-    ? `You can hear a difference. Guessing does this well once in ${Math.floor(1 / p).toLocaleString("en")} tests.`
-    : "This does not show that you hear a difference: guessing often does as well. Nor does it prove that there is none.";
+    ? `This is evidence that you hear a difference: guessing does this well once in ${Math.floor(1 / p).toLocaleString("en")} tests.`
+    : "This does not show that you hear a difference: guessing does this well too often. Nor does it prove that there is none.";
 }
