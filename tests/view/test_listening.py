@@ -266,3 +266,14 @@ def test_bad_input_is_named_before_anything_is_served(tmp_path, monkeypatch, arg
     Path("text.wav").write_text("no audio")
     with pytest.raises(FlexqError, match=cause):
         CliRunner().invoke(listen, arguments.split(), catch_exceptions=False)
+
+
+def test_damage_fails_only_the_excerpt_that_meets_it(lineup, tmp_path, speech):
+    data = bytearray(flexq.encode(np.tile(speech[::2], 14), 8000, bitrate=8))
+    data[len(data) * 7 // 8] ^= 0xFF
+    (path := tmp_path / "damaged.fxq").write_bytes(data)
+    client = Client(application(lineup(path, bitrates=[4])))
+    refusal = client.get("/excerpt?start=45&channel=0")
+    assert (refusal.status_code, refusal.mimetype) == (422, "text/plain")
+    assert "damaged.fxq" in refusal.text
+    assert client.get("/excerpt?start=1&channel=0").json["frames"] == 30 * RATE
