@@ -1,17 +1,18 @@
 """`flexq encode` and `flexq decode`."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from flexq.bitstream.header import LAWS, MODEL_MODES
+from flexq.bitstream.header import LAWS, MAX_RATE, MIN_RATE, MODEL_MODES
 from flexq.cli import options
 from flexq.codec.settings import Settings
 from flexq.errors import UsageError
 from flexq.files import tagging
-from flexq.files.endings import OUTPUT_FORMATS
+from flexq.files.endings import OUTPUT_FORMATS, STREAM, ending_of, is_audio
 from flexq.quantization.constants import CRITERIA
 
 _inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
@@ -21,7 +22,18 @@ _output = click.option(
     metavar="OUT",
     help="A file, a folder or -. Default: beside each input file, or standard output for -.",
 )
-_copy_rest = click.option("--copy-rest", is_flag=True, help="Copy a folder's other files too.")
+_copy_rest = click.option(
+    "--copy-rest",
+    is_flag=True,
+    help="Copy a folder's other files too, and those that a stream cannot hold whole.",
+)
+_rate = click.option(
+    "--rate", type=click.IntRange(MIN_RATE, MAX_RATE), metavar="HZ", help="Resample to this rate."
+)
+_mono = click.option("--mono", is_flag=True, help="Take the mean of the channels.")
+_channel = click.option(
+    "--channel", type=click.IntRange(1), metavar="N", help="Take one channel, counted from 1."
+)
 
 
 @click.command()
@@ -33,6 +45,9 @@ _copy_rest = click.option("--copy-rest", is_flag=True, help="Copy a folder's oth
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a WAV file's every byte.")
 @click.option("--mode", type=click.Choice(MODEL_MODES), help="Default: vbr.")
 @click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
+@_rate
+@_mono
+@_channel
 @options.model
 @click.option("--salvage", is_flag=True, help="Take all the audio that a damaged input has.")
 @click.option("--tag", "tags", multiple=True, metavar="NAME=VALUE", help="NAME= removes a tag.")
@@ -53,9 +68,9 @@ def encode(
 ) -> None:
     """Code audio as .fxq streams.
 
-    IN is a file, a folder or - for standard input. Use --bitrate to code for the ear, --snr to
-    keep the waveform, --band-snr to keep faint sounds too, or --lossless. With none of these, the
-    quality is constant.
+    IN is an audio file, a stream, a folder or - for standard input. Use --bitrate to code for the
+    ear, --snr to keep the waveform, --band-snr to keep faint sounds too, or --lossless. With none
+    of these, the quality is constant.
     """
     settings: dict[str, Any] = {
         "bitrate": bitrate,
@@ -82,6 +97,9 @@ def encode(
 )
 @options.start
 @options.duration
+@_rate
+@_mono
+@_channel
 @_copy_rest
 @options.model
 @click.option("--salvage", is_flag=True, help="Conceal and report damage, and do not stop at it.")
@@ -110,23 +128,36 @@ def _convert(
     force: bool,
     scheduler: str | None,
     copy_rest: bool,
+    **remix: Any,
 ) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # --jobs alone decides the cores in use
-    settings["model"] = model
+    settings |= {"model": model, **remix}
+    if remix["mono"] and remix["channel"]:
+        raise UsageError("give --mono or --channel, not both")
     into_folder = output not in (None, options.PIPE) and _is_folder(str(output))
-    if copy_rest and not any(map(_is_folder, inputs)):
-        raise UsageError("--copy-rest copies the other files of a folder, so it needs one")
-    if len(inputs) == 1 and not into_folder and not _is_folder(inputs[0]):
-        from flexq.cli.one_file import convert_one
+    is_one = len(inputs) == 1 and not into_folder and not _is_folder(inputs[0])
+    if copy_rest and (is_one or output is None):
+        raise UsageError("--copy-rest copies files into a folder, so it needs one after -o")
+    if is_one:
+        from flexq.cli.live import listening
 
         if scheduler is not None:
             raise UsageError("--scheduler shares out files, so it needs a folder or several inputs")
-        convert_one(action, settings, inputs[0], output, jobs, force)
+        is_recorded = action == "encode"
+        with listening(options.source(inputs[0])) if is_recorded else nullcontext() as live:
+            from flexq.cli.one_file import convert_one  # slow, so a recorder is heard first
+
+            convert_one(action, settings, inputs[0], output, jobs, force, live)
     else:
         from flexq.cli.many_files import convert_many
 
         if options.PIPE in (*inputs, output):
             raise UsageError("- stands for one file, and does not go with folders or other inputs")
+        if output and not into_folder and (is_audio(output) or ending_of(Path(output)) == STREAM):
+            raise UsageError(
+                f"{output}: names one file, but each input gets a file of its own; "
+                f"to make a folder of that name, write {output}/"
+            )
         folder = None if output is None else Path(output)
         paths = list(map(Path, inputs))
         convert_many(action, settings, paths, folder, jobs, force, scheduler, copy_rest)

@@ -1,5 +1,6 @@
 """`flexq tag` and `flexq cut`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,27 +8,45 @@ import click
 
 from flexq.cli import options
 from flexq.cli.terminal import printable, say
-from flexq.errors import UsageError
+from flexq.errors import FlexqError, UsageError
 from flexq.files import describe, tagging
+from flexq.files.endings import STREAM, ending_of
 
 
 @click.command()
-@click.argument("file", type=options.FILE)
-@click.argument("tags", metavar="[NAME=VALUE]...", nargs=-1)
+@click.argument("arguments", metavar="FILE... [NAME=VALUE]...", nargs=-1, required=True)
 @click.option(
     "--remove",
     multiple=True,
     metavar="NAME",
     help="Remove a tag, a chunk such as bext, or every picture.",
 )
-def tag(file: Path, tags: tuple[str, ...], remove: tuple[str, ...]) -> None:
-    """Set, remove or list a stream's tags. The audio is not touched."""
-    if tags or remove:
-        for note in tagging.retag(file, tagging.parse(tags), remove):
-            say(f"flexq: {file}: {note}")
-    else:
-        for name, value in describe.stream_info(file).tags.items():
-            click.echo(printable(f"{name}={value}"))
+def tag(arguments: tuple[str, ...], remove: tuple[str, ...]) -> None:
+    """Set, remove or list the tags of streams. The audio is not touched."""
+    names = [arguments[0], *filter(_is_file, arguments[1:])]
+    tags = tagging.parse(argument for argument in arguments[1:] if not _is_file(argument))
+    files, failed = list(map(Path, names)), False
+    tagging.require_present(remove, files)
+    for file in files:
+        try:
+            if tags or remove:
+                for note in tagging.retag(file, tags, remove):
+                    say(f"flexq: {file}: {note}")
+            else:
+                prefix = f"{file}: " if len(files) > 1 else ""
+                for name, value in describe.stream_info(file).tags.items():
+                    click.echo(printable(f"{prefix}{name}={value}"))
+        except FlexqError as error:
+            say(f"flexq: {error}")
+            failed = True
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def _is_file(argument: str) -> bool:
+    """A file's name may hold "=", and a tag's value may end in ".fxq"."""
+    is_named_so = "=" not in argument and ending_of(Path(argument)) == STREAM
+    return is_named_so or os.path.lexists(argument)
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 
 from flexq.bitstream.metadata import SPEAKERS
 from flexq.cli import options
-from flexq.cli.terminal import say, show
+from flexq.cli.terminal import printable, say, show
 from flexq.errors import FlexqError
 from flexq.files import describe
 
@@ -97,6 +97,8 @@ def _list(arguments: tuple[str, ...], as_json: bool) -> None:
             numbers = f"{file['bitrate'] or 0:.2f}", f"{file['duration']:.2f}"
             rows.append((*numbers, file["rate"], file["channels"], file["mode"], file["path"]))
         show(rows)
+        for line in (f"{file['path']}: {told}" for file in files for told in file["history"]):
+            click.echo(printable(line))
         formats = sorted(Counter(file["format"] for file in files).items())
         counts = [f"{count} of format {format}" for format, count in formats]
         counts += [f"{len(errors)} failed"] if errors else []
@@ -117,6 +119,7 @@ def _stream_rows(about: describe.StreamInfo) -> list[tuple[str, object]]:
     rows += [("bitrate", f"{about.bitrate:.2f} kb/s")] if about.bitrate else []
     rows += [("SNR", f"{about.snr} dB")] if about.snr else []
     rows += [("band SNR", f"{about.band_snr:g} dB")] if about.band_snr else []
+    rows += [("history", told) for told in about.history]
     rows += [("chunks", ", ".join(map(str.strip, about.chunks)))] if about.chunks else []
     rows += [("picture", picture) for picture in about.pictures]
     rows += [(f"bext {name}", value) for name, value in about.bext.items()]

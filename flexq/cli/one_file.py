@@ -2,40 +2,55 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from flexq.cli import options
-from flexq.cli.terminal import announce_compiling, progress_bar, say
+from flexq.cli.live import LiveInput
+from flexq.cli.terminal import announce_compiling, progress_bar, remark, say
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
 from flexq.files.convert import Progress, decode_file, encode_file
 from flexq.files.cutting import cut_file
 from flexq.files.jobs.folders import refuse_replacing
+from flexq.files.one_file import check_name
+from flexq.files.report import Report
 from flexq.files.sources import Source, name_of
 
 _STDIN, _STDOUT = 0, 1
-_ACTIONS = {"encode": encode_file, "decode": decode_file, "cut": cut_file}
+_ACTIONS: dict[str, Callable[..., Report]] = {
+    "encode": encode_file,
+    "decode": decode_file,
+    "cut": cut_file,
+}
 
 
 def convert_one(
-    action: str, settings: dict[str, Any], argument: str, output: str | None, jobs: int, force: bool
+    action: str,
+    settings: dict[str, Any],
+    argument: str,
+    output: str | None,
+    jobs: int,
+    force: bool,
+    live: LiveInput | None = None,
 ) -> None:
-    """Run "encode", "decode" or "cut". Without `output`, a file's goes beside it."""
+    """Run "encode", "decode" or "cut". Without `output`, a file's goes beside it.
+
+    `live` is the input, if that is a pipe which is already being read.
+    """
     source = options.source(argument)
     target = _target(action, source, output, settings.get("format"))
     inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
     refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
-    if (
-        action == "decode"
-        and isinstance(target, Path)
-        and endings.ending_of(target) == endings.STREAM
-    ):
-        raise UsageError(f"{target}: decode writes audio; `flexq cut` makes a stream of a part")
+    if isinstance(target, Path):
+        check_name(action, target, settings.get("format"))
+    name, convert = name_of(source), _ACTIONS[action]
+    if live is not None:
+        source, convert = cast(BinaryIO, live), partial(encode_file, is_stopped=live.is_stopped)
     announce_compiling()
-    convert = _ACTIONS[action]
     try:
         with _progress() as progress:
             report = convert(source, target, {**settings, "jobs": jobs}, progress, force=force)
@@ -43,10 +58,12 @@ def convert_one(
         if not isinstance(target, Path):  # or Python would try the same bytes again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
         raise
-    for repair in report.repairs:
-        say(f"flexq: {name_of(source)}: salvaged: {repair}")
-    if report.omissions:
-        say(f"flexq: {name_of(source)}: not carried: {'; '.join(report.omissions)}")
+    for alarm in report.alarms():
+        say(f"flexq: {name}: {alarm}")
+    if report.changes:
+        remark(f"flexq: {name}: not carried, as asked: {'; '.join(report.changes)}")
+    if live is not None and live.is_stopped():
+        say(f"flexq: stopped; {name_of(target)} is finished, with all that arrived")
     if action != "decode" and settings["model"] and not isinstance(target, Path):
         say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
 
@@ -62,15 +79,7 @@ def _target(action: str, source: Source, output: str | None, format: str | None)
         if sys.stdout.isatty():
             raise UsageError("standard output is a terminal; name a file with -o")
         return sys.stdout.buffer
-    target = Path(output)
-    named = endings.FORMAT_OF.get(target.suffix.lower())
-    if endings.is_audio(target) and (action != "decode" or named is None):
-        audio = "WAV, FLAC, Opus, MP3 or M4A"
-        kinds = audio if action == "decode" else "a stream, which ends in .fxq"
-        raise UsageError(f"{target}: {action} writes {kinds}")
-    if named and format and named != format:
-        raise UsageError(f"{target}: its ending does not go with --format {format}")
-    return target
+    return Path(output)
 
 
 @contextmanager

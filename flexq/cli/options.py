@@ -11,7 +11,8 @@ from typing import Any
 
 import click
 
-from flexq.errors import FileError, UsageError
+from flexq.errors import FileError
+from flexq.files.ranges import duration_of
 from flexq.files.sources import Source
 
 PIPE = "-"
@@ -78,12 +79,7 @@ def duration(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--end", type=TIME, help="Stop here.")
     @functools.wraps(command)
     def with_duration(end: float | None, **given: Any) -> None:
-        if end is not None:
-            if given["duration"] is not None:
-                raise UsageError("give --duration or --end, not both")
-            given["duration"] = end - (given["start"] or 0)
-            if given["duration"] < 0:
-                raise UsageError("--end lies before --start")
+        given["duration"] = duration_of(given["start"], given["duration"], end)
         command(**given)
 
     return with_duration

@@ -33,10 +33,13 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Write one line, above any progress bar."""
-    if "tqdm" in sys.modules and sys.stderr.isatty():
-        sys.modules["tqdm"].tqdm.write(printable(message), file=sys.stderr)
-    else:
-        print(printable(message), file=sys.stderr)
+    try:
+        if "tqdm" in sys.modules and sys.stderr.isatty():
+            sys.modules["tqdm"].tqdm.write(printable(message), file=sys.stderr)
+        else:
+            print(printable(message), file=sys.stderr)
+    except OSError:  # the terminal has hung up, which must not end the work
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def hush(ctx: click.Context, _: click.Parameter, quiet: bool) -> None:

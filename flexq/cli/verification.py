@@ -1,14 +1,14 @@
 """`flexq verify`."""
 
-import filecmp
-from contextlib import closing, suppress
+import json
+import math
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-import flexq
 from flexq.cli import options
 from flexq.cli.inspection import streams_in
 from flexq.cli.terminal import announce_compiling, printable, progress_bar, say
@@ -21,90 +21,158 @@ from flexq.errors import FlexqError, UsageError
     "--against",
     type=options.FILE,
     metavar="ORIGINALS",
-    help="Also require a stream made from exactly the samples of each recording here.",
+    help="Also require that deleting these originals loses nothing but what coding gives up.",
+)
+@click.option(
+    "--accept-losses",
+    is_flag=True,
+    help="Pass although videos' pictures, tags, channels or other files would be lost.",
 )
 @click.option("--salvage", is_flag=True, help="Read damaged originals as encode --salvage did.")
+@options.as_json
 @options.model
 @options.max_samples
 @options.jobs
 def verify(
-    files: tuple[str, ...], against: Path | None, salvage: bool, jobs: int, **settings: Any
+    files: tuple[str, ...],
+    against: Path | None,
+    accept_losses: bool,
+    salvage: bool,
+    as_json: bool,
+    jobs: int,
+    **settings: Any,
 ) -> None:
     """Check streams, and name the damaged time ranges.
 
     FILE may be a folder. The exit status is 0 only if every stream is intact.
     """
-    if against is None and salvage:
-        raise UsageError("--salvage is about the originals, so it needs --against")
+    if against is None and (salvage or accept_losses):
+        option = "--salvage" if salvage else "--accept-losses"
+        raise UsageError(f"{option} is about the originals, so it needs --against")
     if against is not None and (len(files) > 1 or options.PIPE in files):
         raise UsageError("--against goes with one stream or one folder of streams")
     if against is None:
-        passed = _check_streams(files, settings, jobs)
+        report = _check_streams(files, settings, jobs, as_json)
     else:
-        passed = _audit(Path(files[0]), against, settings, salvage, jobs)
-    if not passed:
+        report = _audit(Path(files[0]), against, settings, salvage, jobs, accept_losses)
+        for line in () if as_json else _audit_lines(report, files[0]):
+            click.echo(printable(line))
+    if as_json:
+        click.echo(json.dumps(report))
+    if not report["ok"]:
         raise click.exceptions.Exit(1)
 
 
-def _check_streams(arguments: tuple[str, ...], settings: dict[str, Any], jobs: int) -> bool:
+def _check_streams(
+    arguments: tuple[str, ...], settings: dict[str, Any], jobs: int, as_json: bool
+) -> dict[str, Any]:
     from flexq.files.jobs.inspection import each
 
-    names, problems = streams_in(arguments)
-    for problem in problems:
-        say(f"flexq: {problem}")
-    passed, look = not problems, partial(_damage, settings)
+    names, errors = streams_in(arguments)
+    for error in () if as_json else errors:
+        say(f"flexq: {error}")
+    files, look = [], partial(_check_stream, settings)
     paths = [] if options.PIPE in names else list(map(Path, names))  # only this process has a pipe
-    for name, damage in zip(names, each(look, names, paths, jobs, announce_compiling), strict=True):
-        if isinstance(damage, FlexqError):
-            say(f"flexq: {damage}")
-        else:
-            for finding in damage or ["ok"]:
-                click.echo(printable(f"{name}: {finding}"))
-        passed &= damage == []
-    return passed
+    for found in each(look, names, paths, jobs, announce_compiling):
+        if isinstance(found, FlexqError):
+            errors.append(str(found))
+            if not as_json:
+                say(f"flexq: {found}")
+            continue
+        files.append(found)
+        findings = [damage["text"] for damage in found["damage"]] or ["ok"]
+        for finding in () if as_json else findings + found["history"]:
+            click.echo(printable(f"{found['path']}: {finding}"))
+    passed = not errors and all(file["ok"] for file in files)
+    return {"ok": passed, "errors": errors, "files": files}
 
 
-def _damage(settings: dict[str, Any], name: str, jobs: int) -> list[str]:
-    return list(map(str, flexq.verify(options.source(name), jobs=jobs, **settings)))
+def _check_stream(settings: dict[str, Any], name: str, jobs: int) -> dict[str, Any]:
+    from flexq.files.stream_in import DecodedStream
+
+    with DecodedStream(options.source(name), salvage=True, jobs=jobs, **settings) as stream:
+        damage = [
+            vars(found) | {"end": None if found.end == math.inf else found.end, "text": str(found)}
+            for found in stream.verify()
+        ]
+    return {"path": name, "ok": not damage, "damage": damage, "history": stream.header.history}
 
 
 def _audit(
-    coded: Path, originals: Path, settings: dict[str, Any], salvage: bool, jobs: int
-) -> bool:
-    """Print what is wrong, and what deleting the originals would lose besides their samples."""
+    coded: Path,
+    originals: Path,
+    settings: dict[str, Any],
+    salvage: bool,
+    jobs: int,
+    accept_losses: bool,
+) -> dict[str, Any]:
+    """What is wrong, and what deleting the originals would lose besides their samples."""
     from flexq.files import audit
     from flexq.files.endings import is_stream
     from flexq.files.jobs.inspection import each
     from flexq.files.pairing import pair
 
+    def place_for_copy(original: Path) -> Path | None:
+        return coded / original.relative_to(originals) if coded.is_dir() else None
+
     work = pair(originals, coded, is_stream)
-    items: list[tuple[Path | None, Path | None]] = [*work.pairs]
-    items += [(None, stream) for stream in work.unpaired]
+    for original, stream in work.pairs:
+        if stream and stream.exists() and stream.resolve() == original.resolve():
+            raise UsageError(f"{stream} and {original} are one file, which proves nothing")
+    items = [audit.Files(path, stream, place_for_copy(path)) for path, stream in work.pairs]
+    items += [audit.Files(None, stream, None) for stream in work.unpaired]
     look = partial(audit.examine, settings, salvage)
-    decoded = [stream for _, stream in items if stream]
+    decoded = [item.stream for item in items if item.stream]
     everything = []
     with closing(each(look, items, decoded, jobs, announce_compiling)) as results:
         for found in progress_bar(iterable=results, total=len(items), unit="file", delay=1):
             if isinstance(found, FlexqError):
                 raise found
             everything.append(found)
-    problems, notes, matched = list(work.errors), [], 0
-    for found, own_problems in audit.verdicts(everything):
-        problems += own_problems
-        matched += found.original is not None and not own_problems
-        notes += [f"{found.original}: not carried: {what}" for what in found.omissions]
-    uncopied = [path for path, copy in work.rest if not _are_same(path, copy)]
-    notes += [f"{path}: not audio, and {coded} has no exact copy of it" for path in uncopied]
-    for line in [*notes, *problems]:
-        click.echo(printable(line))
-    summary = f"{matched} of {len(work.pairs)} recordings have an intact stream of their samples"
-    summary += f"; {len(work.unpaired)} streams have no original there" if work.unpaired else ""
-    summary += f"; {len(uncopied)} other files are not carried over" if uncopied else ""
-    click.echo(f"{'FAILED' if problems else 'ok'}: {summary}")
-    return not problems
+    files = [
+        {
+            "path": found.stream and str(found.stream),
+            "original": found.original and str(found.original),
+            "ok": not problems and (accept_losses or not found.losses),
+            "lossy": found.is_lossy,
+            "copied": found.is_copied,
+            "problems": problems,
+            "losses": found.losses,
+            "history": found.history,
+        }
+        for found, problems in audit.verdicts(everything)
+    ]
+    uncopied = [str(path) for path in work.rest if not audit.is_copy(path, place_for_copy(path))]
+    passed = not work.errors and all(file["ok"] for file in files)
+    passed &= accept_losses or not uncopied
+    return {"ok": passed, "errors": work.errors, "files": files, "not_copied": uncopied}
 
 
-def _are_same(first: Path, second: Path) -> bool:
-    with suppress(OSError):
-        return filecmp.cmp(first, second, shallow=False)
-    return False
+def _audit_lines(report: dict[str, Any], coded: str) -> list[str]:
+    files, uncopied = report["files"], report["not_copied"]
+    recordings = [file for file in files if file["original"]]
+    losses = [f"{f['original']}: not carried: {what}" for f in files for what in f["losses"]]
+    losses += [f"{path}: not audio, and {coded} has no exact copy of it" for path in uncopied]
+    history = [f"{f['path']}: {told}" for f in files if not f["problems"] for told in f["history"]]
+    problems = report["errors"] + [problem for file in files for problem in file["problems"]]
+    advice = []
+    if losses and not problems and not report["ok"]:
+        advice = ["`encode --copy-rest` copies what streams cannot hold; or give --accept-losses"]
+
+    proven = sum(bool(file["path"] and not file["problems"]) for file in recordings)
+    streams = sum(bool(file["path"]) for file in files)
+    lossy = sum(file["lossy"] for file in files)
+    summary = f"{proven} of {len(recordings)} recordings have an intact stream of their samples"
+    counts = {
+        "recordings have an exact copy": sum(file["copied"] for file in files),
+        "streams have no original there": len(files) - len(recordings),
+        "recordings hold more than is carried over": sum(bool(file["losses"]) for file in files),
+        "other files are not carried over": len(uncopied),
+    }
+    summary += "".join(f"; {count} {what}" for what, count in counts.items() if count)
+    if lossy:
+        summary += f"; {lossy} of {streams} streams are lossy"
+    elif not problems:
+        summary += "; every stream is lossless"
+    verdict = "ok" if report["ok"] else "FAILED"
+    return [*history, *losses, *problems, *advice, f"{verdict}: {summary}"]

@@ -8,10 +8,10 @@ import stat
 import sys
 import threading
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from flexq.errors import FileError
 
@@ -38,6 +38,19 @@ def refuse_existing(path: Path) -> None:
         raise FileError(f"{path}: already exists, and is replaced only with --force")
 
 
+def have_same_bytes(first: Path, second: Path) -> bool:
+    """Whether both are plain files that can be read, and are equal."""
+    filecmp.clear_cache()  # it goes by size and time, which a change of tags may keep
+    with suppress(OSError):
+        return filecmp.cmp(first, second, shallow=False)
+    return False
+
+
+def is_device(path: Path) -> bool:
+    """Whether something other than a plain file has this name."""
+    return path.exists() and not path.is_file()
+
+
 @contextmanager
 def atomic_write(
     path: str | os.PathLike[str],
@@ -45,16 +58,17 @@ def atomic_write(
     force: bool = False,
     accept_same: bool = False,
     like: os.stat_result | None = None,
+    are_same: Callable[[Path, Path], bool] = have_same_bytes,
 ) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` once it is complete and on disk.
 
-    Without `force`, an existing file is an error, unless `accept_same` is set and it turns out to
-    hold the same bytes. The file gets the permissions and times of `like`, or else the permissions
-    of the one that it replaces. A device or named pipe is written in place.
+    Without `force`, an existing file is an error, unless `accept_same` is set and the new file and
+    the old turn out to be the same. The file gets the permissions and times of `like`, or else the
+    permissions of the one that it replaces. A device or named pipe is written in place.
     """
     target = Path(path)
     with file_errors(path):
-        if target.exists() and not target.is_file():
+        if is_device(target):
             with target.open("wb") as file:
                 yield file
             return
@@ -70,7 +84,7 @@ def atomic_write(
             if not force and os.path.lexists(target):
                 if not accept_same:
                     refuse_existing(target)
-                if filecmp.cmp(partial, target, shallow=False):
+                if are_same(partial, target):
                     return
                 raise FileError(
                     f"{path}: already exists, but not from this input and these settings; "
@@ -79,13 +93,18 @@ def atomic_write(
             if like:
                 with suppress(OSError):  # some network disks keep their own times
                     os.utime(partial, ns=(like.st_atime_ns, like.st_mtime_ns))
-            if access:
-                _grant(partial, access)
-            _make_removable(target)
-            partial.replace(target)
+            publish(partial, target, access)
 
 
-def copy_file(source: Path, target: Path, **overwrite: bool) -> None:
+def publish(partial: Path, target: Path, access: os.stat_result | None) -> None:
+    """Give a finished file its name, with the owner and permissions of `access`."""
+    if access:
+        _grant(partial, access)
+    _make_removable(target)
+    partial.replace(target)
+
+
+def copy_file(source: Path, target: Path, **overwrite: Any) -> None:
     """Copy a plain file with its permissions and times. `overwrite` is as in `atomic_write`."""
     with file_errors(source):
         status = source.stat()

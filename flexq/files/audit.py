@@ -1,74 +1,80 @@
-"""Whether a stream is intact, and was made from exactly the samples of an original."""
+"""Whether an original can be deleted: what is wrong with its stream, and what else it holds."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flexq.bitstream.metadata import Metadata
-from flexq.codec.source_hash import SourceHash
-from flexq.errors import FlexqError
-from flexq.files import describe
+from flexq.bitstream.header import Header
+from flexq.errors import AudioError, FlexqError
+from flexq.files import describe, endings, losses
+from flexq.files.atomic import have_same_bytes
 from flexq.files.audio.reader import NOT_EXACT, AudioReader
+from flexq.files.describe import StreamInfo
+from flexq.files.proof import Samples, samples_of
+from flexq.files.remixing import Remix
 from flexq.files.stream_in import DecodedStream
 
-# The other sample formats that hold every value of one.
-_WIDER = {
-    "int16": ("int24", "int32", "float32", "float64"),
-    "int24": ("int32", "float32", "float64"),
-    "int32": ("float64",),
-    "float32": ("float64",),
-}
 
+class Files(NamedTuple):
+    """An original, its stream and the place for a copy of it. Any of them may be None."""
 
-class Samples(NamedTuple):
-    """What tells one recording from another. `hash` is the source hash, in hexadecimal."""
-
-    rate: int
-    channels: int
-    frames: int
-    hash: str | None
+    original: Path | None
+    stream: Path | None
+    copy: Path | None
 
 
 @dataclass
 class Evidence:
-    """What an original and a stream hold. Either may be None, or unreadable.
+    """What an original and a stream hold.
 
-    `has` are the original's samples, hashed in its own format and in any wider one of the stream.
-    `omissions` name what else it holds that a stream does not.
+    `has` are the samples that the original gives, its own first. `losses` are what else it holds
+    that the stream does not. They do not count if the archive has a copy of the whole file.
     """
 
     original: Path | None
     stream: Path | None
+    is_copied: bool = False
+    is_lossy: bool = False
     has: list[Samples] = field(default_factory=list)
     made_from: Samples | None = None
     format: int = 0
+    history: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    omissions: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
 
 
-def examine(
-    options: Mapping[str, Any], salvage: bool, files: tuple[Path | None, Path | None], jobs: int
-) -> Evidence:
+def is_copy(original: Path, copy: Path | None) -> bool:
+    """Whether `copy` has the original's bytes, and would still have them with the original gone."""
+    if copy is None or not have_same_bytes(original, copy):
+        return False
+    return copy.resolve() != original.resolve()
+
+
+def is_made_from(stream: Path, original: Path) -> bool:
+    """Whether the source hash of a stream is that of a recording."""
+    with suppress(FlexqError), AudioReader(original, salvage=True) as audio:
+        about = describe.stream_info(stream)
+        return Samples.of(about) in samples_of(audio, about)
+    return False
+
+
+def examine(options: Mapping[str, Any], salvage: bool, files: Files, jobs: int) -> Evidence:
     """Read an original and decode its stream. `options` are those of DecodedStream."""
-    found, about, metadata = Evidence(*files), None, None
-    if found.stream is not None:
-        try:
-            with DecodedStream(found.stream, salvage=True, jobs=jobs, **options) as stream:
-                found.faults += [f"{found.stream}: {damage}" for damage in stream.verify()]
-            if not found.faults:
-                about, metadata = describe.stream_info(found.stream), stream.header.metadata
-        except FlexqError as error:
-            found.faults.append(str(error))
-    if about is not None:
-        found.made_from = Samples(about.rate, about.channels, about.frames, about.source_hash)
-        found.format = about.format
-    if found.original is not None:
-        try:
-            _read_original(
-                found, found.original, about.sample_format if about else None, metadata, salvage
-            )
-        except FlexqError as error:
+    original, found = files.original, Evidence(files.original, files.stream)
+    found.is_copied = original is not None and is_copy(original, files.copy)
+    coded = None if files.stream is None else _read_stream(found, files.stream, options, jobs)
+    if original is None or (found.is_copied and files.stream in (None, files.copy)):
+        return found
+    try:
+        limit = options.get("max_samples")
+        with AudioReader(original, salvage, jobs=jobs, max_samples=limit) as audio:
+            _read_original(found, original, audio, coded)
+    except FlexqError as error:
+        if isinstance(error, AudioError) and not files.stream and endings.is_headerless(original):
+            found.losses.append("its samples, which have no header")
+        elif not found.is_copied:
             found.faults.append(str(error).replace("encode --salvage", "--salvage"))
     return found
 
@@ -83,9 +89,12 @@ def verdicts(everything: list[Evidence]) -> Iterator[tuple[Evidence, list[str]]]
         elsewhere = next((streams[samples] for samples in found.has if samples in streams), None)
         hint = f"; {elsewhere} was made from it" if elsewhere else ""
         if stream is None:
-            problems.append(f"{original}: missing: it has no stream of its name{hint}")
+            if not (found.is_copied or found.losses):
+                problems.append(f"{original}: missing: it has no stream of its name{hint}")
         elif made_from is None or not found.has or made_from in found.has:
             pass
+        elif found.history:
+            problems.append(f"{stream}: not all of {original}: {'; '.join(found.history)}")
         elif made_from.hash is None:
             cause = "is of format 1" if found.format == 1 else "was cut from another"
             problems.append(
@@ -101,32 +110,48 @@ def verdicts(everything: list[Evidence]) -> Iterator[tuple[Evidence, list[str]]]
         yield found, problems
 
 
+def _read_stream(
+    found: Evidence, path: Path, options: Mapping[str, Any], jobs: int
+) -> tuple[StreamInfo, Header] | None:
+    """What an intact stream says of itself."""
+    try:
+        with DecodedStream(path, salvage=True, jobs=jobs, **options) as stream:
+            found.faults += [f"{path}: {damage}" for damage in stream.verify()]
+        if found.faults:
+            return None
+        about = describe.stream_info(path)
+    except FlexqError as error:
+        found.faults.append(str(error))
+        return None
+    found.made_from, found.format = Samples.of(about), about.format
+    found.is_lossy, found.history = about.mode != "lossless", stream.header.history
+    return about, stream.header
+
+
 def _read_original(
-    found: Evidence, path: Path, sample_format: str | None, metadata: Metadata | None, salvage: bool
+    found: Evidence, path: Path, audio: AudioReader, coded: tuple[StreamInfo, Header] | None
 ) -> None:
-    """`sample_format` and `metadata` are the stream's, if it is intact."""
-    with AudioReader(path, salvage) as audio:
-        formats, frames = [audio.sample_format], 0
-        formats += [wider for wider in _WIDER.get(formats[0], ()) if wider == sample_format]
-        if metadata and metadata.wrapper and audio.exact_metadata().wrapper != metadata.wrapper:
-            audio.omissions.append(NOT_EXACT)
-        hashes = list(map(SourceHash, formats))
-        for block in audio.blocks(audio.float_type):
-            frames += len(block)
-            block = block + 0.0 if audio.coding == "ulaw" else block  # its two zeros are one value
-            for source_hash in hashes:
-                source_hash.update(block)
-    found.has = [Samples(audio.rate, audio.channels, frames, h.digest().hex()) for h in hashes]
-    if metadata and found.made_from in found.has:
-        found.omissions = [*dict.fromkeys(audio.omissions), *_lacking(audio.metadata, metadata)]
+    about, header = coded or (None, None)
+    if about and header and header.mode == "lossless":
+        is_same_shape = (about.rate, about.channels) == (audio.rate, audio.channels)
+        if is_same_shape and losses.is_unchanged(audio, header.metadata, Remix()):
+            _expect_exact_bytes(audio, header)
+    remixes = samples_of(audio, about)
+    if audio.header and not audio.repairs:  # a stream of the same source is as good as one of this
+        source = Samples.of(describe.stream_info(path))
+        remixes |= {source: Remix()} if source.hash else {}
+    found.has = list(remixes)
+    if header and found.made_from in remixes and not found.is_copied:
+        omissions, changes = losses.losses(audio, header.metadata, remixes[found.made_from])
+        found.losses = [*omissions, *changes]
 
 
-def _lacking(original: Metadata, stored: Metadata) -> list[str]:
-    """What an original has gained since it was coded, or a stream has lost by a change of tags."""
-    tags = [name for name, value in original.tags.items() if stored.tags.get(name) != value]
-    chunks = [chunk[0].decode("latin-1") for chunk in original.chunks if chunk not in stored.chunks]
-    lacking = [f"its tag {name}" for name in tags] + [f"its chunk {name}" for name in chunks]
-    return lacking + (["a picture"] if set(original.pictures) - set(stored.pictures) else [])
+def _expect_exact_bytes(audio: AudioReader, header: Header) -> None:
+    """Leave among the omissions what a lossless stream does not restore of its WAV file."""
+    omissions, stored = list(audio.omissions), header.metadata.wrapper
+    if audio.exact_metadata().wrapper != stored:
+        # A stream without a wrapper promises no bytes, but then it lacks what only that holds.
+        audio.omissions.extend([*omissions, NOT_EXACT] if stored else omissions)
 
 
 def _difference(made_from: Samples, has: Samples) -> str:

@@ -13,7 +13,11 @@ from flexq.files.sources import Input, name_of, naming, seekable
 
 @dataclass(frozen=True)
 class StreamInfo:
-    """A stream. `bitrate` is kb/s of the whole file, and None if it has no samples."""
+    """A stream. `bitrate` is kb/s of the whole file, and None if it has no samples.
+
+    `muted` and `lost` are the seconds that `mute` and `repair` have made silent, `end_lost` says
+    that `repair` found no end, and `history` tells all three in words.
+    """
 
     format: int
     mode: str
@@ -37,6 +41,10 @@ class StreamInfo:
     law: str | None
     bext: dict[str, str | int]
     guano: dict[str, str]
+    muted: list[tuple[float, float]]
+    lost: list[tuple[float, float]]
+    end_lost: bool
+    history: list[str]
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,10 @@ def _stream_info(stream: StoredStream) -> StreamInfo:
         law=header.coding if header.coding in LAWS else header.law,
         bext=recorder_fields.bext(chunks.get(recorder_fields.BEXT, b"")),
         guano=recorder_fields.guano(chunks.get(recorder_fields.GUANO, b"")),
+        muted=header.muted.seconds(header.rate),
+        lost=header.lost.seconds(header.rate),
+        end_lost=header.is_end_lost,
+        history=header.history,
     )
 
 

@@ -9,6 +9,8 @@ from flexq.files.audio import formats
 from flexq.files.audio.span import Span
 
 STREAM = ".fxq"
+MODEL_COPIES = "flexq-*.fxm"
+_OF_ANY_DATA = (".dat", ".bin")
 OUTPUT_FORMATS = ("wav", "flac", "opus", "mp3", "m4a")
 FORMAT_OF = {f".{name}": name for name in OUTPUT_FORMATS}
 FORMAT_OF |= {".wave": "wav", ".bwf": "wav", ".rf64": "wav", ".ogg": "opus"}
@@ -51,6 +53,16 @@ def is_stream(path: Path) -> bool:
         return False
 
 
+def has_sound(path: Path) -> bool:
+    """Whether a file is a recording or a stream."""
+    return is_recording(path) or is_stream(path)
+
+
+def is_headerless(path: Path) -> bool:
+    """Whether a file is named as bare samples are."""
+    return ending_of(path) in formats.HEADERLESS
+
+
 def ending_of(path: Path) -> str:
     """In lower case. What follows the dot in "call.2024-05-17" or "take.01" is no ending.
 
@@ -61,8 +73,10 @@ def ending_of(path: Path) -> str:
 
 
 def with_ending(path: Path, ending: str) -> Path:
-    """`path` with `ending` in place of its own, or behind its name if it has none."""
-    return path.with_name((path.stem if ending_of(path) else path.name) + ending)
+    """`path` with `ending` in place of a known one. "Mr.Smith" has none, and stays whole."""
+    own = path.suffix.lower()
+    is_known = own in (STREAM, *_OF_ANY_DATA) or is_audio(f"name{own}")
+    return path.with_name((path.stem if is_known else path.name) + ending)
 
 
 def model_copy_name(model_hash: bytes) -> str:
@@ -72,4 +86,4 @@ def model_copy_name(model_hash: bytes) -> str:
 
 def is_model_copy(path: Path) -> bool:
     """Whether a file has such a name."""
-    return path.match("flexq-*.fxm")
+    return path.match(MODEL_COPIES)

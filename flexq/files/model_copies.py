@@ -31,7 +31,7 @@ def leave_copy(model: Model, folder: Path) -> None:
             with atomic_write(copy, accept_same=True) as file:
                 file.write(model.data)
         elif copy.read_bytes() != model.data:
-            raise FileError(f"{copy}: not the model that its name says; move it away")
+            raise FileError(f"{copy}: this copy of the model is damaged; move it away")
 
 
 def find(header: Header, model: ModelLike | None, stream: Path | None) -> Model | None:
@@ -46,6 +46,13 @@ def find(header: Header, model: ModelLike | None, stream: Path | None) -> Model 
                 for path in filter(Path.is_file, folder.glob(pattern)):
                     with suppress(ModelError):
                         return model_for(header, load(path))
+        for folder in (stream.parent, stream.resolve().parent):
+            if (copy := folder / model_copy_name(header.model_hash)).is_file():
+                with file_errors(copy), copy.open("rb"):
+                    raise ModelError(
+                        f"{copy}, the copy of its model, is damaged; replace it by one from "
+                        "another folder or a backup, or name the model with --model"
+                    )
     return model_for(header, None)
 
 

@@ -7,25 +7,28 @@ from pathlib import Path
 
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
-from flexq.files.jobs.folders import find, not_in
+from flexq.files.jobs.folders import find, not_in, not_made_by_encode
 
 
 @dataclass
 class Pairing:
-    """`pairs` has every recording, with its coded file or None.
+    """`pairs` has every recording or stream among the originals, with its coded file or None.
 
-    `unpaired` are the coded files without an original, and `rest` has each of the originals' other
-    files with the place for its copy. `errors` name the folders that cannot be read.
+    `unpaired` are the coded files without an original, and `rest` the originals' other files.
+    `errors` name the folders that cannot be read.
     """
 
     pairs: list[tuple[Path, Path | None]] = field(default_factory=list)
     unpaired: list[Path] = field(default_factory=list)
-    rest: list[tuple[Path, Path]] = field(default_factory=list)
+    rest: list[Path] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
 def pair(originals: Path, coded: Path, is_coded: Callable[[Path], bool]) -> Pairing:
-    """Two files, or two trees in which names differ only by their endings. Streams come first."""
+    """Two files, or two trees in which names differ only by their endings. Streams come first.
+
+    One tree may hold the other, or both.
+    """
     for path in originals, coded:
         if not path.exists():
             raise FileError(f"{path}: No such file or directory")
@@ -34,25 +37,36 @@ def pair(originals: Path, coded: Path, is_coded: Callable[[Path], bool]) -> Pair
     if not coded.is_dir():
         return Pairing([(originals, coded)])
     result, others = Pairing(), list[Path]()
-    recordings = list(find(originals, endings.is_recording, result.errors, others))
+    recordings = list(find(originals, endings.has_sound, result.errors, others))
+    recordings = not_made_by_encode(coded, originals, recordings)
     if not recordings:
         raise FileError(f"{originals}: no recordings in this folder")
-    taken = {path.absolute() for path in recordings}  # one tree may hold both
-    found = [path for path in find(coded, is_coded, result.errors) if path.absolute() not in taken]
+    taken = {_place(path) for path in recordings}
+    found = [path for path in find(coded, is_coded, result.errors) if _place(path) not in taken]
     ranked = sorted(found, key=lambda path: endings.ending_of(path) == endings.STREAM)
     by_name = {_name(path, coded): path for path in ranked}
-    result.pairs = [(path, by_name.get(_name(path, originals))) for path in recordings]
+    names = [_name(path, originals) for path in recordings]
+    spare = {name: by_name[name] for name in by_name.keys() - set(names)}
+    for path, name in zip(recordings, names, strict=True):
+        # Streams of earlier releases are named "Mr.fxq" for "Mr.Smith", and "._a.wav.fxq".
+        bare = path.relative_to(originals)
+        others_names = (_normal(each) for each in (bare.with_suffix(""), bare))
+        partner = by_name.get(name) or next(filter(None, map(spare.get, others_names)), None)
+        result.pairs.append((path, partner))
     paired = {partner for _, partner in result.pairs}
     result.unpaired = [path for path in found if path not in paired]
-    own = {path.absolute() for path in found}
-    result.rest = [
-        (path, coded / path.relative_to(originals))
-        for path in not_in(coded, originals, others)
-        if path.absolute() not in own and not endings.is_model_copy(path)
-    ]
+    result.rest = [p for p in not_in(coded, originals, others) if not endings.is_model_copy(p)]
     return result
 
 
+def _place(path: Path) -> Path:
+    return path.parent.resolve() / path.name
+
+
 def _name(path: Path, root: Path) -> str:
+    return _normal(endings.with_ending(path.relative_to(root), ".x")).removesuffix(".x")
+
+
+def _normal(path: Path) -> str:
     """Some disks store an accent apart from its letter."""
-    return unicodedata.normalize("NFC", str(endings.with_ending(path.relative_to(root), ".x")))
+    return unicodedata.normalize("NFC", str(path))

@@ -13,6 +13,18 @@ def check_seconds(start: float | None, duration: float | None) -> None:
             raise UsageError(f"{option} must be 0 seconds or more, not {value!r}")
 
 
+def duration_of(start: float | None, duration: float | None, end: float | None) -> float | None:
+    """The duration of a range that is given by that or by its end."""
+    if end is None:
+        return duration
+    if duration is not None:
+        raise UsageError("give a duration or an end, not both")
+    check_seconds(start, None)
+    if not (isinstance(end, numbers.Real) and end >= (start or 0)):
+        raise UsageError(f"the end must be a time that is not before the start, not {end!r}")
+    return end - (start or 0)
+
+
 def sample_range(
     start: float | None, duration: float | None, rate: int, length: int
 ) -> tuple[int, int]:

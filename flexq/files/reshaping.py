@@ -1,6 +1,7 @@
 """Decoded samples as a reader asks for them: mixed to mono, at another rate, in another type."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE
+from flexq.bitstream.records import MAX_LENGTH
 from flexq.codec.samples import to_integers
 from flexq.errors import UsageError
 
@@ -20,6 +22,7 @@ _REACH = 256  # samples at the lower rate; the resampler's filter is shorter on 
 _SIMPLE_PERIOD, _STEADY_SECONDS = 1024, 16
 _PIECE = 1 << 16
 _LAG = 1024  # samples at the lower rate; the resampler holds back fewer
+_REWIND_SECONDS = 3  # covers the lag, the reach and a period, at the lowest rate too
 
 
 def check_rate(rate: int | None) -> int | None:
@@ -80,10 +83,53 @@ def resampled_whole(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray
     return np.concatenate([samples[:0], *resampled(source, len(samples), rate, new_rate, 0)])
 
 
+def resampled_in_order(pieces: Pieces, rate: int, new_rate: int) -> Iterator[np.ndarray]:
+    """`resampled`, for a whole signal that can be read only once and is of unknown length."""
+    if rate == new_rate:
+        yield from pieces
+        return
+    tape, done = _Tape(pieces, _REWIND_SECONDS * rate), 0
+    if next(tape.since(0), None) is None:
+        return
+    for piece in resampled(tape.since, MAX_LENGTH, rate, new_rate, 0):
+        left = resampled_length(tape.length, rate, new_rate) - done
+        if tape.has_ended and left <= len(piece):
+            yield piece[:left]
+            return
+        done += len(piece)
+        yield piece
+
+
+class _Tape:
+    """Pieces as they come, of which the last `memory` samples can be had again."""
+
+    def __init__(self, pieces: Pieces, memory: int) -> None:
+        self._coming, self._memory = filter(len, pieces), memory
+        self._held: deque[tuple[int, np.ndarray]] = deque()
+        self.length, self.has_ended = 0, False
+
+    def since(self, first: int) -> Iterator[np.ndarray]:
+        for at, piece in list(self._held):
+            if at + len(piece) > first:
+                yield piece[max(first - at, 0) :]
+        for piece in self._coming:
+            while len(self._held) > 1 and self._held[1][0] < self.length - self._memory:
+                self._held.popleft()
+            self._held.append((self.length, piece))
+            self.length += len(piece)
+            yield piece
+        self.has_ended = True
+
+
 def resampled(
-    source: Callable[[int], Pieces], length: int, rate: int, new_rate: int, begin: int
+    source: Callable[[int], Pieces],
+    length: int,
+    rate: int,
+    new_rate: int,
+    begin: int,
+    count: int = MAX_LENGTH,
 ) -> Iterator[np.ndarray]:
-    """A signal at `new_rate`, from its sample `begin` on. Where that is does not change a sample.
+    """A signal at `new_rate`, `count` samples from `begin` on. The range changes no sample.
 
     `source` gives the pieces (n, channels) of the `length` samples from any one on. The filter
     starts early enough to settle, at an instant that both rates have a sample for.
@@ -91,7 +137,7 @@ def resampled(
     common = math.gcd(rate, new_rate)
     period, new_period = rate // common, new_rate // common
     lead = -(-_REACH * new_rate // min(rate, new_rate))
-    end = resampled_length(length, rate, new_rate)
+    end = min(resampled_length(length, rate, new_rate), begin + count)
     stretch = end + 1 if new_period <= _SIMPLE_PERIOD else _STEADY_SECONDS * new_rate
     for first in range(begin, end, stretch):
         periods = max(first - lead, 0) // new_period

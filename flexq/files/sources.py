@@ -59,6 +59,14 @@ def can_seek(file: BinaryIO) -> bool:
     return False
 
 
+def is_pipe(source: Source) -> bool:
+    """Whether what is read of `source` cannot be read again."""
+    if isinstance(source, str | os.PathLike):
+        with file_errors(source):
+            return Path(source).is_fifo() or Path(source).is_char_device()
+    return not can_seek(source)
+
+
 def read_some(file: BinaryIO, size: int) -> bytes:
     """Up to `size` bytes, without waiting for more than a live pipe has. Empty only at the end."""
     return getattr(file, "read1", file.read)(size)

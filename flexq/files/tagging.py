@@ -3,20 +3,22 @@
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from hashlib import file_digest
 from pathlib import Path
 
-from flexq.bitstream.metadata import Metadata, decode_text, encode_text, pack_metadata
+from flexq.bitstream.metadata import Metadata, decode_text, pack_metadata
 from flexq.bitstream.records import pack_start
 from flexq.bitstream.stored import StoredStream
-from flexq.errors import FileError, UsageError
-from flexq.files.atomic import atomic_write
+from flexq.errors import FileError, StreamError, UsageError
+from flexq.files import traces
+from flexq.files.atomic import atomic_write, have_same_bytes
 from flexq.files.audio import id3
 from flexq.files.audio.wav_metadata import info_alias
 from flexq.files.sources import naming, stamp
 
 PICTURES = "picture"
-_SHORTEST_TRACE = 4  # bytes; a shorter value turns up anywhere by chance
 
 
 def parse(arguments: Iterable[str]) -> dict[str, str]:
@@ -32,6 +34,32 @@ def parse(arguments: Iterable[str]) -> dict[str, str]:
     return tags
 
 
+def checked(tags: Mapping[str, str]) -> dict[str, str]:
+    """Tags that a program gives, with the names in lower case."""
+    if not isinstance(tags, Mapping) or not all(
+        isinstance(text, str) for tag in tags.items() for text in tag
+    ):
+        raise UsageError("tags are a dictionary whose names and values are strings")
+    return {_key(name): value for name, value in tags.items()}
+
+
+def require_present(removed: Sequence[str], paths: Sequence[Path]) -> None:
+    """Refuse to remove what none of the streams has, as a misspelt name would leave it in place."""
+    names: set[str] = set()
+    for path in filter(Path.is_file, paths):
+        try:
+            with path.open("rb") as file:
+                metadata = _with_id3_unpacked(StoredStream(file).header.metadata)
+        except OSError, StreamError:
+            return  # it may have the name, and `retag` will fail on it
+        names |= {*map(_key, metadata.tags), *(_chunk_key(name) for name, _ in metadata.chunks)}
+        names |= {PICTURES} if metadata.pictures else set()
+    unknown = set(map(_key, removed)) - names
+    if unknown and any(map(Path.is_file, paths)):
+        who = f"{paths[0]}: it has no" if len(paths) == 1 else "none of the streams has"
+        raise UsageError(f"{who} {min(unknown)!r} to remove, only: {', '.join(sorted(names))}")
+
+
 def changed(metadata: Metadata, tags: Mapping[str, str], removed: Sequence[str] = ()) -> Metadata:
     """`metadata` without the tags, chunks or pictures named in `removed`, and with `tags`.
 
@@ -40,12 +68,7 @@ def changed(metadata: Metadata, tags: Mapping[str, str], removed: Sequence[str] 
     """
     if not tags and not removed:
         return metadata
-    old = _with_id3_unpacked(metadata)
-    names = {*map(_key, old.tags), *(_chunk_key(name) for name, _ in old.chunks)}
-    names |= {PICTURES} if old.pictures else set()
-    gone = set(map(_key, removed))
-    if unknown := gone - names:
-        raise UsageError(f"it has no {min(unknown)!r} to remove, only: {', '.join(sorted(names))}")
+    old, gone = _with_id3_unpacked(metadata), set(map(_key, removed))
     dropped = {alias for name in gone | tags.keys() for alias in (name, info_alias(name))}
     kept = {name: value for name, value in old.tags.items() if _key(name) not in dropped}
     new = Metadata(
@@ -70,30 +93,39 @@ def retag(path: Path, tags: Mapping[str, str], removed: Sequence[str]) -> list[s
         new = changed(old, tags, removed)
         if new == old:
             return []
-        links = path.stat().st_nlink
-        with atomic_write(path, force=True) as output, path.open("rb") as file:
+        status = path.stat()  # its time is the recording's, which `encode` has handed on
+        with atomic_write(path, force=True, like=status) as output, path.open("rb") as file:
             output.write(pack_start(stream.identity, pack_metadata(new)))
             file.seek(stream.blocks_start)
             shutil.copyfileobj(file, output)
             if stamp(path) != before:
                 raise FileError("another program changed it meanwhile; try again")
-    notes = _traces(_with_id3_unpacked(old), new)
+    notes = traces.of_old_tags(_with_id3_unpacked(old), new, tags)
     if old.wrapper:
         notes.append("it now decodes to the same samples, but no longer to the very same WAV file")
-    return notes + (["its other hard links keep the old tags"] if links > 1 else [])
+    return notes + (["its other hard links keep the old tags"] if status.st_nlink > 1 else [])
 
 
-def _traces(old: Metadata, new: Metadata) -> list[str]:
-    """Where the value of a removed tag also stands, in a field that the user did not name."""
-    places = {name: encode_text(value) for name, value in new.tags.items()}
-    places |= {_chunk_key(name): content for name, content in new.chunks}
-    return [
-        f"the text of {name} also stands in {place}; --remove {place} takes that out"
-        for name, value in old.tags.items()
-        if _key(name) not in map(_key, new.tags) and len(value) >= _SHORTEST_TRACE
-        for place, content in places.items()
-        if encode_text(value) in content
-    ]
+def is_retagged(
+    tags: Mapping[str, str], source: os.stat_result | None, new: Path, old: Path
+) -> bool:
+    """Whether the stream `old` is `new`, but for what `retag` may have changed since.
+
+    Other tags are not put down to that if they go against `tags`, or if the source is newer.
+    """
+    if have_same_bytes(new, old):
+        return True
+    if source is None or source.st_mtime_ns > old.stat().st_mtime_ns:
+        return False
+    with suppress(StreamError), new.open("rb") as ours, old.open("rb") as theirs:
+        made, found = StoredStream(ours), StoredStream(theirs)
+        metadata = found.header.metadata
+        if found.faults or metadata.wrapper or changed(metadata, tags) != metadata:
+            return False
+        ours.seek(made.blocks_start)
+        theirs.seek(found.blocks_start)
+        return file_digest(ours, "sha256").digest() == file_digest(theirs, "sha256").digest()
+    return False
 
 
 def _with_id3_unpacked(metadata: Metadata) -> Metadata:

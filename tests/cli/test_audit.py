@@ -30,15 +30,18 @@ def audit(run, status=1):
 
 
 def test_a_whole_archive_passes(run, monkeypatch):
-    assert audit(run, 0) == "ok: 3 of 3 recordings have an intact stream of their samples\n"
+    assert audit(run, 0) == (
+        "ok: 3 of 3 recordings have an intact stream of their samples; 3 of 3 streams are lossy\n"
+    )
     run("verify", "coded/one.fxq", "--against", "calls/one.wav")
     run("verify", "coded/one.fxq", "--against", "calls/two.flac", status=1)
     run("encode", "calls", "-o", "calls")
     assert "three.txt" not in run("verify", "calls", "--against", "calls").stdout
-    Path("calls/one.wav").unlink()
+    for path in Path("calls/one.wav"), *Path("calls").rglob("*.fxq"):
+        path.unlink()
     Path("coded/may/three.txt").write_text("another")
     monkeypatch.setattr(inspection, "is_little", lambda *_: False)
-    said = run("verify", "coded", "--against", "calls", "--jobs", 2).stdout
+    said = run("verify", "coded", "--against", "calls", "--jobs", 2, status=1).stdout
     assert "1 streams have no original" in said and "three.txt: not audio" in said
 
 
@@ -57,15 +60,15 @@ def test_what_is_missing_swapped_or_changed_is_named(run):
 def test_tags_that_only_the_original_has_are_named(run):
     with soundfile.SoundFile("calls/may/three.wav", "r+") as file:
         file.title = "Added later"
-    assert "three.wav: not carried: its tag title" in audit(run, 0)
+    assert "three.wav: not carried: its tag title" in audit(run)
 
 
 def test_bytes_that_a_wav_file_gained_since_its_lossless_stream_are_named(run):
     run("encode", "calls", "-o", "calls/exact", "--lossless", "--copy-rest")
     check = "verify", "calls/exact", "--against", "calls"
-    assert run(*check).stdout.startswith("ok: ")
+    assert run(*check).stdout.endswith("; every stream is lossless\n")
     Path("calls/one.wav").write_bytes(Path("calls/one.wav").read_bytes() + b"A note, added later")
-    assert "one.wav: not carried: the exact bytes" in run(*check).stdout
+    assert "one.wav: not carried: the exact bytes" in run(*check, status=1).stdout
 
 
 def test_the_same_samples_at_another_rate_are_another_recording(run):
@@ -93,6 +96,7 @@ def test_what_cannot_be_checked_does_not_pass(run):
 def test_a_wrong_folder_of_originals_does_not_pass(run):
     assert "no recordings" in run("verify", "coded", "--against", "coded", status=1).stderr
     assert "No such file" in run("verify", "coded", "--against", "nowhere", status=1).stderr
+    assert "one file" in run("verify", "a.wav", "--against", "a.wav", status=2).stderr
     assert "two folders" in run("verify", "coded", "--against", "a.wav", status=2).stderr
 
 

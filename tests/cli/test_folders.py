@@ -157,10 +157,11 @@ def test_every_recording_is_coded_or_named_and_the_rest_counted_by_ending(run):
     Path("in").mkdir()
     for name, data in files.items():
         Path("in", name).write_bytes(data)
-    *_, omission, summary = lines = run(*ENCODE, "in", "-o", "out", status=1).stderr.splitlines()
+    *_, summary = lines = run(*ENCODE, "in", "-o", "out", status=1).stderr.splitlines()
     assert any(line.startswith("flexq: in/bare.ul: it has no header") for line in lines)
-    assert omission == "flexq: in/film 2.3gp and 1 more: not carried: its video track"
-    assert summary.endswith("1 failed, 3 not audio and so not carried over (2 .txt, 1 .heic)")
+    assert "flexq: in/film 2.3gp and 1 more: not carried: its video track" in lines
+    assert "1 failed, " in summary
+    assert summary.endswith(", 3 not audio and so not carried over (2 .txt, 1 .heic)")
     coded = ["browser", "film", "film 2", "call", "mail", "no ending", "take.01", "take.02", "blob"]
     assert set(tree("out")) == {f"{name}.fxq" for name in coded}
     assert len(Corpus("in").paths) == len(coded)

@@ -28,7 +28,7 @@ def test_end_stands_for_a_duration(run):
     run("decode", "a.fxq", "-o", "b.wav", "--start", "0:00.1", "--end", "0:00.3")
     assert (soundfile.read("b.wav")[0] == soundfile.read("a.wav")[0][1600:4800]).all()
     assert "not both" in run("decode", "a.fxq", "--end", 1, "--duration", 1, status=2).stderr
-    assert "before" in run("cut", "a.fxq", "-o", "-", "--end", 1, "--start", 2, status=2).stderr
+    assert "not before" in run("cut", "a.fxq", "-o", "-", "--end", 1, "--start", 2, status=2).stderr
 
 
 def test_quiet_keeps_errors_and_ends_with_the_command(run):

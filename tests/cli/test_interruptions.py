@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from odd_files import wav
 
 import flexq
 
@@ -41,17 +40,18 @@ def test_a_closed_pipe_is_one_line(run, start):
     assert process.stderr.read() == "flexq: <stdout>: Broken pipe\n" and process.wait() == 1
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_partial_output(start, wait_until, stop):
-    Path("b.fxq").write_bytes(b"old")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_leaves_no_partial_output_of_a_decode(run, start, wait_until, stop):
+    run(*ENCODE, "a.wav")
+    Path("b.wav").write_bytes(b"old")
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
-    process = start(*ENCODE, "-", "-o", "b.fxq", "--force", preexec_fn=listen)
-    process.stdin.write(wav(size=0, riff_size=36))
+    process = start("decode", "-", "-o", "b.wav", "--force", preexec_fn=listen)
+    process.stdin.write(Path("a.fxq").read_bytes()[:9000])
     process.stdin.flush()
     wait_until(lambda: list(Path().glob(".*.part")))
     process.send_signal(stop)
     assert process.wait() != 0 and b"Traceback" not in process.stderr.read()
-    assert Path("b.fxq").read_bytes() == b"old"
+    assert Path("b.wav").read_bytes() == b"old"
     assert stop == signal.SIGKILL or not list(Path().glob(".*.part"))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from odd_files import wav
 
 import flexq
 from flexq import metrics
@@ -105,7 +106,7 @@ def test_a_copy_replaces_nothing(run):
     assert "already exists" in run("encode", "in", "-o", "coded", "--copy-rest", status=1).stderr
     assert Path("coded/a.txt").read_text() == "coded/a.txt"
     run("encode", "a.wav", "-o", "in/a.fxq", "--mode", "ce")
-    Path("a.wav").rename("in/a.wav")
+    Path("in/a.wav").write_bytes(wav())  # another recording of the same name
     for action in "encode", "decode":
         assert "would both" in run(action, "in", "-o", "new", "--copy-rest", status=2).stderr
     run("encode", "in/a.wav", "--copy-rest", status=2)

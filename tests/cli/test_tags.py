@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+import soundfile
+from odd_files import id3 as id3_tag
 
 import flexq
 from flexq.bitstream.metadata import Picture, plain_metadata
@@ -114,3 +116,60 @@ def test_a_recorders_fields_are_shown_and_move_with_a_part(run, speech):
 )
 def test_other_time_stamps_move_or_stay_whole(name, before, after):
     assert excerpt(flexq.Metadata(chunks=((name, before),)), 1000, 30000, 1).chunks[0][1] == after
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        ("Jane Roe", {"chunks": ((b"bext", BEXT),)}),
+        ("Ann", {"chunks": ((b"iXML", b"<NOTE>ANN, take 2</NOTE>"),)}),
+        ("Jane Roe", {"chunks": ((b"id3 ", id3_tag(TOPE=b"\1" + "Jane Roe".encode("utf-16"))),)}),
+        ("Jörg Müller", {"chunks": ((b"bext", "von Jörg Müller".encode("cp1252")),)}),
+        ("张伟", {"chunks": ((b"bext", "录音张伟".encode("gbk")),)}),
+        ("Roe & Roe", {"chunks": ((b"iXML", b"<NOTE>Roe &amp; Roe</NOTE>"),)}),
+        ("Jane Roe", {"pictures": (Picture(3, "image/png", "Photo of Jane Roe", b""),)}),
+        ("Jane Roe", {"pictures": (Picture(3, "image/png", "", b"tEXtAuthor\0Jane Roe"),)}),
+    ],
+)
+def test_every_way_to_take_a_name_out_warns_of_its_traces(run, speech, name, place):
+    metadata = flexq.Metadata({"artist": name}, **place)
+    for command in (
+        "tag a.fxq --remove artist",
+        "tag a.fxq artist=Anonymous",
+        "encode a.fxq -o b.fxq --lossless --tag artist=",
+        "encode a.fxq -o c/ --lossless --tag artist=Anonymous",
+    ):
+        flexq.write("a.fxq", speech[:99], 16000, metadata=metadata, lossless=True, force=True)
+        assert "also stands in" in run(*command.split()).stderr
+
+
+def test_a_short_name_within_a_word_is_no_trace(run, speech):
+    metadata = flexq.Metadata({"artist": "Ann", "title": "Channel 1", "tracknumber": "1"})
+    flexq.write("a.fxq", speech[:99], 16000, metadata=metadata, lossless=True)
+    assert run("tag", "a.fxq", "artist=", "tracknumber=").stderr == ""
+
+
+def test_several_files_are_tagged_and_keep_their_dates(run):
+    os.utime("a.wav", (1e9, 1e9))
+    run("encode", "a.wav", "--lossless", "--tag", "caller=Jane")
+    run("encode", "a.wav", "--lossless", "-o", "b=1.fxq")
+    files = "a.fxq", "b=1.fxq"
+    assert "none of" in run("tag", *files, "--remove", "calller", status=2).stderr
+    said = run("tag", "gone.fxq", *files, "see=a.fxq", "--remove", "caller", status=1).stderr
+    assert "gone.fxq: No such" in said and Path("a.fxq").stat().st_mtime == 1e9
+    assert run("tag", *files).stdout == "a.fxq: see=a.fxq\nb=1.fxq: see=a.fxq\n"
+
+
+def test_a_tagged_stream_is_already_done(run, monkeypatch, tmp_path):
+    job = "encode", "a.wav", "-o", "out/", "--mode", "ce", "--tag", "case=1"
+    run(*job)
+    run("tag", "out/a.fxq", "case=2")
+    assert "1 already done" in run(*job).stderr
+    run("tag", "out/a.fxq", "case=1", "caller=Jane")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another machine"))
+    assert "1 already done" in run(*job).stderr
+    assert "already exists" in run(*job, "--tag", "caller=", status=1).stderr
+    assert flexq.info("out/a.fxq").tags == {"case": "1", "caller": "Jane"}
+    with soundfile.SoundFile("a.wav", "r+") as file:
+        file.title = "Added later"
+    assert "already exists" in run(*job, status=1).stderr

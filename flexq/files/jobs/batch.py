@@ -9,11 +9,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from flexq.errors import FlexqError
+from flexq.errors import AudioError, FlexqError
 from flexq.files.atomic import copy_file, file_errors, remove_leftovers
 from flexq.files.jobs.folders import Copy, Task
 from flexq.files.jobs.journal import Journal
 from flexq.files.jobs.workers import most_processes, workers
+from flexq.files.report import Report
 from flexq.files.sources import stamp
 
 # A worker process takes about as long to start as this much work takes.
@@ -27,14 +28,14 @@ _STOPPED = "a worker or the scheduler has stopped; run the command again to resu
 class Outcome(NamedTuple):
     """How a task ended. `skipped` means that the right output was already there.
 
-    `repairs` and `omissions` are those of `convert.Report`.
+    `is_refused` means that the error lies in the audio, and not in the disk or the options.
     """
 
     task: Task
     skipped: bool = False
     error: str | None = None
-    repairs: tuple[str, ...] = ()
-    omissions: tuple[str, ...] = ()
+    is_refused: bool = False
+    report: Report = Report()
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,16 @@ class Job:
             with file_errors(target.parent):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 existed = target.exists() and not self.force
-            overwrite = {"force": self.force, "accept_same": not self.force}
+            overwrite: dict[str, Any] = {"force": self.force, "accept_same": not self.force}
             if isinstance(task, Copy):
                 copy_file(source, target, **overwrite)
                 return Outcome(task, existed)
             report = function(source, target, options, None, **overwrite)
         except FlexqError as error:
-            return Outcome(task, error=str(error))
+            return Outcome(task, error=str(error), is_refused=isinstance(error, AudioError))
         except Exception as error:  # one file must not end a job of thousands
             return Outcome(task, error=f"{source}: {type(error).__name__}: {error}")
-        return Outcome(task, existed, None, report.repairs, report.omissions)
+        return Outcome(task, existed, report=report)
 
 
 def run(
@@ -84,15 +85,15 @@ def run(
     """An outcome for each task, as they finish. Each local process that codes calls `setup`."""
     stamps = {}
     for task in tasks:
-        if not job.force and journal.vouches_for(task):
-            yield Outcome(task, skipped=True)
+        if not job.force and (omissions := journal.omissions_of(task)) is not None:
+            yield Outcome(task, skipped=True, report=Report(omissions=tuple(omissions)))
         else:
             stamps[task] = stamp(task.source)
     _tidy(list(stamps))
     sizes = {task: known.size if known else 0 for task, known in stamps.items()}
     for outcome in _convert(job, sizes, jobs, scheduler, setup) if sizes else ():
-        if outcome.error is None and not outcome.repairs:
-            journal.record(outcome.task, stamps[outcome.task])
+        if outcome.error is None and not outcome.report.repairs:
+            journal.record(outcome.task, stamps[outcome.task], outcome.report.omissions)
         yield outcome
     _tidy(list(stamps))  # a cluster's worker may have been killed meanwhile
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import file_errors, is_partial
-from flexq.files.endings import STREAM, ending_of, is_model_copy, with_ending
+from flexq.files.endings import STREAM, ending_of, has_sound, is_model_copy, is_stream, with_ending
+from flexq.files.sources import stamp
 
 
 class Task(NamedTuple):
@@ -27,23 +28,28 @@ class Copy(Task):
 
 @dataclass
 class Plan:
-    """`others` counts the files that are no input, by ending. `errors` name unreadable folders."""
+    """`others` counts the files that are no input, by ending. `errors` name unreadable folders.
+
+    `outputs` counts the recordings and streams that are left alone as the work of an earlier run.
+    """
 
     tasks: list[Task] = field(default_factory=list)
     others: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
+    outputs: int = 0
 
 
 def plan(
     inputs: Sequence[Path],
     output: Path | None,
     ending: str,
-    wanted: Callable[[Path], bool],
     copy_rest: bool = False,
+    is_made_from: Callable[[Path, Path], bool] | None = None,
 ) -> Plan:
     """Files go beside themselves or into the folder `output`; a folder's tree goes under it.
 
     With `copy_rest`, a folder's other files go too, but for those that already lie in `output`.
+    A stream gives way to a recording with the same target, if it `is_made_from` that.
     """
     result = Plan()
     if output is not None and output.exists() and not output.is_dir():
@@ -56,26 +62,75 @@ def plan(
             raise UsageError(f"{source}: a folder needs -o")
         else:
             rest: list[Path] = []
-            for path in find(source, wanted, result.errors, rest):
+            wanted = has_sound if ending == STREAM else is_stream
+            found = list(find(source, wanted, result.errors, rest))
+            paths = not_made_by_encode(output, source, found) if ending == STREAM else found
+            result.outputs += len(found) - len(paths)
+            for path in paths:
                 target = with_ending(output / path.relative_to(source), ending)
                 result.tasks.append(Task(path, target))
-            if ending != STREAM or not copy_rest:  # only streams that are copied need their models
-                rest = [path for path in rest if not is_model_copy(path)]
+            rest = [path for path in rest if not is_model_copy(path)]
             if copy_rest:
                 outside = not_in(output, source, rest)
                 result.tasks += [Copy(path, output / path.relative_to(source)) for path in outside]
             else:
                 result.others.update(map(ending_of, rest))
+    if is_made_from:
+        result.tasks = _without_twins(result.tasks, is_made_from)
     _refuse_shared_targets(result.tasks)
     return result
 
 
+def whole_copy(task: Task) -> Copy | None:
+    """The task that puts an original beside its stream, unless that place is taken by either."""
+    copy = Copy(task.source, task.target.with_name(task.source.name))
+    is_there = task.source.parent.resolve() == task.target.parent.resolve()
+    return None if is_there or is_stream(task.source) else copy
+
+
 def not_in(output: Path, source: Path, paths: list[Path]) -> list[Path]:
     """Of `paths` under `source`, those that an `output` inside that tree does not hold."""
+    inner = _inside(output, source)
+    return [path for path in paths if not (inner and path.is_relative_to(inner))]
+
+
+def not_made_by_encode(output: Path, source: Path, paths: list[Path]) -> list[Path]:
+    """Of `paths` under `source`, all but the streams and copies in an `output` inside that tree."""
+    inner, known = _inside(output, source), set(paths)
+
+    def is_made(path: Path) -> bool:
+        if inner is None or not path.is_relative_to(inner):
+            return False
+        original = source / path.relative_to(inner)
+        is_copy = original != path and original in known and _size(original) == _size(path)
+        return is_copy or is_stream(path)
+
+    return [path for path in paths if not is_made(path)]
+
+
+def _size(path: Path) -> int | None:
+    return known.size if (known := stamp(path)) else None
+
+
+def _inside(output: Path, source: Path) -> Path | None:
+    """`output` as a walk through `source` names it, if it lies there."""
     inner, outer = output.resolve(), source.resolve()
-    if not inner.is_relative_to(outer):
-        return paths
-    return [path for path in paths if not path.is_relative_to(source / inner.relative_to(outer))]
+    return source / inner.relative_to(outer) if inner.is_relative_to(outer) else None
+
+
+def _without_twins(tasks: list[Task], is_made_from: Callable[[Path, Path], bool]) -> list[Task]:
+    """An archive may hold an original beside its stream, and a shell's * names a run's outputs."""
+    rivals = defaultdict(list)
+    for task in tasks:
+        rivals[task.target].append(task)
+    twins = set()
+    for both in (both for both in rivals.values() if len(both) == 2):
+        recording, stream = sorted((task.source for task in both), key=is_stream)
+        if is_stream(recording) or not is_stream(stream):
+            continue
+        if stream.resolve() == both[0].target.resolve() or is_made_from(stream, recording):
+            twins.add(stream)
+    return [task for task in tasks if task.source not in twins]
 
 
 def refuse_replacing(inputs: Iterable[Path | int], targets: Iterable[Path | int]) -> None:

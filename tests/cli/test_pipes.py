@@ -1,0 +1,102 @@
+"""Input that cannot be read again is never thrown away."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from odd_files import CHIRP, pipe, wav, written
+
+import flexq
+from flexq.files.one_file import convert
+
+LIVE = wav(size=0, riff_size=36)
+TIMED = wav(size=32000 * 3600, riff_size=36 + 32000 * 3600)  # as `arecord -d 3600` starts
+
+
+def heeding():
+    """Background jobs and nohup ignore these."""
+    for request in signal.SIGINT, signal.SIGHUP:
+        signal.signal(request, signal.SIG_DFL)
+
+
+@pytest.fixture
+def record(start, wait_until):
+    """Starts `encode -` on a pipe that stays open."""
+
+    def record(data, awaited, *options):
+        process = start("encode", "-", "-o", "rec.fxq", "--lossless", *options, preexec_fn=heeding)
+        process.stdin.write(data)
+        process.stdin.flush()
+        wait_until(Path(awaited).exists)
+        return process
+
+    return record
+
+
+def samples(path, **options):
+    return flexq.read(path, dtype="int16", **options)[0]
+
+
+@pytest.mark.parametrize(
+    ("stop", "data"),
+    [(signal.SIGINT, LIVE), (signal.SIGTERM, TIMED), (signal.SIGHUP, LIVE + b"\1")],
+    ids=["interrupted", "terminated", "hung up"],
+)
+def test_a_stopped_pipe_gives_a_finished_stream(record, stop, data):
+    process = record(data, "rec.fxq.partial")
+    process.send_signal(stop)
+    assert process.wait() == 0 and b"rec.fxq is finished" in process.stderr.read()
+    assert np.array_equal(samples("rec.fxq"), CHIRP) and not list(Path().glob("*.part*"))
+
+
+def test_a_recorder_that_goes_on_is_heard_to_the_stop(record):
+    def go_on():
+        while True:
+            os.write(process.stdin.fileno(), bytes(320))
+            time.sleep(0.01)
+
+    process = record(LIVE, "rec.fxq.partial")
+    process.send_signal(signal.SIGTERM)
+    with pytest.raises(BrokenPipeError):
+        go_on()
+    assert process.wait() == 0 and np.array_equal(samples("rec.fxq")[: len(CHIRP)], CHIRP)
+
+
+def test_a_stopped_pipe_of_another_format_is_coded_too(record):
+    sound = np.tile(CHIRP, 10)
+    process = record(written("FLAC", samples=sound)[:-99], "rec.fxq.input")
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 0 and not Path("rec.fxq.input").exists()
+    got = samples("rec.fxq")
+    assert np.array_equal(got[:36000], sound[:36000])
+
+
+def test_what_a_kill_leaves_is_visible_and_stays(run, record, wait_until):
+    Path("rec.fxq").write_bytes(b"old")
+    sound = np.tile(CHIRP, 40)
+    data = wav(sound.tobytes(), size=0, riff_size=36)
+    process = record(data, "rec.fxq.partial", "--force", "--jobs", 1)
+    wait_until(lambda: Path("rec.fxq.partial").stat().st_size > 1000)
+    process.kill()
+    process.wait()
+    assert Path("rec.fxq").read_bytes() == b"old"
+    left = Path("rec.fxq.partial").read_bytes()
+    got = samples(left, salvage=True)
+    assert len(got) and np.array_equal(got, sound[: len(got)])
+    Path("a.wav").rename("rec.wav")
+    run("encode", ".", "-o", ".", "--lossless", "--force")
+    with pipe(LIVE) as file:
+        convert(file, "rec.fxq", lossless=True, force=True)
+    assert Path("rec.fxq.partial").read_bytes() == left
+
+
+def test_input_that_is_refused_is_kept():
+    with pipe(CHIRP.tobytes()) as file, pytest.raises(flexq.AudioError, match=r"kept in .*\.input"):
+        convert(file, "rec.fxq")
+    assert Path("rec.fxq.input").read_bytes() == CHIRP.tobytes()
+    with pipe(b"") as file, pytest.raises(flexq.AudioError, match=r"empty$"):
+        convert(file, "none.fxq")
+    assert not list(Path().glob("none*"))
