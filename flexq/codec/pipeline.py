@@ -90,7 +90,7 @@ class VariableRate(Lapped):
         with np.errstate(over="ignore", invalid="ignore"):
             side, rotated = payload.read(self.header, self._scheme, data, frames, wanted)
             spectra = unrotated(side, rotated)
-        return synthesize(spectra, side.splits, length, side.dc)
+        return synthesize(spectra, side.splits, length, side.dc)._replace(side=side)
 
     def spans(self) -> tuple[int, int, int]:
         """Spans of many blocks, over which a target shares out the bits."""
@@ -123,7 +123,7 @@ class FixedRate(Lapped):
         centred = span.centred(self._block_frames)
         spectra, splits = centred.transform()
         return [
-            centred.dc[at.start].astype("<f4").tobytes()
+            (centred.dc[at.start].astype("<f4").tobytes() if self.header.version > 1 else b"")
             + self._scheme.encode(spectra[:, at], splits[at], np.zeros(1))
             for at in block_frames(self.header, self.k, len(splits))
         ]

@@ -46,10 +46,12 @@ class BlockSteps:
 
         `levels` and `pauses` are (channels, frames).
         """
-        all_gains, blocks = payload.gain_codes(levels), []
+        all_gains, blocks, is_old = payload.gain_codes(levels), [], self._header.version == 1
+        if is_old:  # a block for an old stream, which has one gain for a channel and no background
+            all_gains[:], pauses = all_gains.max(axis=1, keepdims=True), None
         for frames in block_frames(self._header, self._scheme.frame_length, len(splits)):
             rotated, gains, rotation, amplitudes = _rotated(
-                spectra[:, frames], splits[frames], all_gains[:, frames], noise
+                spectra[:, frames], splits[frames], all_gains[:, frames], noise, not is_old
             )
             side = Side(
                 gains, self._dc[frames.start], splits[frames], rotation, [None] * len(gains)
@@ -98,14 +100,17 @@ def block_frames(header: Header, k: int, frames: int) -> list[slice]:
 
 
 def _rotated(
-    spectra: np.ndarray, splits: np.ndarray, gains: np.ndarray, noise: Noise
+    spectra: np.ndarray, splits: np.ndarray, gains: np.ndarray, noise: Noise, may_turn: bool
 ) -> tuple[np.ndarray, np.ndarray, BandRotation, list[float]]:
     """A block's scaled and rotated spectra, its final gains and rotation, and `amplitudes_left`."""
     scaled = spectra * payload.amplitudes(-gains)
     if len(scaled) == 1:
         return scaled, gains, BandRotation(()), [math.inf if peaks.of_all(scaled) else 0.0]
     before = energies(scaled)
-    rotation = BandRotation.gather(scaled, splits, noise)
+    if may_turn:
+        rotation = BandRotation.gather(scaled, splits, noise)
+    else:
+        rotation = BandRotation.none(len(scaled), scaled.shape[2])
     after = energies(scaled)
     if noise.follows and (more := payload.gain_codes(gathered(before, after))):
         scaled *= np.float32(2 ** (-more / payload.GAINS_PER_OCTAVE))  # as loud as one copy

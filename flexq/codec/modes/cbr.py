@@ -85,6 +85,12 @@ class Cbr:
             _unpack(decoder, spectra, splits, at, self._unpacking)
         return spectra, splits
 
+    def turns(self, packet: bytes) -> np.ndarray:
+        """How a packet's channels are rotated, as in `packet_rotation`."""
+        turns = np.zeros((self._channels, 2), np.int64)
+        _get_turns(rc.decoder(packet), self.max_split, self._layout.table, turns)
+        return turns
+
     @cached_property
     def _packing(self) -> Pinned:
         return Pinned(
@@ -201,6 +207,13 @@ def _unpack(
             for at in range(row.shape[1]):
                 channel[frame, at] = row[0, at] * np.float32(gain)
     packet_rotation.undo(spectra, frame, split, turns)
+
+
+@kernel
+def _get_turns(decoder: np.ndarray, max_split: int, table: np.ndarray, turns: np.ndarray) -> None:
+    splitting.code(decoder, True, np.zeros(1, np.int8), max_split)
+    if _get_start(decoder, table)[0]:
+        packet_rotation.code(decoder, True, turns)
 
 
 @inline

@@ -51,18 +51,21 @@ def amplitudes(gains: np.ndarray) -> np.ndarray:
 
 
 def write(header: Header, scheme: VariableRateScheme, block: QuantizedBlock) -> bytes:
-    """A block's payload."""
-    gains, offsets, splits, rotation, backgrounds = block.side
+    """A block's payload. In format 1 the block must have only what that format can hold."""
+    (gains, offsets, splits, rotation, backgrounds), is_old = block.side, header.version == 1
     encoder = rc.encoder(MOST_BITS * (header.channels * len(splits) * scheme.frame_length + 8))
     rc.put_bits(encoder, block.step - MIN_STEP, _STEP_BITS)
     for channel_gains, offset in zip(gains, offsets, strict=True):
-        _write_gains(encoder, channel_gains)
-        dc.write(encoder, offset)
+        rc.put_bits(encoder, channel_gains.item(0) - MIN_GAIN, _GAIN_BITS)
+        if not is_old:
+            _write_changes(encoder, channel_gains)
+            dc.write(encoder, offset)
     if scheme.max_split:
         splitting.code(encoder, False, splits, scheme.max_split)
-    rotation.write(encoder)
+    rotation.write(encoder, has_bands=not is_old)
     for channel, background in zip(block.channels, backgrounds, strict=True):
-        rc.put_bits(encoder, int(background is not None), 1)
+        if not is_old:
+            rc.put_bits(encoder, int(background is not None), 1)
         if background is not None:
             background.write(encoder)
         rc.put_bits(encoder, int(channel is not None), 1)
@@ -102,9 +105,8 @@ def read(
     return Side(gains, offsets, splits, rotation, backgrounds), spectra
 
 
-def _write_gains(encoder: np.ndarray, gains: np.ndarray) -> None:
-    """The first frame's gain, then each frame at which the gain changes, with the new one."""
-    rc.put_bits(encoder, gains.item(0) - MIN_GAIN, _GAIN_BITS)
+def _write_changes(encoder: np.ndarray, gains: np.ndarray) -> None:
+    """Each frame at which the gain changes, with the new one."""
     for last in (gains[1:] != gains[:-1]).nonzero()[0].tolist():
         rc.put_bits(encoder, 1, 1)
         rc.put_bits(encoder, last + 1, (len(gains) - 1).bit_length())

@@ -42,6 +42,11 @@ class BandRotation:
             channels.turn(spectra[partner], channel, splits, edges, _radians(turns[-1].angles))
         return cls(tuple(turns))
 
+    @classmethod
+    def none(cls, count: int, k: int) -> BandRotation:
+        """Leave `count` channels as they are."""
+        return cls((Turn(0, 0, np.zeros(len(band_edges(k)) - 1, np.int64)),) * (count - 1))
+
     def undo(self, spectra: np.ndarray, splits: np.ndarray) -> None:
         """The inverse of `gather`, in place."""
         edges = band_edges(spectra.shape[2])
@@ -55,13 +60,13 @@ class BandRotation:
             groups[at] = groups[turn.partner] if turn.angles.any() else at
         return np.array([frames[groups == group].all(axis=0) for group in groups])
 
-    def write(self, encoder: np.ndarray) -> None:
+    def write(self, encoder: np.ndarray, has_bands: bool = True) -> None:
         """Append to a range encoder."""
         for last, (partner, usual, angles) in enumerate(self.turns):
             rc.put_bits(encoder, partner, last.bit_length())
             rc.put_bits(encoder, usual, ANGLE_BITS)
             differs = angles != usual
-            rc.put_bits(encoder, int(differs.any()), 1)
+            rc.put_bits(encoder, int(differs.any()), int(has_bands))
             for angle in angles.tolist() if differs.any() else []:
                 rc.put_bits(encoder, int(angle != usual), 1)
                 rc.put_bits(encoder, angle, ANGLE_BITS * (angle != usual))

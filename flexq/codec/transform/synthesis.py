@@ -1,7 +1,7 @@
 """From spectra back to samples: transform each block alone, then overlap it with the last."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Segment(NamedTuple):
     dc: np.ndarray
     model: int = 0  # which of the stream's models coded it
     guess: concealment.Guess | None = None  # if it stands in for a loss
+    side: Any = None  # the `payload.Side` of a variable-rate block
 
 
 def synthesize(spectra: np.ndarray, splits: np.ndarray, length: int, dc: np.ndarray) -> Segment:
@@ -62,7 +63,7 @@ class Stitcher:
 
     def join(self, segment: Segment) -> np.ndarray:
         """The samples (n, channels) that `segment` completes."""
-        lapped, splits, length, offsets, _, guess = segment
+        lapped, splits, length, offsets, _, guess, _ = segment
         k = lapped.shape[1] // len(splits)
         overlap = min(self._row, k >> splits.item(0))
         if self._guess and not guess:
