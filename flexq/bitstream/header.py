@@ -96,6 +96,11 @@ class Header:
             return ONE_BYTE_CODINGS[self.variant - 1]
         return self.sample_format
 
+    def in_newest_format(self, blocks: int) -> Header:
+        """The header under which this stream's payloads, `blocks` in number, can be copied."""
+        old_blocks = range(blocks) if self.version == 1 else self.old_blocks
+        return replace(self, version=FORMAT_VERSION, old_blocks=old_blocks)
+
 
 def hundredths(snr: float) -> int:
     """An SNR as a header states it: in hundredths of a dB, and never more than is kept."""

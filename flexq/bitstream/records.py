@@ -163,10 +163,11 @@ def unpack_block(cursor: Cursor, identity: Identity) -> Block:
 
 
 def pack_end_mark(mark: EndMark) -> bytes:
-    """The last record, in the newest format."""
-    length = varint(2 * mark.length + (mark.source_hash is not None))
-    fields = mark.identity.packed + length + mark.checksum + (mark.source_hash or b"")
-    return sealed(END_SYNCS[FORMAT_VERSION] + fields)
+    """The last record."""
+    version = mark.identity.header.version
+    length = mark.length if version == 1 else 2 * mark.length + (mark.source_hash is not None)
+    fields = mark.identity.packed + varint(length) + mark.checksum + (mark.source_hash or b"")
+    return sealed(END_SYNCS[version] + fields)
 
 
 def unpack_end_mark(cursor: Cursor, version: int) -> EndMark:

@@ -1,11 +1,13 @@
 """Works out which blocks of a damaged stream are intact, and where they belong in time."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from flexq.bitstream.fields import CRC_BYTES
 from flexq.bitstream.records import SMALLEST_BLOCK, Block, Tally
-from flexq.bitstream.stored import StoredStream
+from flexq.bitstream.stored import Found, StoredStream
 from flexq.errors import StreamError
 
 SPARE_BLOCKS = 1024
@@ -29,28 +31,31 @@ class Survey:
         is_all_lost: Whether it had audio, or may have had, and no block is left.
         doubtful: The numbers of intact blocks that the index does not know.
         faults: The damage that has no place in time.
+        left_out: The fault that another stream follows, if one does.
     """
 
     def __init__(self, whole: StoredStream) -> None:
         stream = self.stream = _first_of_joined(whole)
-        self._places: dict[int, tuple[int, int]] = {}  # number: (first byte, length)
+        # By number: each block's first byte, its length, or 0 if it is lost, and its checksum.
+        self._starts, self._lengths, self._checksums = array("q"), array("i"), array("I")
         block_length, end = stream.header.block_length, stream.end
-        tally, at, in_order, unknown = Tally(), stream.blocks_start, True, []
+        most = stream.size // SMALLEST_BLOCK + SPARE_BLOCKS
+        tally, at, in_order, unknown, reached = Tally(), stream.blocks_start, True, [], 0
         for start, stop, block in stream.scan(stream.blocks_start, stream.blocks_stop):
-            in_order &= start == at and block.number == len(self._places)
-            if block.number not in self._places:
-                self._places[block.number] = start, block.length
-                unknown += [] if stream.index_allows(block) else [block.number]
+            in_order &= start == at and block.number == tally.count
+            reached = max(reached, block.number * block_length + block.length)
+            if block.number < most and self._note(start, block):
+                unknown += (
+                    [] if stream.index_allows(block.number, block.checksum) else [block.number]
+                )
             tally.add(block.length, block.checksum)
             at = stop
-        ends = (number * block_length + length for number, (_, length) in self._places.items())
-        reached = max(ends, default=0)
         self.length = reached if end is None else end.length
         self.count = -(-self.length // block_length)
-        if self.count > stream.size // SMALLEST_BLOCK + SPARE_BLOCKS:
+        if self.count > most:
             raise StreamError("too little of the stream is left to salvage")
         self.ends = end is not None
-        self.is_all_lost = not self._places and (self.length > 0 or not self.ends)
+        self.is_all_lost = not self._starts and (self.length > 0 or not self.ends)
         self.doubtful = sorted(filter(self.has, unknown))
 
         self.faults = list(stream.faults)
@@ -62,23 +67,45 @@ class Survey:
             elif self.doubtful:
                 self.doubtful = []
                 self.faults.append("the index is damaged")
+        self.left_out: list[str] = []
         if stream is not whole:
-            self.faults.append(
+            self.left_out.append(
                 f"another stream starts at byte {stream.size}; "
                 f"the {whole.size - stream.size} bytes from there on are left out"
             )
+        self.faults += self.left_out
 
     def has(self, number: int) -> bool:
         """Whether this block is intact."""
-        return number in self._places and self._places[number][1] == self._length_of(number)
+        return number < len(self._starts) and 0 < self._lengths[number] == self.length_of(number)
+
+    def checksum(self, number: int) -> bytes | None:
+        """That of a block, if it is intact."""
+        return self._checksums[number].to_bytes(CRC_BYTES) if self.has(number) else None
+
+    def find(self, number: int) -> Found | None:
+        """A block, if it is intact."""
+        return self.stream.block_at(self._starts[number]) if self.has(number) else None
 
     def blocks(self, wanted: range) -> Iterator[Block | Gap]:
         """The blocks with these numbers, with a Gap for each that is lost."""
         for number in range(wanted.start, min(wanted.stop, self.count)):
-            found = self.stream.block_at(self._places[number][0]) if self.has(number) else None
-            yield Gap(number, self._length_of(number)) if found is None else found.block
+            found = self.find(number)
+            yield Gap(number, self.length_of(number)) if found is None else found.block
 
-    def _length_of(self, number: int) -> int:
+    def _note(self, start: int, block: Block) -> bool:
+        """Remember a block, unless there was one of its number before."""
+        number = block.number
+        for column in self._starts, self._lengths, self._checksums:
+            column.extend([0] * (number + 1 - len(column)))
+        if self._lengths[number]:
+            return False
+        self._starts[number], self._lengths[number] = start, block.length
+        self._checksums[number] = int.from_bytes(block.checksum)
+        return True
+
+    def length_of(self, number: int) -> int:
+        """The samples that a block should have."""
         block_length = self.stream.header.block_length
         return min(block_length, self.length - number * block_length)
 

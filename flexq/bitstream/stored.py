@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import BinaryIO, NamedTuple
 
 from flexq.bitstream import records
-from flexq.bitstream.fields import CRC_BYTES, Cursor
+from flexq.bitstream.fields import CRC_BYTES, Cursor, sealed, varint
 from flexq.bitstream.header import Header
 from flexq.bitstream.pages import PAGE, Pages
 from flexq.bitstream.records import LONGEST_FIELDS, Block, EndMark, Identity
@@ -32,20 +32,22 @@ class StoredStream:
     """The stream that fills `file` from its present position, or the first `size` bytes of it.
 
     `faults` describes damage to the header, index and end mark. Header and end mark stand in for
-    each other.
+    each other, and the identity of another copy, `assumed`, stands in for both.
     """
 
     header: Header
     identity: Identity
 
-    def __init__(self, file: BinaryIO, size: int | None = None) -> None:
-        self._file = file
+    def __init__(
+        self, file: BinaryIO, size: int | None = None, assumed: Identity | None = None
+    ) -> None:
+        self._file, self._assumed = file, assumed
         self._origin = file.tell()
         self.size = file.seek(0, os.SEEK_END) - self._origin if size is None else size
         self._read = Pages(file, self._origin, self.size).read
         self._waste = 0
         self.faults: list[str] = []
-        self.blocks_start = 0
+        self.blocks_start, self._has_metadata = 0, False
         self._index_start: int | None = None
         self._ending = "the stream is cut short, or its end is damaged"
         self.end, self.blocks_stop = self._find_end_mark()
@@ -69,17 +71,48 @@ class StoredStream:
         for number in range(wanted.start, min(wanted.stop, count)):
             found = self.block_at(found.stop) if found else self._search(number, count)
             place = (number, min(block_length, length - number * block_length))
-            if found is None or found.block[:2] != place or not self.index_allows(found.block):
+            if (
+                found is None
+                or found.block[:2] != place
+                or not self.index_allows(number, found.block.checksum)
+            ):
                 seconds = max(number * block_length - self.header.trim, 0) / self.header.rate
                 raise records.damage(f"the stream is damaged at {seconds:.2f} s")
             yield found.block
 
-    def index_allows(self, block: Block) -> bool:
+    def index_allows(self, number: int, checksum: bytes) -> bool:
         """False if the index has another checksum for this block's number."""
-        if self._index_start is None or not block.number:
+        if self._index_start is None or not number:
             return True
-        at = self._index_start + records.ENTRY_BYTES * (block.number - 1)
-        return block.checksum.startswith(self._read(at, records.ENTRY_BYTES))
+        at = self._index_start + records.ENTRY_BYTES * (number - 1)
+        return checksum.startswith(self._read(at, records.ENTRY_BYTES))
+
+    @property
+    def has_index(self) -> bool:
+        """Whether `index_allows` has anything to go by."""
+        return self._index_start is not None
+
+    def ends_at(self, at: int) -> bool:
+        """Whether an index or an end mark seems to start at this byte."""
+        syncs = records.INDEX_SYNC, records.END_SYNCS[self.header.version]
+        return self._read(at, len(records.INDEX_SYNC)) in syncs
+
+    def packed_metadata(self, first_block: int | None) -> bytes | None:
+        """The metadata as it is stored, or None if that is damaged.
+
+        If the opening is, the record is looked for between it and the byte `first_block`.
+        """
+        fixed = len(records.pack_start(self.identity, b""))
+        stop = self.blocks_start or first_block or 0
+        if not self._has_metadata and stop == fixed:
+            return b""
+        if stop <= fixed + records.MAX_PACKED_BYTES + LONGEST_FIELDS:
+            data = self._read(0, stop)
+            for start in range(fixed, fixed + len(varint(stop))):  # by the bytes of its size
+                packed = data[start:-CRC_BYTES]
+                if packed and data[start:] == sealed(packed, self.identity.seed):
+                    return packed
+        return None
 
     def second_opening(self) -> int | None:
         """The byte at which another stream's intact opening lies, if there is one."""
@@ -92,7 +125,7 @@ class StoredStream:
     def before(self, stop: int) -> StoredStream:
         """The stream in the bytes before `stop`."""
         self._file.seek(self._origin)
-        return StoredStream(self._file, stop)
+        return StoredStream(self._file, stop, self._assumed)
 
     def scan(self, start: int, stop: int) -> Iterator[Found]:
         """Every intact block that starts in the bytes [start, stop)."""
@@ -175,19 +208,20 @@ class StoredStream:
         try:
             identity, metadata_size = records.unpack_opening(cursor)
         except StreamError as error:
-            if self.end is None:
+            if (known := self.end.identity if self.end else self._assumed) is None:
                 raise
             doubt = f", or {error}" if isinstance(error, records.NewerFormat) else ""
-            self._fall_back_on_end_mark(self.end, doubt)
+            self._fall_back_on(known, doubt)
             return
         self._adopt(identity)
         self.blocks_start = cursor.at + (metadata_size + CRC_BYTES if metadata_size else 0)
         if self.end is not None and self.end.identity != identity:
             if next(self.scan(self.blocks_start, self.blocks_stop), None) is None:
-                self._fall_back_on_end_mark(self.end)
+                self._fall_back_on(self.end.identity)
                 return
             self.end, self.blocks_stop = None, self.size
             self._ending = "the stream lacks its end, or another stream is joined to it"
+        self._has_metadata = metadata_size > 0
         if metadata_size:
             try:
                 record = Cursor(self._read(cursor.at, metadata_size + CRC_BYTES))
@@ -197,9 +231,9 @@ class StoredStream:
                 self.faults.append("the metadata is damaged")
                 self.blocks_start = cursor.at
 
-    def _fall_back_on_end_mark(self, end: EndMark, doubt: str = "") -> None:
+    def _fall_back_on(self, identity: Identity, doubt: str = "") -> None:
         self.faults.append(f"the header is damaged{doubt}")
-        self._adopt(end.identity)
+        self._adopt(identity)
         self.blocks_start = 0
 
     def _adopt(self, identity: Identity) -> None:

@@ -1,5 +1,7 @@
 """Wraps payloads as a stream. It never goes back, so a stream can be written to a pipe."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from zlib import crc32
 
 from flexq.bitstream import records
@@ -13,6 +15,10 @@ BLOCK_OVERHEAD = 11
 
 # Of a clip of some seconds: the opening's and end mark's own fields, and the last block's length.
 _FIXED_FIELDS = 7 + 11 + records.SOURCE_HASH_BYTES + 2
+_ID_BLOCKS = 4  # whose payloads give the id of a stream that is made from another
+
+Coded = Iterator[tuple[bytes, int]]
+"""Payloads, each with the length of its block."""
 
 
 class StreamWriter:
@@ -50,3 +56,11 @@ class StreamWriter:
         """The index and the end mark."""
         mark = self._tally.end_mark(self._identity, source_hash)
         return self._tally.index() + records.pack_end_mark(mark)
+
+
+def wrapped(header: Header, coded: Coded, source_hash: bytes | None = None) -> Iterator[bytes]:
+    """The bytes of a whole stream."""
+    writer, opening = StreamWriter(header), list(islice(coded, _ID_BLOCKS))
+    yield writer.start([payload for payload, _ in opening])
+    yield from (writer.block(*block) for block in chain(opening, coded))
+    yield writer.end(source_hash)

@@ -1,27 +1,22 @@
 """A stream of a part of another. Inner blocks are copied, and those at the edges are coded again.
 
-A block of a lapped mode also holds half a frame of each neighbour, so it is copied only if that
-lies in the range too. Any other block is made from the range's decoded samples alone.
+A lossy block also holds a frame or so of each neighbour, so it is copied only if that lies in the
+range too. Any other block is made from the range's decoded samples alone.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
 from flexq.bitstream.header import FORMAT_VERSION
 from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.stored import StoredStream
-from flexq.bitstream.writer import StreamWriter
+from flexq.bitstream.writer import Coded, wrapped
 from flexq.codec import edges
-from flexq.codec.decoder import Driver
 from flexq.codec.model.file import Model
-
-_ID_BLOCKS = 4  # whose payloads give the stream id
-
-Coded = Iterator[tuple[bytes, int]]
-"""Payloads, each with the length of its block."""
+from flexq.codec.traces import reach
 
 
 class Excerpt:
@@ -32,7 +27,7 @@ class Excerpt:
     ) -> None:
         self._stream, self._model, self._snr = stream, model, snr
         old, self._end = stream.header, stream.require_intact_ends()
-        size, self._overlap = old.block_length, Driver(old, model, 1).overlap
+        size, self._overlap = old.block_length, reach(old, model)
         kept = self._kept = range(old.trim + start, old.trim + start + length)
         blocks = range(kept.start // size, -(-kept.stop // size)) if length else range(0)
         first = -(-(kept.start + self._overlap) // size) if start or blocks.start else 0
@@ -60,34 +55,19 @@ class Excerpt:
         head = range(blocks.start, copied.start) if copied else blocks
         tail = range(copied.stop, blocks.stop) if copied else range(0)
         coded = chain(self._recoded(head), inner, self._recoded(tail))
-        writer, opening = StreamWriter(header), list(islice(coded, _ID_BLOCKS))
-        yield writer.start([payload for payload, _ in opening])
-        yield from (writer.block(*block) for block in chain(opening, coded))
         is_whole = len(self._kept) == self._end.length - old.trim
-        yield writer.end(self._end.source_hash if is_whole else None)
+        return wrapped(header, coded, self._end.source_hash if is_whole else None)
 
     def _recoded(self, run: range) -> Coded:
-        """Blocks that follow each other, from one signal, so that their overlaps fit together."""
-        if not run:
-            return
-        stream, old, kept = self._stream, self._stream.header, self._kept
-        size, margin = old.block_length, self._overlap
-        reach = range(run.start * size - margin, run.stop * size + margin)
-        heard = range(max(reach.start, kept.start), min(reach.stop, kept.stop))
-        driver = Driver(old, self._model, 1, heard.start - old.trim, len(heard))
-        samples = np.concatenate([*driver.push(stream.blocks(driver.wanted)), *driver.finish()])
-        signal = edges.padded(samples, heard.start - reach.start, len(reach), margin)
+        for edge in edges.edges_of(self._stream, self._model, run, self._kept) if run else ():
+            moved = edge._replace(number=edge.number - self._blocks.start)
+            worth = len(edge.payload) * _share(edge) if edge.margin else None
+            yield edges.recode(moved, self._header, self._model, self._snr, worth), edge.kept.stop
 
-        around = range(max(run.start - 1, self._blocks.start), min(run.stop + 1, self._blocks.stop))
-        blocks = {block.number: block for block in stream.blocks(around)}
-        segments = {block.number: segment for block, segment in driver.segments(blocks.values())}
-        for number in run:
-            first = number * size
-            edge = edges.Edge(
-                samples=signal[first - run.start * size :][: size + 2 * margin],
-                margin=margin,
-                kept=range(max(kept.start - first, 0), min(kept.stop - first, size)),
-                size=len(blocks[number].payload),
-                segments=(segments.get(number - 1), segments[number], segments.get(number + 1)),
-            )
-            yield edges.recode(edge, self._header, self._model, self._snr), edge.kept.stop
+
+def _share(edge: edges.Edge) -> float:
+    """About how much of the old payload the kept samples took: by time or, if more, by energy."""
+    own, kept = edge.segments[1], edge.kept
+    energies = np.square(own.lapped, dtype=np.float64).sum(axis=0)
+    by_energy = energies[kept.start : kept.stop].sum() / (energies.sum() + 1e-300)
+    return max((len(kept) + 2 * edge.margin) / own.lapped.shape[1], float(by_energy))

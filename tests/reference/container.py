@@ -1,6 +1,7 @@
 """A plain reader of the container, written from docs/format-container.md. It imports no flexq."""
 
 import zlib
+from contextlib import suppress
 
 MODES = ["vbr", "cbr", "ce", "cr", "lossless", "band"]
 SAMPLE_FORMATS = ["int16", "int24", "int32", "float32", "float64"]
@@ -68,6 +69,9 @@ def read_identity(stream, version):
         "law": None,
         "second_model_hash": None,
         "old_blocks": range(0),
+        "muted": ((), False),
+        "lost": ((), False),
+        "is_end_lost": False,
     }
     extras = Bytes(stream.take(stream.varint(0, 127)) if more else b"")
     while extras.at < len(extras.data):
@@ -82,8 +86,23 @@ def read_identity(stream, version):
         elif number == 5:
             ends = Bytes(value)
             fields["old_blocks"] = range(ends.varint(0, 2**32), ends.varint(0, 2**32))
+        elif number in (4, 6):
+            with suppress(ValueError):
+                fields["muted" if number == 4 else "lost"] = read_mark(Bytes(value))
+        elif number == 8:
+            fields["is_end_lost"] = True
     fields["stream_id"] = stream.take(3)
     return fields, stream.since(start)
+
+
+def read_mark(mark):
+    """Its ranges of samples, and whether they also cover untouched audio."""
+    is_rough, ranges, stop = mark.integer(1) % 2 == 1, [], 0
+    while mark.at < len(mark.data):
+        start = stop + mark.varint(0, 2**48)
+        stop = start + mark.varint(1, 2**48)
+        ranges.append(range(start, stop))
+    return tuple(ranges), is_rough
 
 
 def read_metadata(deflated):
