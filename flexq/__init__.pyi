@@ -14,6 +14,7 @@ from .errors import (
     UsageError,
 )
 from .files.describe import info
+from .files.one_file import convert
 from .files.stream_file import StreamFile
 from .training.train import train
 
@@ -32,6 +33,7 @@ __all__ = [
     "StreamError",
     "StreamFile",
     "UsageError",
+    "convert",
     "decode",
     "encode",
     "info",

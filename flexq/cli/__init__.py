@@ -12,6 +12,7 @@ from flexq.cli.comparison import compare
 from flexq.cli.compiling import compile_kernels
 from flexq.cli.editing import cut, tag
 from flexq.cli.inspection import info
+from flexq.cli.listening import listen
 from flexq.cli.playing import play
 from flexq.cli.terminal import STOP_REQUESTS, hush, prepare_streams, say
 from flexq.cli.training import train
@@ -47,7 +48,10 @@ def commands() -> None:
     """A speech and audio codec: any bitrate or a guaranteed SNR, with models you can train."""
 
 
-for _command in (encode, decode, train, info, verify, compare, tag, cut, play, compile_kernels):
+for _command in (
+    *(encode, decode, train, info, verify, compare, tag, cut),
+    *(play, listen, compile_kernels),
+):
     commands.add_command(_command)
 
 

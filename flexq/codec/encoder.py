@@ -158,6 +158,7 @@ class Encoder:
         for span in spans:
             for coded in self._work.add(partial(self._code_span, span, self._budget.take(span))):
                 pieces.append(self._wrap(*coded))
+        pieces += [self._wrap(*coded) for coded in self._work.ready()]  # a live stream needs them
         return b"".join(pieces)
 
     def _code_span(self, span: Span, budget: float | None) -> tuple[int, list[bytes]]:

@@ -70,6 +70,11 @@ class OrderedWork[Result]:
         self._running.append(self._executor.submit(task))
         return [self._running.popleft().result()] if len(self._running) > self._backlog else []
 
+    def ready(self) -> Iterator[Result]:
+        """The oldest results, as far as they need no waiting."""
+        while self._running and self._running[0].done():
+            yield self._running.popleft().result()
+
     def drain(self) -> Iterator[Result]:
         """Wait for the rest."""
         while self._running:

@@ -10,7 +10,6 @@ import pytest
 from odd_files import CHIRP, pipe, wav, written
 
 import flexq
-from flexq.files.one_file import convert
 
 LIVE = wav(size=0, riff_size=36)
 TIMED = wav(size=32000 * 3600, riff_size=36 + 32000 * 3600)  # as `arecord -d 3600` starts
@@ -78,8 +77,13 @@ def test_what_a_kill_leaves_is_visible_and_stays(run, record, wait_until):
     Path("rec.fxq").write_bytes(b"old")
     sound = np.tile(CHIRP, 40)
     data = wav(sound.tobytes(), size=0, riff_size=36)
-    process = record(data, "rec.fxq.partial", "--force", "--jobs", 1)
-    wait_until(lambda: Path("rec.fxq.partial").stat().st_size > 1000)
+    process = record(data, "rec.fxq.partial", "--force", "--jobs", 16)
+
+    def has_audio():  # with many threads too, a sample that trickles in brings out what is coded
+        os.write(process.stdin.fileno(), bytes(2))
+        return Path("rec.fxq.partial").stat().st_size > 1000
+
+    wait_until(has_audio)
     process.kill()
     process.wait()
     assert Path("rec.fxq").read_bytes() == b"old"
@@ -89,14 +93,14 @@ def test_what_a_kill_leaves_is_visible_and_stays(run, record, wait_until):
     Path("a.wav").rename("rec.wav")
     run("encode", ".", "-o", ".", "--lossless", "--force")
     with pipe(LIVE) as file:
-        convert(file, "rec.fxq", lossless=True, force=True)
+        flexq.convert(file, "rec.fxq", lossless=True, force=True)
     assert Path("rec.fxq.partial").read_bytes() == left
 
 
 def test_input_that_is_refused_is_kept():
     with pipe(CHIRP.tobytes()) as file, pytest.raises(flexq.AudioError, match=r"kept in .*\.input"):
-        convert(file, "rec.fxq")
+        flexq.convert(file, "rec.fxq")
     assert Path("rec.fxq.input").read_bytes() == CHIRP.tobytes()
     with pipe(b"") as file, pytest.raises(flexq.AudioError, match=r"empty$"):
-        convert(file, "none.fxq")
+        flexq.convert(file, "none.fxq")
     assert not list(Path().glob("none*"))

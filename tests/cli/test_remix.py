@@ -13,7 +13,6 @@ from odd_files import NOISE, chunk, muxed, wav
 
 import flexq
 from flexq.files import reshaping
-from flexq.files.one_file import convert
 
 REMIXES = [{"rate": 8000}, {"mono": True}, {"channel": 2}, {"rate": 11025, "mono": True}]
 
@@ -92,15 +91,15 @@ def test_resampling_in_order_gives_the_same_samples(rates, length, piece):
 
 def test_convert_does_what_the_command_does(run):
     run("encode", "b.wav", "-o", "c.fxq", "--snr", 20, "--mode", "ce", "--mono", "--tag", "a=b")
-    convert("b.fxq", "d.fxq", snr=20, mode="ce", mono=True, tags={"A": "b"})
+    flexq.convert("b.fxq", "d.fxq", snr=20, mode="ce", mono=True, tags={"A": "b"})
     assert Path("c.fxq").read_bytes() == Path("d.fxq").read_bytes()
-    convert("b.fxq", audio := io.BytesIO())
+    flexq.convert("b.fxq", audio := io.BytesIO())
     assert audio.getvalue() == Path("b.wav").read_bytes()
-    convert(Path("c.fxq"), "c.flac", start=0.5, end=1)
+    flexq.convert(Path("c.fxq"), "c.flac", start=0.5, end=1)
     assert soundfile.info("c.flac").frames == 8000
     Path("film.mp4").write_bytes(muxed("mp4", "aac", NOISE[:4000], video=True))
     with pytest.warns(UserWarning, match="video track"):
-        assert convert("film.mp4", "film.fxq", mode="ce").omissions == ("its video track",)
+        assert flexq.convert("film.mp4", "film.fxq", mode="ce").omissions == ("its video track",)
 
 
 @pytest.mark.parametrize(
@@ -117,4 +116,4 @@ def test_convert_does_what_the_command_does(run):
 )
 def test_convert_refuses(source, target, options, message):
     with pytest.raises(flexq.FlexqError, match=message):
-        convert(source, target, **options)
+        flexq.convert(source, target, **options)
