@@ -10,7 +10,6 @@ import av
 import numpy as np
 import soundfile
 
-from flexq.files.audio.containers.framed import ogg_checksum
 from flexq.files.audio.reader import AudioReader
 
 _TIME = np.arange(4001) / 16000
@@ -31,6 +30,7 @@ def wav(
     bits=16,
     rate=16000,
     align=None,
+    extra=b"",
     mask=None,
     before=b"",
     after=b"",
@@ -42,6 +42,7 @@ def wav(
     frame = channels * ((bits + 7) // 8)
     layout = (channels, rate, rate * frame, frame if align is None else align, bits)
     fields = struct.pack("<HHIIHH", coding if mask is None else 0xFFFE, *layout)
+    fields += extra
     if mask is not None:
         fields += struct.pack("<HHIH", 22, bits, mask, coding)
         fields += bytes.fromhex("000000001000800000aa00389b71")
@@ -112,9 +113,12 @@ def flac_of_20_bits():
 
 def muxed(
     format, codec, samples=NOISE, rate=16000, *, tags=(), options=(), coder=(), layout=None,
-    tracks=1, video=False, delay=lambda packet: 0,
+    tracks=1, video=False, delay=lambda packet: 0, kept=lambda number: True,
 ):  # fmt: skip
-    """What FFmpeg writes. `delay` gives the seconds by which to move each packet."""
+    """What FFmpeg writes. `delay` gives the seconds by which to move each packet.
+
+    Only the packets whose numbers are `kept` arrive.
+    """
     file, samples = io.BytesIO(), np.float32(samples).reshape(len(samples), -1)
     layout = layout or f"{samples.shape[1]}c"
     kind = {"format": "s16p"} if codec == "wavpack" else {}
@@ -130,19 +134,16 @@ def muxed(
         for stream in streams:
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
             frame.sample_rate, frame.pts = rate, 0
-            for packet in stream.encode(frame) + stream.encode():
+            for number, packet in enumerate(stream.encode(frame) + stream.encode()):
                 if seconds := delay(packet):
                     packet.pts = packet.dts = packet.pts + round(seconds / packet.time_base)
-                container.mux(packet)
+                if kept(number):
+                    container.mux(packet)
     return file.getvalue()
 
 
 def ogg_pages(data):
     return [b"OggS" + page for page in data.split(b"OggS")[1:]]
-
-
-def resealed(page):
-    return page[:22] + ogg_checksum(page) + page[26:]
 
 
 def id3(version=3, flags=0, **frames):
@@ -154,6 +155,19 @@ def id3(version=3, flags=0, **frames):
     data = data.replace(b"\xff", b"\xff\0") if flags & 0x80 else data
     size = bytes(len(data) >> shift & 0x7F for shift in (21, 14, 7, 0))
     return b"ID3" + bytes([version, 0, flags]) + size + data
+
+
+def tones(channels, rate=16000, frames=4000):
+    """Channel k, from 1, has 310 k Hz."""
+    return 0.3 * np.sin(
+        2 * np.pi * 310 / rate * np.outer(np.arange(frames), range(1, channels + 1))
+    )
+
+
+def tone_numbers(samples, rate):
+    """The k of each channel's tone, or 0 where that has gone."""
+    peaks = np.abs(np.fft.rfft(samples, axis=0)).argmax(axis=0) * rate / len(samples)
+    return (np.round(peaks / 310) * (samples.std(axis=0) > 0.15)).tolist()
 
 
 def read(source, salvage=False):

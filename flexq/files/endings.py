@@ -35,6 +35,8 @@ def is_recording(path: Path) -> bool:
     """
     if is_audio(path):
         return True
+    if ending_of(path) == formats.CORRECTION:
+        return False
     try:
         with path.open("rb") as file:
             return formats.identify(Span(file), "")[0] not in (None, formats.STREAM)
@@ -68,7 +70,7 @@ def ending_of(path: Path) -> str:
 
     A name that starts with "._" holds macOS's attributes of another file.
     """
-    is_ending = re.fullmatch(r"\.\d?[a-z][a-z0-9]{0,5}", path.suffix.lower())
+    is_ending = re.fullmatch(r"\.\d?[a-z][a-z0-9]{0,6}", path.suffix.lower())
     return path.suffix.lower() if is_ending and not path.name.startswith("._") else ""
 
 

@@ -16,6 +16,7 @@ from odd_files import (
     flac_stating,
     id3,
     muxed,
+    pipe,
     rf64,
     shorten,
     sphere,
@@ -146,10 +147,13 @@ def test_missing_or_uncounted_audio_is_refused_and_salvaged(from_file, name):
     assert cause in audio.repairs[0]
 
 
-@pytest.mark.parametrize("name", ["wav stale", "wav cut"])
-def test_a_wrong_size_is_ignored_in_a_pipe(from_pipe, name):
-    data, _, frames = IN_DOUBT[name]
-    assert np.array_equal(from_pipe(data)[0][:, 0], CHIRP[:frames] / 32768)
+def test_a_pipe_may_go_on_past_its_size_but_not_end_before_it(from_pipe):
+    assert np.array_equal(from_pipe(IN_DOUBT["wav stale"][0])[0][:, 0], CHIRP / 32768)
+    with pipe(IN_DOUBT["wav cut"][0]) as file, AudioReader(file) as audio:
+        blocks = audio.blocks()
+        assert len(next(blocks)) == 500  # so that what has arrived can be kept
+        with pytest.raises(AudioError, match="cut short: it has 1000 of its 8002"):
+            next(blocks)
 
 
 def test_a_last_chunk_that_a_wrong_size_covers_is_no_audio(from_file):

@@ -1,5 +1,7 @@
 """Compressed audio as phones, browsers and telephones save it: whole, joined, cut and damaged."""
 
+import errno
+import io
 import random
 from contextlib import suppress
 from functools import cache
@@ -14,12 +16,13 @@ from odd_files import (
     id3,
     muxed,
     ogg_pages,
-    resealed,
     written,
 )
 
 import flexq
-from flexq import AudioError
+from flexq import AudioError, FileError
+from flexq.files.audio.containers.ogg import sealed
+from flexq.files.audio.span import Span
 from flexq.files.convert import encode_file
 
 TONE = 0.4 * np.sin(np.arange(64000) ** 1.5 / 1500) + 0.02 * NOISE
@@ -134,7 +137,7 @@ def test_opus_that_was_cut_by_copying_or_ends_twice(from_file):
     early = muxed("opus", "libopus", TONE, 48000, delay=lambda _: -0.3)
     assert len(from_file(early)[0]) == pytest.approx(64000, abs=1000)
     *pages, before, last = ogg_pages(made("opus"))
-    twice = b"".join([*pages, resealed(before[:5] + b"\4" + before[6:]), last])
+    twice = b"".join([*pages, sealed(before[:5] + b"\4" + before[6:]), last])
     assert len(from_file(twice)[0]) == 64000
 
 
@@ -203,6 +206,19 @@ def test_a_header_that_sends_ffmpeg_far_past_the_end_prints_nothing(from_file, c
         with suppress(AudioError):
             from_file(made("wma")[:at] + b"\x7f" + made("wma")[at + 1 :], salvage=True)
     assert capfd.readouterr().err == ""
+
+
+def test_a_failed_read_is_not_taken_for_damage(monkeypatch, from_file):
+    class Failing(io.BytesIO):
+        def read(self, size):
+            if self.tell() > 200_000:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    data = muxed("matroska", "pcm_s16le", np.tile(TONE, 4))
+    monkeypatch.setattr(Span, "as_file", lambda *_: Failing(data))
+    with pytest.raises(FileError, match="Input/output"):
+        from_file(data, salvage=True)
 
 
 def test_a_rate_that_changes_between_frames_is_refused(from_file):

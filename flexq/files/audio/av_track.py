@@ -2,13 +2,16 @@
 
 import errno
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from flexq.errors import AudioError
+from flexq.files.audio import timing
+from flexq.files.audio.containers import ogg
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES
-from flexq.files.audio.recording import Block, Reading, Shape
+from flexq.files.audio.recording import ALL_TAKEN, SOME_TAKEN, Block, Reading, Shape
 from flexq.files.audio.span import Span
 
 LARGEST_FRAME = 4096
@@ -16,35 +19,54 @@ LARGEST_FRAME = 4096
 
 _BLOCK_SAMPLES = 1 << 17
 _CODINGS = {"u8": "uint8", "s16": "int16", "s32": "int32", "flt": "float32", "dbl": "float64"}
-_CHECKSUMMED = ("flac", "wavpack", "tta", "ape", "tak")
+_LOSSLESS = ("flac", "wavpack", "tta", "ape", "tak")
+_CHECKSUMMED = (*_LOSSLESS, "ac3", "eac3")
 _BARE_FRAMES = ("mp3", "aac", "gsm", "flac", "voc")  # demuxers that skip junk without a word
 _PACKETS_SIZED = ("mov", "avi", "asf", "flv", "mpegts")  # those that know a packet to be incomplete
-_WITH_PAUSES = ("matroska", "mov")  # where recorders of calls send nothing during a silence
-_UNBROKEN = ("asf", "flv", "mpegts", "mpeg")  # where a gap in time is the only sign of damage
+_UNBROKEN = ("asf", "mpeg")  # where a gap in time is the only sign of damage
+_TIMED = ("matroska", "mov", "ogg", "flv", "mpegts", "avi", *_UNBROKEN)  # the others count frames
 _AMR_PAUSE_BYTES = 6
 _MOST_RETRIES = 100
-_JITTER, _SHORTEST_LOSS, _SHORTEST_PAUSE, _MOST_SILENCE = 0.015, 0.1, 0.3, 6 * 3600  # seconds
+_SHORTEST_LOSS, _MOST_SILENCE = 0.1, 6 * 3600  # seconds
 _LOSSLESS_SLACK, _LOSSY_SLACK = 64, 4096  # samples; a lossy count may include delay and padding
+
+
+@contextmanager
+def file_errors_as_they_are() -> Iterator[None]:
+    """PyAV wraps what a file object raises, so a bad disk would pass for bad audio."""
+    import av
+
+    try:
+        yield
+    except av.error.PyAVCallbackError as error:
+        first: BaseException = error  # closing a file then fails too, and gives no cause
+        while isinstance(first, av.FFmpegError) and (
+            before := first.__cause__ or first.__context__
+        ):
+            first = before
+        raise first from None
 
 
 class Track:
     """`stated` is the length that the file's header gives, or 0.
+
+    FFmpeg takes off the coder's delay and padding if the track `is_trimmed`.
 
     Once a block is out, `speakers` names its channels, and `images` has the container's pictures
     by the number of their stream.
     """
 
     def __init__(
-        self, stream: Any, demuxer: str, span: Span, stated: int, reading: Reading
+        self, stream: Any, demuxer: str, span: Span, stated: int, reading: Reading, is_trimmed: bool
     ) -> None:
         self._stream, self._demuxer, self._span, self._reading = stream, demuxer, span, reading
         self._context, self._stated = stream.cctx, stated
         self._rate = self._context.sample_rate
-        self.is_lossless = not self._context.codec.lossy or self._context.name in _CHECKSUMMED
-        if self._context.name in _CHECKSUMMED:
-            self._context.options = {"err_detect": "crccheck+explode"}
+        self.is_lossless = not self._context.codec.lossy or self._context.name in _LOSSLESS
+        options = {"err_detect": "crccheck+explode"} if self._context.name in _CHECKSUMMED else {}
         if (demuxer, self._context.name) == ("caf", "alac"):  # its padding would come off twice
-            self._context.options = {"flags2": "+skip_manual"}
+            is_trimmed = False
+        self._context.options = options | ({} if is_trimmed else {"flags2": "+skip_manual"})
         self._is_24_bit = _is_24_bit(self._context, span)
         self._seconds = self._silence = self._packets_end = 0.0
         self.speakers: list[str] = []
@@ -57,19 +79,17 @@ class Track:
         """
         import av
 
-        due, tick, rate = None, float(self._stream.time_base), self._rate
         # FFmpeg leaves the padding on Vorbis that is short enough for one page.
         is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
         end = (self._stream.duration or 0) if is_vorbis and self._stream.start_time == 0 else 0
         held, room = av.AudioFifo(), 0
-        for frame in self._frames():
-            count, own_rate = frame.samples, frame.sample_rate
-            if not own_rate:
-                raise AudioError("its frames state no sample rate")
-            start = frame.pts * tick if frame.pts is not None and own_rate == rate else due
-            if start is not None and due is not None and self._is_silence(start - due):
+        tick = float(self._stream.time_base)
+        for frame, gap in timing.with_gaps(self._frames(), tick, self._rate):
+            count = frame.samples
+            if gap and self._is_silence(gap):
                 yield from self._taken(held)
-                yield from self._pause(start - due, self._exact(frame))
+                yield from self._pause(gap, self._exact(frame))
+                end -= round(gap * frame.sample_rate)
             frame.pts = None  # or the FIFO would refuse every gap
             try:
                 held.write(frame)
@@ -78,8 +98,7 @@ class Track:
                 held, room = av.AudioFifo(), 0
                 held.write(frame)
             padding = max(count - end, 0) if end > 0 else 0
-            seconds = (count - padding) / own_rate
-            due = None if start is None else start + seconds
+            seconds = (count - padding) / frame.sample_rate
             self._seconds, end = self._seconds + seconds, end - count
             if padding or held.samples >= room:
                 yield from self._taken(held, padding)
@@ -95,14 +114,11 @@ class Track:
 
     def _is_silence(self, gap: float) -> bool:
         """Whether to fill a gap of so many seconds. One that shows a loss is reported."""
-        if gap <= _JITTER:
-            return False
         if (self._demuxer in _UNBROKEN and gap > _SHORTEST_LOSS) or (
             self._demuxer == "flac" and (self._reading.salvage or not self._stated)
         ):
             self._lose([], at_an_end=False)
-        is_pause = self._demuxer in _WITH_PAUSES and gap > _SHORTEST_PAUSE
-        return is_pause or bool(self._reading.repairs)
+        return self._demuxer in _TIMED or bool(self._reading.repairs)
 
     def _pause(self, seconds: float, like: Block) -> Iterator[Block]:
         shape, samples = like
@@ -148,13 +164,18 @@ class Track:
         is_one_frame = len(sizes) <= 2 and sum(sizes) <= LARGEST_FRAME
         if at_an_end and is_one_frame and (self._stated or not self.is_lossless):
             return
-        self._reading.doubt(f"cut short or damaged at {self._seconds:.2f} s", "the rest was taken")
+        self._reading.doubt(f"cut short or damaged at {self._seconds:.2f} s", SOME_TAKEN)
 
     def _packets(self) -> Iterator[Any]:
         """The track's packets, and then None, which flushes the decoder."""
         is_bare, is_flac = self._demuxer in _BARE_FRAMES, self._demuxer == "flac"
         own, read_to, last = self._stream.index, 0, 0
-        for packet in self._demuxed(is_bare):
+        packets = self._demuxed(is_bare)
+        if self._demuxer == "ogg":
+            setup = self._context.extradata or b""
+            delay = int.from_bytes(setup[10:12], "little") if setup.startswith(b"OpusHead") else 0
+            packets = ogg.timed(packets, self._span, delay)
+        for packet in packets:
             if packet.stream_index != own:
                 self.images[packet.stream_index] = bytes(packet)
                 continue
@@ -181,7 +202,8 @@ class Track:
         covers = [s for s in container.streams if s.disposition & s.disposition.attached_pic]
         for _ in range(_MOST_RETRIES):
             try:
-                yield from (p for p in container.demux([self._stream, *covers]) if p.size)
+                with file_errors_as_they_are():
+                    yield from (p for p in container.demux([self._stream, *covers]) if p.size)
                 return
             except av.FFmpegError, ValueError, IndexError:  # a wild seek, a stray new stream
                 pass
@@ -204,7 +226,7 @@ class Track:
         frames = round(max(self._seconds, self._packets_end) * self._rate)
         if frames < self._stated - (_LOSSLESS_SLACK if self.is_lossless else _LOSSY_SLACK):
             cause = f"cut short: it has {frames} of its {self._stated} samples"
-            self._reading.doubt(cause, "those were taken")
+            self._reading.doubt(cause, ALL_TAKEN)
 
     def _exact(self, frame: Any) -> Block:
         kind, layout = frame.format.name, frame.layout

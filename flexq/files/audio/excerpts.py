@@ -11,6 +11,10 @@ from flexq.files.audio.recorder_fields import BEXT, BEXT_ORIGINATION, BEXT_TIME,
 
 _PLACES_IN_THE_WHOLE = (b"cue ", b"smpl", b"plst", b"r64m", b"LISTadtl")
 _DATE_AND_TIME = re.compile(rb"(\d{4})\D(\d\d)\D(\d\d)\D?(\d\d)\D(\d\d)\D(\d\d)(\.\d+)?")
+_IXML_ORIGINATION = (
+    re.compile(rb"(?<=<BWF_ORIGINATION_DATE>)\d{4}\D\d\d\D\d\d"),
+    re.compile(rb"(?<=<BWF_ORIGINATION_TIME>)\d\d\D\d\d\D\d\d"),
+)
 _IXML_COUNTS = (
     (b"TIMESTAMP_SAMPLES_SINCE_MIDNIGHT_HI", b"TIMESTAMP_SAMPLES_SINCE_MIDNIGHT_LO"),
     (b"BWF_TIME_REFERENCE_HIGH", b"BWF_TIME_REFERENCE_LOW"),
@@ -26,7 +30,7 @@ def excerpt(metadata: Metadata, rate: int, start: int, frames: int) -> Metadata:
         elif name == GUANO:
             content = _moved_guano(content, start / rate, frames / rate)
         elif name == b"iXML":
-            content = _moved_ixml(content, start)
+            content = _moved_ixml(content, rate, start)
         if not (name + content[:4]).startswith(_PLACES_IN_THE_WHOLE):
             chunks.append((name, content))
     return replace(metadata, chunks=tuple(chunks), wrapper=b"")
@@ -34,7 +38,7 @@ def excerpt(metadata: Metadata, rate: int, start: int, frames: int) -> Metadata:
 
 def _moved_bext(content: bytes, rate: int, start: int) -> bytes:
     moved = bytearray(content)
-    time = (int.from_bytes(content[BEXT_TIME], "little") + start) % 2**64
+    time = _since_midnight(int.from_bytes(content[BEXT_TIME], "little"), rate, start)
     moved[BEXT_TIME] = time.to_bytes(8, "little")
     moved[BEXT_ORIGINATION] = _later(content[BEXT_ORIGINATION], start // rate)
     return bytes(moved)
@@ -53,18 +57,31 @@ def _moved_guano(content: bytes, start: float, duration: float) -> bytes:
     return changed(content, b"Length", lambda _: b"%.6f" % (duration / slowing))
 
 
-def _moved_ixml(content: bytes, start: int) -> bytes:
-    """iXML repeats bext's count of samples in two halves. Sync points are its cues."""
+def _moved_ixml(content: bytes, rate: int, start: int) -> bytes:
+    """iXML repeats bext's date, time and count of samples. Sync points are its cues."""
+    date, time = (element.search(content) for element in _IXML_ORIGINATION)
+    if date and time:
+        stamp = _later(date[0] + time[0], start // rate)
+        for found, new in (date, stamp[:10]), (time, stamp[10:]):
+            content = content[: found.start()] + new + content[found.end() :]
     for names in _IXML_COUNTS:
         elements = [re.compile(rb"<%b>\s*(\d{1,10})\s*<" % name) for name in names]
         high, low = (element.search(content) for element in elements)
         if high and low:
-            halves = divmod((int(high[1]) << 32) + int(low[1]) + start, 1 << 32)
+            halves = divmod(
+                _since_midnight((int(high[1]) << 32) + int(low[1]), rate, start), 1 << 32
+            )
             for element, name, half in zip(elements, names, halves, strict=True):
                 content = element.sub(b"<%b>%d<" % (name, half), content)
     before, _, rest = content.partition(b"<SYNC_POINT_LIST>")
     _, closed, after = rest.partition(b"</SYNC_POINT_LIST>")
     return before + after if closed else content
+
+
+def _since_midnight(count: int, rate: int, start: int) -> int:
+    """A count of samples, `start` later. One of over a day is no time of day, and goes on."""
+    day = 24 * 3600 * rate
+    return (count + start) % (day if count < day else 2**64)
 
 
 def _later(stamp: bytes, seconds: float) -> bytes:

@@ -1,5 +1,6 @@
 """The metadata blocks of a FLAC file."""
 
+import hashlib
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -13,8 +14,8 @@ from flexq.bitstream.metadata import (
     decode_text,
 )
 from flexq.errors import AudioError
-from flexq.files.audio import id3
-from flexq.files.audio.recording import Reading
+from flexq.files.audio import id3, pcm
+from flexq.files.audio.recording import ALL_TAKEN, WRONG_SUM, Block, Reading
 from flexq.files.audio.span import Span
 from flexq.files.audio.wav_metadata import from_chunks
 
@@ -24,12 +25,14 @@ DEFAULT_MASKS = {3: 0x7, 4: 0x33, 5: 0x37, 6: 0x3F, 7: 0x70F, 8: 0x63F}
 _STREAM_INFO, _PADDING, _APPLICATION, _SEEK_TABLE, _COMMENTS, _CUE_SHEET, _PICTURE = range(7)
 _LAST = 0x80
 _MASK_TAG = "waveformatextensible_channel_mask"
+_LISTS = {"artist", "albumartist", "performer", "composer", "conductor", "lyricist", "remixer"}
+_LISTS |= {"arranger", "author", "producer", "engineer", "genre"}  # each value is a comment
 _WAV_PART = b"riff"  # the application id that the flac tool keeps a WAV file's chunks under
 
 
 def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
     """The metadata of a file, and where its first frame starts."""
-    values: dict[str, list[str]] = {}
+    entries: list[tuple[str, str]] = []
     chunks, pictures = [], []
     channels, held, blocks = 0, 0, _blocks(span)
     for kind, block in blocks:
@@ -40,8 +43,7 @@ def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
         if kind == _STREAM_INFO:
             channels = (int.from_bytes(content[12:13]) >> 1 & 7) + 1
         elif kind == _COMMENTS and content:
-            for name, _, value in (comment.partition(b"=") for comment in _comments(content)):
-                values.setdefault(decode_text(name).lower(), []).append(decode_text(value))
+            entries += comments(content)
         elif kind == _PICTURE and (picture := _picture(content)):
             pictures.append(picture)
         elif kind == _APPLICATION and content.startswith(_WAV_PART):
@@ -51,12 +53,30 @@ def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
         else:
             reading.omit("its cue sheet" if kind == _CUE_SHEET else f"a FLAC block of type {kind}")
     of_wav = from_chunks(chunks, reading.omit)
-    tags = {name: id3.joined(texts) for name, texts in values.items()}
+    tags = id3.gathered(entries)
     # A comment must be UTF-8, so only the WAV chunks have the bytes of text in a code page.
     tags = {name: value for name, value in tags.items() if of_wav.tags.get(name) != value}
     stated = re.fullmatch("0[xX]([0-9a-fA-F]{1,8})", tags.pop(_MASK_TAG, ""))
     mask = int(stated[1], 16) if stated else DEFAULT_MASKS.get(channels, 0)
-    return of_wav | Metadata(tags, mask, pictures=tuple(pictures)), blocks[-1][1].stop - span.start
+    metadata = reading.together(of_wav, Metadata(tags, mask, pictures=tuple(pictures)))
+    return metadata, blocks[-1][1].stop - span.start
+
+
+def checked(blocks: Iterable[Block], stream_info: bytes, reading: Reading) -> Iterator[Block]:
+    """`blocks`, and then a doubt if they have the stated length but not the stated MD5 sum."""
+    fields, stated = int.from_bytes(stream_info[10:18]), stream_info[18:34]
+    if not any(stated):
+        yield from blocks
+        return
+    frames, bits = fields & (1 << 36) - 1, (fields >> 36 & 31) + 1
+    digest, count, width = hashlib.md5(usedforsecurity=False), 0, (bits + 7) // 8
+    for shape, samples in blocks:
+        yield shape, samples
+        values = samples >> max(8 * pcm.CODINGS[shape.coding].width - bits, 0)
+        digest.update(pcm.packed(values, width))
+        count += len(samples)
+    if frames in (0, count) and digest.digest() != stated and not reading.repairs:
+        reading.doubt(WRONG_SUM, ALL_TAKEN)
 
 
 def pack(stream_info: bytes, channels: int, metadata: Metadata, wav: Iterable[bytes]) -> bytes:
@@ -64,13 +84,17 @@ def pack(stream_info: bytes, channels: int, metadata: Metadata, wav: Iterable[by
     tags = {re.sub("[^ -<>-}]", "_", name.upper()): value for name, value in metadata.tags.items()}
     if metadata.channel_mask or channels in DEFAULT_MASKS:
         tags[_MASK_TAG.upper()] = f"0x{metadata.channel_mask:04X}"
-    comments = [_sized(f"{name}={value}".encode(), "<") for name, value in tags.items()]
+    lines = [
+        _sized(f"{name}={value}".encode(), "<")
+        for name, text in tags.items()
+        for value in (text.split("; ") if name.lower() in _LISTS else [text])
+    ]
     parts = [(_STREAM_INFO, stream_info), *((_APPLICATION, _WAV_PART + part) for part in wav)]
     for kind, mime, description, data in metadata.pictures:
         labels = _sized(mime.encode(), ">") + _sized(description.encode(), ">")
         parts.append((_PICTURE, kind.to_bytes(4) + labels + bytes(16) + _sized(data, ">")))
-    count = struct.pack("<I", len(comments))
-    parts.append((_COMMENTS | _LAST, _sized(b"flexq", "<") + count + b"".join(comments)))
+    count = struct.pack("<I", len(lines))
+    parts.append((_COMMENTS | _LAST, _sized(b"flexq", "<") + count + b"".join(lines)))
     if any(len(content) >= 1 << 24 for _, content in parts):
         raise AudioError("the metadata is too large for FLAC; decode to WAV")
     return b"fLaC" + b"".join(bytes([kind]) + len(part).to_bytes(3) + part for kind, part in parts)
@@ -99,14 +123,16 @@ def _take(content: bytes, at: int, order: str) -> tuple[bytes, int]:
     return content[at + 4 : end], end
 
 
-def _comments(content: bytes) -> Iterator[bytes]:
+def comments(content: bytes) -> Iterator[tuple[str, str]]:
+    """The names, in lower case, and values of Vorbis comments, which Ogg has too."""
     with suppress(struct.error):
         _, at = _take(content, 0, "<")  # the vendor's name
         (count,) = struct.unpack_from("<I", content, at)
         at += 4
         for _ in range(min(count, MAX_ENTRIES + 1)):
             comment, at = _take(content, at, "<")
-            yield comment
+            name, _, value = comment.partition(b"=")
+            yield decode_text(name).lower(), decode_text(value)
 
 
 def _picture(content: bytes) -> Picture | None:

@@ -1,10 +1,14 @@
 """Reads a flexq stream as an audio file, so that it can be coded again, measured or trained on."""
 
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
+from flexq.errors import AudioError
 from flexq.files.audio import pcm, wrapper
-from flexq.files.audio.recording import Block, Reading, Recording, Shape
+from flexq.files.audio.containers import wav
+from flexq.files.audio.recording import SOME_TAKEN, Block, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 
 
@@ -17,12 +21,16 @@ def read(span: Span, reading: Reading) -> Recording:
     stream = DecodedStream(source, salvage=reading.salvage, **reading.stream_options)
     header = reading.resources.enter_context(stream).header
     shape, around = Shape(header.rate, header.channels, header.coding), wrapper.find(header)
+    if around:
+        with suppress(AudioError):  # only to name what the wrapper alone holds
+            head, tail = Span(io.BytesIO(around.head)), Span(io.BytesIO(around.tail))
+            wav.metadata_around(head, tail, reading)
 
     def blocks() -> Iterator[Block]:
         for block in stream.blocks():
             yield shape, pcm.from_float(block, shape.coding)
         for damage in stream.damage:
-            reading.doubt(str(damage), "the rest was taken")
+            reading.doubt(str(damage), SOME_TAKEN)
 
     return Recording(
         shape,

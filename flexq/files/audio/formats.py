@@ -82,13 +82,20 @@ FORMATS = (
     ),  # recordings that nothing here reads
 )
 
+_ASTERISK_RATES = ("", 8, 12, 16, 24, 32, 44, 48, 96, 192)  # kHz
 HEADERLESS = {
-    **dict.fromkeys([".ul", ".ulaw", ".mulaw", ".pcmu"], "mulaw"),
-    **dict.fromkeys([".al", ".alaw", ".pcma"], "alaw"),
-    **dict.fromkeys([".raw", ".pcm", ".sln", ".sln16", ".slin", ".s16", ".sw"], "s16le"),
-    **dict.fromkeys([".vox", ".g711", ".g726"], "CODING"),
+    **dict.fromkeys([".ul", ".ulw", ".ulaw", ".mu", ".mulaw", ".pcmu"], "mulaw"),
+    **dict.fromkeys([".al", ".alw", ".alaw", ".pcma"], "alaw"),
+    **dict.fromkeys([".raw", ".pcm", ".s16", ".sw"], "s16le"),
+    **{f".{name}{rate}": "s16le" for name in ("sln", "slin") for rate in _ASTERISK_RATES},
+    **{f".{name}": f"{name}le" for name in ("u16", "s24", "u24", "s32", "u32", "f32", "f64")},
+    **{".s8": "s8", ".sb": "s8", ".u8": "u8", ".ub": "u8", ".uw": "u16le", ".l16": "s16be"},
+    **dict.fromkeys([".vox", ".g711", ".g719", ".g723", ".g726", ".siren7", ".siren14"], "CODING"),
 }
 """Endings of bare samples, which state no rate, with FFmpeg's name for their likely coding."""
+
+CORRECTION = ".wvc"
+"""The ending of what makes a lossy WavPack file lossless. It starts as audio does, but is none."""
 
 BY_ENDING = {f".{ending}": entry for entry in FORMATS for ending in entry.endings.split()}
 

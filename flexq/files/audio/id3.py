@@ -1,7 +1,7 @@
 """ID3 tags, as MP3, WAV and AIFF files hold them. Every version is read, and 2.4 is written."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from flexq.bitstream.metadata import ForeignText, Metadata, Picture, decode_text, encode_text
 from flexq.files.audio.formats import id3_size, seven_bit_number
@@ -34,8 +34,7 @@ _UNREADABLE = "a part of its ID3 tag that is damaged, compressed or encrypted"
 
 def read(tag: bytes, omit: Callable[[str], None]) -> Metadata:
     """What an ID3v2 tag holds. `omit` is told of what cannot be read."""
-    values: dict[str, list[str]] = {}
-    pictures, others, day = [], [], ""
+    entries, pictures, others, day = [], [], [], ""
     for frame, body in _frames(tag, omit):
         encoding, content = body[0], body[1:]
         if frame in ("APIC", "PIC"):
@@ -49,14 +48,14 @@ def read(tag: bytes, omit: Callable[[str], None]) -> Metadata:
         if frame in _OF_THE_OLD_CODING or label in _OF_THE_OLD_CODING:
             continue
         if name and not label:
-            values.setdefault(name.lower(), []).extend(_texts(encoding, content))
+            entries += [(name.lower(), text) for text in _texts(encoding, content)]
         elif frame == "TDAT":
             day = _split(encoding, content)[0]
         elif len(frame) == 4:
             others.append(_frame(frame, body))
         else:
             omit(f"its ID3 frame {frame}")
-    tags = {name: joined(texts) for name, texts in values.items() if texts}
+    tags = gathered(entries)
     if re.fullmatch(r"\d{8}", tags.get("date", "") + day) and len(day) == 4:
         tags["date"] += f"-{day[2:]}-{day[:2]}"
     chunks = ((CHUNK, _tag(b"".join(others))),) if others else ()
@@ -89,8 +88,28 @@ def pack(tags: dict[str, str], pictures: tuple[Picture, ...], others: bytes = b"
     return _tag(b"".join(frames) + others[10:])
 
 
-def joined(texts: list[str]) -> str:
-    """The values of a repeated tag as one."""
+def gathered(entries: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Tags from names and values. The different values of one name are joined."""
+    values: dict[str, dict[str, None]] = {}
+    for name, value in entries:
+        values.setdefault(name, {})[value] = None
+    return {name: _joined(list(texts)) for name, texts in values.items()}
+
+
+def together(parts: Iterable[Metadata], omit: Callable[[str], None]) -> Metadata:
+    """All in one, where later parts hold. `omit` is told of a value that the later one lacks."""
+    whole = Metadata()
+    for part in parts:
+        for name in sorted(whole.tags.keys() & part.tags.keys() - {"software"}):
+            # Version 1 cuts text short, has "?" for other scripts, and numbers its genres.
+            old = re.sub(r"^\(\d+\)$", "", whole.tags[name]).strip("? ")
+            if old.casefold() not in part.tags[name].casefold():
+                omit(f"a second value of its tag {name}")
+        whole |= part
+    return whole
+
+
+def _joined(texts: list[str]) -> str:
     if any(isinstance(text, ForeignText) for text in texts):
         return decode_text(b"; ".join(map(encode_text, texts)))
     return "; ".join(texts)
@@ -107,14 +126,10 @@ def _frames(tag: bytes, omit: Callable[[str], None]) -> Iterator[tuple[str, byte
     at = 0
     if flags & 0x40:  # an extended header
         at = seven_bit_number(data[:4]) + (4 if version == 3 else 0)
-    width, head = (3, 6) if version == 2 else (4, 10)
-    while re.fullmatch(b"[A-Z0-9]{3,4}", name := data[at : at + width]) and at + head <= len(data):
-        field = data[at + width : at + 2 * width]
-        size = (
-            seven_bit_number(field) if version == 4 and field.isascii() else int.from_bytes(field)
-        )
-        form = data[at + 9] if version > 2 else 0
-        body, at = data[at + head : at + head + size], at + head + size
+    frames, is_whole = _stepped(data, at, version, is_plain=version < 4)
+    if not is_whole and (plain := _stepped(data, at, version, is_plain=True))[1]:
+        frames, is_whole = plain  # iTunes wrote the sizes of version 3 in version 4
+    for name, form, body in frames:
         if version == 4 and (form & 0x02 or flags & 0x80):
             body = body.replace(b"\xff\0", b"\xff")
         # A group's number and the plain size may stand first.
@@ -123,8 +138,22 @@ def _frames(tag: bytes, omit: Callable[[str], None]) -> Iterator[tuple[str, byte
             omit(_UNREADABLE)
         elif body:
             yield _RENAMED.get(name.decode(), name.decode()), body
-    if data[at:].strip(b"\0"):
+    if not is_whole:
         omit(_UNREADABLE)
+
+
+def _stepped(
+    data: bytes, at: int, version: int, is_plain: bool
+) -> tuple[list[tuple[bytes, int, bytes]], bool]:
+    """Each frame's name, flags and body, and whether they end where the tag or its padding does."""
+    frames = []
+    width, head = (3, 6) if version == 2 else (4, 10)
+    while re.fullmatch(b"[A-Z0-9]{3,4}", name := data[at : at + width]) and at + head <= len(data):
+        field, form = data[at + width : at + 2 * width], data[at + 9] if version > 2 else 0
+        size = int.from_bytes(field) if is_plain or not field.isascii() else seven_bit_number(field)
+        frames.append((name, form, data[at + head : at + head + size]))
+        at += head + size
+    return frames, at <= len(data) and not data[at:].strip(b"\0")
 
 
 def _picture(frame: str, encoding: int, content: bytes) -> Picture:

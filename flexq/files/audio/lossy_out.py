@@ -1,5 +1,6 @@
 """Writes decoded audio as Opus, MP3 or M4A, for people who have a player and no flexq."""
 
+import io
 import re
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ from flexq.bitstream.metadata import SPEAKERS, Metadata
 from flexq.codec.samples import as_float
 from flexq.errors import AudioError
 from flexq.files.audio import id3, pcm
+from flexq.files.audio.av_track import file_errors_as_they_are
 
 
 class _Format(NamedTuple):
@@ -86,12 +88,20 @@ class _Audio(NamedTuple):
 
 
 class _Sink:
-    """Hides that a file can seek, where it must be written in order."""
+    """A file for PyAV. One that must be written in order cannot seek, and is written by `drain`.
+
+    A write to a pipe may wait, and PyAV would swallow a Ctrl-C that came meanwhile.
+    """
 
     def __init__(self, file: BinaryIO, rewind: bool) -> None:
-        self.write, self.rewinds = file.write, rewind
+        self._file, self._held, self.rewinds = file, io.BytesIO(), rewind
+        self.write = file.write if rewind else self._held.write
         if rewind:
             self.seek, self.tell = file.seek, file.tell
+
+    def drain(self) -> None:
+        self._file.write(self._held.getvalue())
+        self._held.truncate(self._held.seek(0))
 
 
 def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> list[str]:
@@ -159,9 +169,8 @@ def _with_only_bass_in_lfe(blocks: Iterator[np.ndarray], rate: int) -> Iterator[
     whole = high = count = 0.0
     for block in blocks:
         yield block
-        power = np.abs(np.fft.rfft(block[:, _LFE] * np.hanning(len(block)), norm="ortho")) ** 2
-        high += power[np.fft.rfftfreq(len(block), 1 / rate) > _LFE_HERTZ].sum()
-        whole, count = whole + power.sum(), count + len(block)
+        (above,), (energy,) = pcm.energy_above(block[:, [_LFE]], _LFE_HERTZ / rate)
+        high, whole, count = high + above, whole + energy, count + len(block)
     if high > max(_SMALL_SHARE * whole, _FAINT * count):
         raise AudioError("m4a keeps only the bass of its LFE channel; decode to Opus, FLAC or WAV")
 
@@ -180,7 +189,10 @@ def _mux(
 
     options = {"fflags": "+bitexact"}  # or each run gives other bytes, and a job cannot resume
     try:
-        with av.open(sink, "w", muxer, container_options=options | muxer_options) as container:
+        with (
+            file_errors_as_they_are(),
+            av.open(sink, "w", muxer, container_options=options | muxer_options) as container,
+        ):
             container.metadata.update({_FFMPEG_NAMES.get(tag, tag): tags[tag] for tag in tags})
             track = container.add_stream(codec, audio.rate, codec_options, layout=audio.layout)
             assert isinstance(track, av.AudioStream)
@@ -192,6 +204,8 @@ def _mux(
                 frame.sample_rate, frame.pts = audio.rate, written
                 container.mux(track.encode(frame))
                 written += len(block)
+                sink.drain()
             container.mux(track.encode(None))
+        sink.drain()
     except av.FFmpegError as error:
         raise AudioError(f"FFmpeg could not write it: {error.strerror}") from error

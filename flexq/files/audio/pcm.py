@@ -12,6 +12,8 @@ from flexq.codec.samples import to_grid, to_integers
 from flexq.errors import AudioError
 from flexq.files.audio.recording import Block, Shape
 
+_WINDOW = 1024  # samples
+
 
 class Coding(NamedTuple):
     """A sample takes `width` bytes in a file, is held as `dtype`, and fits `sample_format`."""
@@ -86,11 +88,23 @@ def to_pcm(samples: np.ndarray, coding: str, order: str = "<") -> bytes:
         return one_byte.to_codes(samples, coding).tobytes()
     if coding.startswith("float"):
         return samples.astype(f"{order}f{width}", copy=False).tobytes()
-    integers = to_integers(samples, 8 * width)
+    return packed(to_integers(samples, 8 * width), width, order)
+
+
+def packed(integers: np.ndarray, width: int, order: str = "<") -> bytes:
+    """Integers in `width` bytes each."""
     if width == 3:
-        triples = integers.reshape(-1, 1).view(np.uint8)[:, :3]
+        triples = np.ascontiguousarray(integers, "<i4").reshape(-1, 1).view(np.uint8)[:, :3]
         return (triples if order == "<" else triples[:, ::-1]).tobytes()
     return integers.astype(f"{order}i{width}", copy=False).tobytes()
+
+
+def energy_above(samples: np.ndarray, cycles: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's energy above so many cycles a sample, and its whole energy, both roughly."""
+    count = len(samples) // _WINDOW
+    pieces = samples[: count * _WINDOW].T.reshape(samples.shape[1], count, _WINDOW)
+    power = np.abs(np.fft.rfft(pieces * np.hanning(_WINDOW).astype(np.float32), norm="ortho")) ** 2
+    return power[..., int(cycles * _WINDOW) :].sum(axis=(1, 2)), power.sum(axis=(1, 2))
 
 
 def resampled(

@@ -124,8 +124,10 @@ class AudioReader:
             if not recording.rest:
                 break
             recording = _read(recording.rest, "", self._reading)
-            if not recording.metadata.tags.items() <= self.metadata.tags.items():
-                self._reading.omit("the tags of the recordings that are joined on behind the first")
+            if not _is_part_of(recording.metadata, self.metadata):
+                self._reading.omit(
+                    "the metadata of the recordings that are joined on behind the first"
+                )
         if self.repairs and not frames:
             raise AudioError("none of its audio can be recovered")
 
@@ -151,6 +153,8 @@ def _read(span: Span, ending: str, reading: Reading) -> Recording:
     """The first recording in `span`, by the reader that the table of formats names."""
     if not span:
         raise AudioError("it is empty")
+    if ending == formats.CORRECTION:
+        raise AudioError("it only corrects a WavPack file; wvunpack makes a WAV file of the two")
     format, start = formats.identify(span, ending)
     if format is None and ending in formats.HEADERLESS:
         coding = formats.HEADERLESS[ending]
@@ -168,10 +172,20 @@ def _read(span: Span, ending: str, reading: Reading) -> Recording:
         recording = framed.read(span[start:], reader, reading)
     else:
         raise AudioError("flexq has no decoder for its format")
-    own = recording.metadata  # of bare frames, that is only a short tag at the end
+    if not start:
+        return recording
+    parts = [first_tags, recording.metadata]  # of bare frames, that is only a short tag at the end
     return recording._replace(
-        metadata=own | first_tags if format and format.weak else first_tags | own,
-        wrapper=recording.wrapper and (lambda: None) if start else recording.wrapper,
+        metadata=reading.together(*(parts[::-1] if format and format.weak else parts)),
+        wrapper=recording.wrapper and (lambda: None),
+    )
+
+
+def _is_part_of(part: Metadata, whole: Metadata) -> bool:
+    return (
+        part.tags.items() <= whole.tags.items()
+        and {*part.chunks, *part.pictures} <= {*whole.chunks, *whole.pictures}
+        and part.channel_mask in (0, whole.channel_mask)
     )
 
 

@@ -10,9 +10,12 @@ import numpy as np
 from flexq.bitstream.header import Header
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
+from flexq.files.audio import id3
 from flexq.files.audio.span import Span
 from flexq.files.audio.wrapper import Wrapper
 
+ALL_TAKEN, SOME_TAKEN = "all that is there was taken", "what can be decoded was taken"
+WRONG_SUM = "damaged: its samples do not have the MD5 checksum that it states"
 _MOST_REPAIRS = 20
 
 
@@ -60,15 +63,24 @@ class Reading:
         self.resources = ExitStack()
 
     def doubt(self, cause: str, remedy: str) -> None:
-        """Audio may be missing or uncounted. Only salvage goes on, and the caller does `remedy`."""
+        """Audio may be missing or uncounted. Only salvage goes on, and the caller does `remedy`.
+
+        Unless that is ALL_TAKEN, the file holds sound that the stream will lack.
+        """
         if not self.salvage:
             raise AudioError(f"{cause}; encode --salvage takes all that is there")
+        if remedy != ALL_TAKEN:
+            self.omit("the parts that salvage left out or converted")
         many = len(self.repairs) >= _MOST_REPAIRS
         repair = "there are more faults than these" if many else f"{cause}; {remedy}"
         if repair not in self.repairs:
             self.repairs.append(repair)
 
     def omit(self, what: str) -> None:
-        """Note something other than audio that the stream will lack."""
+        """Note something that the file holds and the stream will lack."""
         if what not in self.omissions:
             self.omissions.append(what)
+
+    def together(self, *parts: Metadata) -> Metadata:
+        """`id3.together`, for tags from several places in the file."""
+        return id3.together(parts, self.omit)

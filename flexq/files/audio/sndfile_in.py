@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
-from flexq.files.audio.recording import Block, Reading, Recording, Shape
+from flexq.files.audio.recording import SOME_TAKEN, Block, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 
 _BLOCK_SAMPLES = 1 << 17
@@ -39,7 +39,7 @@ def read(span: Span, reading: Reading, patches: Mapping[int, bytes]) -> Recordin
             yield shape, samples >> 8 if shape.coding == "int24" else samples
         if done < sound.frames:
             cause = f"cut short or damaged: it has {done} of its {sound.frames} samples"
-            reading.doubt(cause, "those were taken")
+            reading.doubt(cause, SOME_TAKEN)
 
     metadata, is_lossy = Metadata(sound.copy_metadata()), bool(_LOSSY.search(sound.subtype))
     return Recording(shape, blocks(), sound.frames, metadata, is_lossy=is_lossy)

@@ -35,24 +35,24 @@ def chunk(name: bytes, content: bytes) -> bytes:
 
 def from_chunks(chunks: Iterable[Chunk], omit: Callable[[str], None], order: str = "<") -> Metadata:
     """INFO lists and ID3 chunks become tags and pictures. Other chunks are kept as they are."""
-    info: dict[str, str] = {}
-    tagged = Metadata()
-    kept = []
+    entries: list[tuple[str, str]] = []
+    tags, kept = [], []
     for name, content in chunks:
         if name == b"LIST" and content.startswith(b"INFO"):
-            info |= _read_info(content, order)
+            entries += _read_info(content, order)
         elif name.lower() == id3.CHUNK:
-            tagged |= id3.read(content, omit)
+            tags.append(id3.read(content, omit))
         elif name in NOT_CARRIED or (name == b"LIST" and not re.match(b"[ -~]{8}", content)):
             continue  # a list that does not start with its type and a chunk's name is filler
         elif order == "<":
             kept.append((name, content))
         else:
             omit(f"its big-endian chunk {name.decode().strip()}")
+    info, tagged = id3.gathered(entries), id3.together(tags, omit)
     for tag in [tag for tag in _INFO_IDS if tag in info and tag in tagged.tags]:
-        if info[tag] != tagged.tags[tag]:  # keep both
-            info[info_alias(tag)] = info[tag]
-    return Metadata(info, chunks=tuple(kept)) | tagged
+        if info[tag] != tagged.tags[tag] and info_alias(tag) != tag:  # keep both
+            info[info_alias(tag)], info[tag] = info[tag], tagged.tags[tag]
+    return id3.together([Metadata(info, chunks=tuple(kept)), tagged], omit)
 
 
 def to_chunks(metadata: Metadata) -> list[Chunk]:

@@ -2,45 +2,61 @@
 
 import struct
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from flexq.bitstream.header import Header
 from flexq.errors import StreamError
 from flexq.files.audio import wrapper
-from flexq.files.audio.containers.wav import COMPANDED, EXTENSIBLE, FLOAT, PCM
+from flexq.files.audio.containers.wav import COMPANDED, EXTENSIBLE, FLOAT, GUID_TAIL, PCM
 from flexq.files.audio.pcm import CODINGS, to_pcm
 from flexq.files.audio.wav_metadata import Chunk, chunk, to_chunks
 
 RIFF_LIMIT = 0xFFFFFFFF
 _UNKNOWN = 0xFFFFFFFF
-_GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 _TAGS = {coding: tag for tag, coding in COMPANDED.items()}
 _DS64 = struct.Struct("<QQQI")
+
+
+class WavLayout(NamedTuple):
+    """A file is `head`, then samples in the byte order "<" or ">", then `tail`."""
+
+    head: bytes
+    tail: bytes
+    order: str = "<"
+
+
+def wav_layout(header: Header, frames: int) -> WavLayout:
+    """All of a file but its samples. A whole lossless stream of a WAV file gives that very file."""
+    around = wrapper.find(header)
+    if around is not None and frames == around.frames:
+        return WavLayout(around.head, around.tail, ">" if around.head.startswith(b"RIFX") else "<")
+    size = frames * header.channels * CODINGS[header.coding].width
+    return WavLayout(b"".join(wav_header(header, frames)), bytes(size % 2))
 
 
 def write_wav(
     file: BinaryIO, header: Header, blocks: Iterable[np.ndarray], frames: int | None, rewind: bool
 ) -> None:
-    """Write blocks (n, channels). Unknown sizes are filled in afterwards if `rewind` allows.
-
-    A whole lossless stream of a WAV file gives that very file.
-    """
-    around = wrapper.find(header)
-    if around is not None and frames in (None, around.frames):
-        _write_wrapped(file, header.coding, blocks, around)
-        return
-    patch = frames is None and rewind
-    file.write(b"".join(wav_header(header, frames, keep_room=patch)))
+    """Write blocks (n, channels). Unknown sizes are filled in afterwards if `rewind` allows."""
+    around = wrapper.find(header) if frames is None else None
+    frames = around.frames if around else frames
+    if frames is None:
+        layout = WavLayout(b"".join(wav_header(header, None, keep_room=rewind)), b"")
+    else:
+        layout = wav_layout(header, frames)
+    file.write(layout.head)
     written = size = 0
     for block in blocks:
-        size += file.write(to_pcm(block, header.coding))
+        size += file.write(to_pcm(block, header.coding, layout.order))
         written += len(block)
         file.flush()
-    if size % 2 and (patch or frames is not None):
-        file.write(b"\0")
-    if patch:
+    if around and written != frames:
+        raise StreamError("its source's header stated another length; decode it from a file")
+    file.write(layout.tail)
+    if frames is None and rewind:
+        file.write(bytes(size % 2))
         file.seek(0)
         file.write(b"".join(wav_header(header, written, keep_room=True)))
 
@@ -54,20 +70,6 @@ def is_plain(around: wrapper.Wrapper, rate: int, channels: int, coding: str) -> 
     return (around.head, around.tail) == (b"".join(wav_header(header, around.frames)), padding)
 
 
-def _write_wrapped(
-    file: BinaryIO, coding: str, blocks: Iterable[np.ndarray], around: wrapper.Wrapper
-) -> None:
-    order, written = ">" if around.head.startswith(b"RIFX") else "<", 0
-    file.write(around.head)
-    for block in blocks:
-        file.write(to_pcm(block, coding, order))
-        written += len(block)
-        file.flush()
-    if written != around.frames:
-        raise StreamError("its source's header stated another length; decode it from a file")
-    file.write(around.tail)
-
-
 def wav_header(header: Header, frames: int | None, keep_room: bool = False) -> list[bytes]:
     """All before the samples, chunk by chunk. With `keep_room`, its size is fixed."""
     width = CODINGS[header.coding].width
@@ -77,7 +79,7 @@ def wav_header(header: Header, frames: int | None, keep_room: bool = False) -> l
     layout = (header.channels, header.rate, header.rate * frame, frame, 8 * width)
     fields = struct.pack("<HHIIHH", EXTENSIBLE if mask else coding, *layout)
     if mask:
-        fields += struct.pack("<HHIH", 22, 8 * width, mask, coding) + _GUID_TAIL
+        fields += struct.pack("<HHIH", 22, 8 * width, mask, coding) + GUID_TAIL
     elif coding != PCM:
         fields += b"\0\0"
     chunks = [(b"JUNK", bytes(_DS64.size))] if keep_room else []

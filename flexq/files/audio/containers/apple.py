@@ -84,24 +84,21 @@ def read_caf(span: Span, reading: Reading) -> Recording:
 
 
 def _metadata(found: list[Chunk], channels: int, reading: Reading) -> Metadata:
-    values: dict[str, list[str]] = {}
-    tagged = Metadata()
+    entries, tagged = [], []
     for name, content in found:
         if name in _TEXT_CHUNKS:
-            values.setdefault(_TEXT_CHUNKS[name], []).append(decode_text(content.rstrip(b"\0")))
+            entries.append((_TEXT_CHUNKS[name], decode_text(content.rstrip(b"\0"))))
         elif name == b"info":
             texts = [decode_text(text) for text in content[4:].split(b"\0")]
             for key, value in zip(texts[::2], texts[1::2], strict=False):
-                values.setdefault(_CAF_NAMES.get(key) or av_in.tag_name(key), []).append(value)
+                entries.append((_CAF_NAMES.get(key) or av_in.tag_name(key), value))
         elif name.lower() == id3.CHUNK:
-            tagged |= id3.read(content, reading.omit)
+            tagged.append(id3.read(content, reading.omit))
         elif name.lower() == b"chan":
             if int.from_bytes(content[:4]) == _BY_BITMAP:
-                tagged |= Metadata(channel_mask=int.from_bytes(content[4:8]))
+                tagged.append(Metadata(channel_mask=int.from_bytes(content[4:8])))
             elif channels > 2:
                 reading.omit("its speaker layout")
         elif name.lower() not in _OF_THE_SAMPLES:
             reading.omit(f"its chunk {name.decode().strip()}")
-    return (
-        Metadata({name: id3.joined(texts) for name, texts in values.items() if any(texts)}) | tagged
-    )
+    return reading.together(Metadata(id3.gathered(entry for entry in entries if entry[1])), *tagged)

@@ -11,10 +11,11 @@ from flexq.errors import AudioError
 from flexq.files.audio import pcm
 from flexq.files.audio.containers import chunks
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer, without_last_tags
-from flexq.files.audio.recording import Reading, Recording, Shape
+from flexq.files.audio.recording import ALL_TAKEN, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 from flexq.files.audio.wav_metadata import Chunk
 
+STRAY_BYTES = "a few stray bytes at its end"
 _LIMITS = (0x7F000000, 2**31, 2**32, 2**63, 2**64)
 
 
@@ -44,7 +45,7 @@ def is_no_audio(unknown: int, header_bytes: int, reading: Reading) -> bool:
     if unknown > TRIVIAL_BYTES or unknown in (header_bytes, header_bytes - 8):
         return False
     if unknown:
-        reading.omit("a few stray bytes at its end")
+        reading.omit(STRAY_BYTES)
     return True
 
 
@@ -76,15 +77,19 @@ def settle(
     body, metadata = without_last_tags(span, reading)
     heads, end = chunks.at_the_end(body, start, dialect) if dialect else ([], len(body))
     present = max(end - start, 0)
-    is_file_size = len(span) - 8 <= stated <= len(span)
-    if not is_placeholder(stated) and abs(stated - present) > TRIVIAL_BYTES:
-        if stated < present:
-            cause = f"its header counts {stated} bytes of samples, but {present} follow"
-            reading.doubt(cause, "all of them were taken as samples")
-        elif not is_file_size:
-            cause = f"cut short: it has {present} of its {stated} bytes of samples"
-            reading.doubt(cause, "those were taken")
+    if not is_placeholder(stated) and present - stated > TRIVIAL_BYTES:
+        reading.doubt(
+            f"its header counts {stated} bytes of samples, but {present} follow", ALL_TAKEN
+        )
+    require_all(stated, present, len(span), reading)
     return Extent(body, span[start:end], chunks.contents(span.read, heads, reading), metadata)
+
+
+def require_all(stated: int, present: int, file_size: int, reading: Reading) -> None:
+    """Doubt a file with fewer bytes of samples than it states, unless it states its own size."""
+    is_file_size = file_size - 8 <= stated <= file_size
+    if stated - present > TRIVIAL_BYTES and not (is_placeholder(stated) or is_file_size):
+        reading.doubt(f"cut short: it has {present} of its {stated} bytes of samples", ALL_TAKEN)
 
 
 def uncompressed(extent: Extent, shape: Shape, order: str, metadata: Metadata) -> Recording:

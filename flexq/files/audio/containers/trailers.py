@@ -14,7 +14,6 @@ TRIVIAL_BYTES = 128
 
 TOO_LARGE = f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB"
 _LONGEST_TEXT = 1 << 16
-_SECTOR_BYTES = 4096
 _MOST_TAGS = 64  # in a row; joining one to the others takes time for each of those
 
 
@@ -36,14 +35,12 @@ def read_trailer(span: Span, reading: Reading) -> Trailer:
         if by_content(audio, weak=is_tagged):
             return Trailer(Metadata(), rest=span if is_tagged else audio)
     behind, last = without_last_tags(behind, reading)
-    if behind.find(rb"[^\0]") == len(behind):
-        if len(behind) > _SECTOR_BYTES:
-            reading.omit("the zeros that fill its end")
-    elif len(behind) <= _LONGEST_TEXT and _is_text(behind.read(0, len(behind))):
+    metadata = reading.together(last, metadata)
+    if behind.find(rb"[^\0]") < len(behind):
+        if len(behind) > _LONGEST_TEXT or not _is_text(behind.read(0, len(behind))):
+            return Trailer(metadata, len(behind))
         reading.omit("the text after its audio")
-    else:
-        return Trailer(last | metadata, len(behind))
-    return Trailer(last | metadata)
+    return Trailer(metadata)
 
 
 def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
@@ -52,7 +49,7 @@ def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
     while size := id3_size(span.read(at, 10)):
         count += 1
         if at + size <= 2 * MAX_METADATA_BYTES and count <= _MOST_TAGS:
-            metadata = id3.read(span.read(at, size), reading.omit) | metadata
+            metadata = reading.together(id3.read(span.read(at, size), reading.omit), metadata)
         else:
             reading.omit(TOO_LARGE)
         at += size
@@ -72,10 +69,10 @@ def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
             reading.omit("its Lyrics3 tag")
         elif end[-10:].startswith(b"3DI\4"):
             size = seven_bit_number(end[-4:]) + 20
-            metadata |= without_first_tags(span[-size:], reading)[1]
+            metadata = reading.together(metadata, without_first_tags(span[-size:], reading)[1])
         elif len(end) == id3.V1_BYTES and end.startswith(b"TAG"):
             size = len(end)
-            metadata |= id3.read_v1(end)
+            metadata = reading.together(id3.read_v1(end), metadata)
         else:
             size = 0
         if not 0 < size <= len(span):

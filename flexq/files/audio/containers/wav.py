@@ -1,5 +1,6 @@
 """WAV, with its relatives RIFX, RF64 and Wave64, from a file or a pipe."""
 
+import hashlib
 import io
 import re
 import struct
@@ -10,11 +11,11 @@ from typing import BinaryIO, NamedTuple
 
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
 from flexq.errors import AudioError
-from flexq.files.audio import av_in, pcm, sndfile_in
+from flexq.files.audio import av_in, pcm, sndfile_in, timing
 from flexq.files.audio.containers import chunks, sizes
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer
 from flexq.files.audio.formats import id3_size
-from flexq.files.audio.recording import Reading, Recording, Shape
+from flexq.files.audio.recording import ALL_TAKEN, WRONG_SUM, Reading, Recording, Shape
 from flexq.files.audio.span import Span
 from flexq.files.audio.wav_metadata import Chunk, from_chunks
 from flexq.files.audio.wrapper import Wrapper
@@ -22,7 +23,11 @@ from flexq.files.sources import read_some
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 COMPANDED = {6: "alaw", 7: "ulaw"}
-_ADPCM = (0x02, 0x11, 0x38, 0x40)  # Microsoft's, IMA's, NMS's and G.721, which libsndfile reads
+GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
+_MS_ADPCM, _IMA_ADPCM, _GSM = 0x02, 0x11, 0x31
+_ADPCM = (_MS_ADPCM, _IMA_ADPCM, 0x38, 0x40)  # with NMS's and G.721, which libsndfile reads
+_SHORT_BLOCK = 160  # samples, of those two at most
+_COOL_EDIT_FLOATS = b"\x20\0\2\0\1\0"  # how a format ends that calls its floats integers
 _RIFF, _RIFX = chunks.Dialect("<4sI", 2), chunks.Dialect(">4sI", 2)
 _WAVE64 = chunks.Dialect("<4s12xQ", 8, bias=24)
 _PIECE_BYTES = 1 << 18
@@ -43,12 +48,23 @@ def read(span: Span, reading: Reading) -> Recording:
     dialect, before, start, stated, counted = _read_header(span.read, reading)
     extent = sizes.settle(span, start, stated, reading, dialect, counted)
     order = dialect.fields[0]
-    tag, shape, metadata = _describe(before + extent.chunks, order, reading)
+    found = before + extent.chunks
+    tag, shape, metadata = _describe(found, order, reading)
+    _check_sum(dict(found).get(b"MD5 ", b""), extent.samples, reading)
     if shape:
         plain = sizes.uncompressed(extent, shape, order, metadata)
         wrapper = partial(_wrapper, span, start, shape, plain.frames or 0)
         return plain if dialect is _WAVE64 else plain._replace(wrapper=wrapper)
-    size, patches = len(extent.samples), {}
+    fields, size = dict(found)[b"fmt "], len(extent.samples)
+    channels, block_bytes, block_frames = struct.unpack_from(order + "2xH8xH4xH", fields + bytes(4))
+    has_blocks = tag in (_MS_ADPCM, _IMA_ADPCM, _GSM) and block_bytes and block_frames
+    patches, frames = {}, None
+    if has_blocks:
+        whole, left = divmod(size, block_bytes)
+        frames = whole * block_frames + _frames_in(left // channels, tag)
+        if left and tag != _GSM:  # libsndfile drops a short block, or fills it with old bytes
+            patches[start + size] = bytes(block_bytes - left)
+            size += block_bytes - left
     if size != stated:
         largest = 2**63 - 1 if dialect is _WAVE64 else 2**32 - 1
         field = struct.pack(order + dialect.fields[-1], min(size + dialect.bias, largest))
@@ -59,7 +75,50 @@ def read(span: Span, reading: Reading) -> Recording:
         recording = av_in.read(
             extent.whole, "w64" if dialect is _WAVE64 else "wav", reading, patches
         )
+    if frames := frames or (recording.frames if tag in _ADPCM else None):
+        (fact,) = struct.unpack_from(order + "I", dict(found).get(b"fact", b"") + bytes(4))
+        # Writers get this count wrong too, so it may only take off the last block's padding.
+        is_halved = channels > 1 and fact == frames // channels  # as by libsndfile
+        if (
+            fact
+            and 0 < frames - fact < (block_frames if has_blocks else _SHORT_BLOCK)
+            and not is_halved
+        ):
+            frames = fact
+        blocks = timing.within(recording.blocks, [range(frames)])
+        recording = recording._replace(blocks=blocks, frames=frames)
     return sizes.compressed(recording, extent, metadata)._replace(wrapper=lambda: None)
+
+
+def metadata_around(head: Span, tail: Span, reading: Reading) -> Metadata:
+    """That of a WAV file of which all before the samples, and all behind, was stored elsewhere."""
+    header = _read_header(head.read, reading)
+    tail = tail[header.stated % 2 if tail.read(0, 1) == b"\0" else 0 :]
+    heads, end = chunks.after_samples(tail, 0, len(tail), header.dialect)
+    trailer = read_trailer(tail[end:], reading)
+    if trailer.unknown or trailer.rest:
+        reading.omit(sizes.STRAY_BYTES)
+    found = header.chunks + chunks.contents(tail.read, heads, reading)
+    return reading.together(
+        trailer.metadata, _describe(found, header.dialect.fields[0], reading)[2]
+    )
+
+
+def _frames_in(size: int, tag: int) -> int:
+    """Those of a block that ends after `size` bytes a channel. Its head has one or two."""
+    if tag == _IMA_ADPCM and size >= 4:
+        return 1 + (size - 4) // 4 * 8
+    return 2 + (size - 7) * 2 if tag == _MS_ADPCM and size >= 7 else 0
+
+
+def _check_sum(stated: bytes, samples: Span, reading: Reading) -> None:
+    """An archive's tools store the MD5 sum of the samples, in either order of its bytes."""
+    if len(stated) == 16 and any(stated) and not reading.repairs:
+        digest = hashlib.md5(usedforsecurity=False)
+        for piece in samples.pieces():
+            digest.update(piece)
+        if digest.digest() not in (stated, stated[::-1]):
+            reading.doubt(WRONG_SUM, ALL_TAKEN)
 
 
 class Pipe:
@@ -83,7 +142,7 @@ class Pipe:
         if header.start + header.stated + 8 < header.counted < 2**31:
             return None
         _, shape, metadata = _describe(header.chunks, "<", reading)
-        if not shape:
+        if not shape or b"MD5 " in dict(header.chunks):
             return None
         blocks = pcm.blocks(self._samples(header, reading), shape, "<")
         frames, partial_frame = divmod(header.stated, _frame_bytes(shape))
@@ -94,9 +153,13 @@ class Pipe:
         return Recording(shape, blocks, None, metadata, wrapper=lambda: wrapper)
 
     def _samples(self, header: _Header, reading: Reading) -> Iterator[bytes]:
-        """A writer to a pipe can only guess the size, so samples may end early or go on."""
+        """A writer to a pipe may only have guessed the size, so samples can go on past it."""
         del self.held[: header.start]
-        yield from self._pieces(header.stated)
+        present = 0
+        for data in self._pieces(header.stated):
+            present += len(data)
+            yield data
+        sizes.require_all(header.stated, present, header.start + present, reading)
         is_live = sizes.is_placeholder(header.stated) and self.read(0, 4) != b"LIST"
         if is_live or not self._is_trailer(header, reading):
             yield from self._pieces(2**63)
@@ -160,8 +223,10 @@ def _describe(
     mask = 0
     if tag == EXTENSIBLE and len(fields) >= 28:
         mask, tag = struct.unpack_from(order + "II", fields, 20)
+        if order == "<" and tag in (PCM, FLOAT) and fields[28:40].strip(b"\0") not in GUID_TAIL:
+            reading.omit("the mark that says what its channels are, such as B-format")
     coding = COMPANDED.get(tag)
-    if tag in (PCM, FLOAT):
+    if tag == FLOAT or (tag == PCM and fields[14:] != _COOL_EDIT_FLOATS):
         # Writers often get a frame's size wrong, so it counts only if the byte rate bears it out.
         if 16 < bits <= 24 and frame == 4 * channels and byte_rate == frame * rate:
             raise AudioError(f"it has {bits} bits in 4 bytes, and does not say which bits")

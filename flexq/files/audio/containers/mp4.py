@@ -1,0 +1,97 @@
+"""The boxes of MP4 and QuickTime: where they end, and which part of a track they present."""
+
+import re
+import struct
+from collections.abc import Iterator
+from itertools import pairwise
+
+from flexq.errors import AudioError
+from flexq.files.audio.recording import SOME_TAKEN, Reading
+from flexq.files.audio.span import Span
+
+_USUAL = b"ftyp moov mdat moof free skip wide mfra sidx styp ssix prft pdin"
+_LONGEST_LEAD = 1  # seconds that an edit list hides for the sake of a decoder
+_LONGEST_PADDING = 4096  # samples
+_MOST_EDITS = 1 << 16
+
+
+def end(span: Span, reading: Reading) -> int:
+    """Step over the boxes of the first recording."""
+    at, has_index = 0, False
+    for name, _, stop in _boxes(span):
+        is_cut = stop > len(span)
+        if (name == b"ftyp" and has_index) or (is_cut and name not in (b"mdat", b"moof", b"moov")):
+            break
+        has_index |= name == b"moov"
+        if is_cut and has_index:
+            reading.doubt(f"cut short: it has {len(span)} of its {stop} bytes", SOME_TAKEN)
+        if name not in _USUAL:
+            reading.omit(f"its box {name.decode('latin-1').strip()}")
+        at = min(stop, len(span))
+    if not has_index:
+        raise AudioError("cut short or never finished: it lacks the index that MP4 audio needs")
+    return at
+
+
+def presented(
+    span: Span, number: int, gapless: str, reading: Reading
+) -> list[tuple[float, float]] | None:
+    """The seconds of track `number` that are to be heard, or None to leave that to FFmpeg.
+
+    FFmpeg is exact with one edit. It rounds further ones to whole frames, and takes off twice the
+    padding that iTunes states in the tag `gapless`.
+    """
+    movie = _box(span, b"moov")
+    tracks = (movie[start:stop] for name, start, stop in _boxes(movie) if name == b"trak")
+    track = next((one for one in tracks if _fields(_box(one, b"tkhd"))[0] == number), movie[:0])
+    movie_scale, _ = _fields(_box(movie, b"mvhd"))
+    scale, length = _fields(_box(track, b"mdia", b"mdhd"))
+    if not (movie_scale and scale):
+        return None
+    table = _box(track, b"edts", b"elst")
+    entry = struct.Struct(">Qq4x" if table.read(0, 1) == b"\1" else ">Ii4x")
+    count = min(int.from_bytes(table.read(4, 4)), (len(table) - 8) // entry.size, _MOST_EDITS)
+    edits = [
+        (start / scale, start / scale + duration / movie_scale)
+        for duration, start in entry.iter_unpack(table.read(8, max(count, 0) * entry.size))
+    ]
+    if edits and edits[0][0] < 0:  # an empty edit, which only delays the start
+        del edits[0]
+    heard = sum(stop - start for start, stop in edits if start >= 0)
+    if heard and length / scale - heard > _LONGEST_LEAD:
+        reading.omit("the sound that its edit list hides")
+        gapless = ""
+    if len(edits) > 1:
+        is_in_order = all(0 <= one[1] <= following[0] for one, following in pairwise(edits))
+        return edits if is_in_order and edits[0][0] >= 0 else None
+    if counts := re.match(r" *\w+ +([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]{1,16})", gapless.lower()):
+        start, stop = int(counts[1], 16), int(counts[1], 16) + int(counts[2], 16)
+        if start < stop and 0 <= length - stop < _LONGEST_PADDING:  # or it is another file's tag
+            return [(start / scale, stop / scale)]
+    return None
+
+
+def _boxes(span: Span) -> Iterator[tuple[bytes, int, int]]:
+    """Each box's name, and where its content starts and should stop."""
+    at = 0
+    while len(head := span.read(at, 16)) >= 8:
+        stated, name = struct.unpack_from(">I4s", head)
+        size = int.from_bytes(head[8:]) if stated == 1 else stated or len(span) - at
+        if size < 8 or not re.fullmatch(rb"[ -~\xa9]{4}", name):
+            return
+        yield name, at + (16 if stated == 1 else 8), at + size
+        at += size
+
+
+def _box(span: Span, *path: bytes) -> Span:
+    """The content of a box inside others, or else no bytes."""
+    for wanted in path:
+        found = (span[start:stop] for name, start, stop in _boxes(span) if name == wanted)
+        span = next(found, span[:0])
+    return span
+
+
+def _fields(header: Span) -> tuple[int, int]:
+    """The two numbers behind a header's dates: a time scale and a length, or a track's number."""
+    fields = ">20xIQ" if header.read(0, 1) == b"\1" else ">12xII"
+    return struct.unpack_from(fields, header.read(0, 32).ljust(32, b"\0"))
