@@ -83,7 +83,17 @@ class OrderedWork[Result]:
     def map[Item](
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
-        """`map` that reads only the backlog ahead."""
-        for item in items:
+        """`map` that reads only the backlog ahead. An error in `items` waits its turn too."""
+        failures: list[Exception] = []
+
+        def until_failure() -> Iterator[Item]:
+            try:
+                yield from items
+            except Exception as error:
+                failures.append(error)
+
+        for item in until_failure():
             yield from self.add(partial(function, item))
         yield from self.drain()
+        if failures:
+            raise failures.pop()
