@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flexq.codec.samples import float_type
-from flexq.errors import UsageError
+from flexq.errors import StreamError, UsageError
 from flexq.files import reshaping
 from flexq.files.sources import Input, naming
 from flexq.files.stream_in import DecodedStream
@@ -23,6 +23,7 @@ class StreamFile:
     Attributes:
         samplerate, channels, frames: Those of the audio as it is read, after `rate` and `mono`.
         metadata: The stream's tags and chunks.
+        header: The stream's own settings.
     """
 
     def __init__(
@@ -33,11 +34,13 @@ class StreamFile:
             raise UsageError(f"open takes no {min(given)}; use the file's seek and read")
         self._stream = stream = DecodedStream(source, duration=0, **options)
         header, self._length, self._mono = stream.stored.header, stream.length, mono
-        self.name, self.metadata, self.closed = stream.name, header.metadata, False
+        self.name, self.closed = stream.name, False
+        self.header, self.metadata = header, header.metadata
         self.samplerate, self.channels = rate or header.rate, 1 if mono else header.channels
         self.frames = reshaping.resampled_length(self._length, header.rate, self.samplerate)
         self._position = 0
         self._pieces: Iterator[np.ndarray] | None = None
+        self._mismatch: StreamError | None = None
         self._held, self._held_at = np.zeros((0, self.channels), float_type(header)), 0
 
     def __enter__(self) -> Self:
@@ -84,13 +87,17 @@ class StreamFile:
         dtype, frames = reshaping.check_dtype(dtype), self._count(frames)
         left = self.frames - self._position
         count = left if frames < 0 else min(frames, left)
-        with naming(self.name):
-            self._stream.require_room(count * self.channels)
+        self.require_room(count)
         samples = reshaping.as_asked(self._take(count), dtype, always_2d)
         if fill_value is None or frames <= count:
             return samples
         filling = np.full((frames - count, *samples.shape[1:]), fill_value, samples.dtype)
         return np.concatenate([samples, filling])
+
+    def require_room(self, frames: int) -> None:
+        """Refuse to hold more frames at once than the stream's size can account for."""
+        with naming(self.name):
+            self._stream.require_room(frames * self.channels)
 
     def blocks(
         self, blocksize: int, overlap: int = 0, frames: int = -1, **options: Any
@@ -141,8 +148,23 @@ class StreamFile:
             if at < stop:
                 self._held_at += len(self._held)
                 self._held = next(pieces)
+        if count and stop == self.frames:
+            self._check_end(pieces)
         self._pieces, self._position = pieces, stop
         return samples
+
+    def _check_end(self, pieces: Iterator[np.ndarray]) -> None:
+        """A lossless stream that was read in order is held to the hash of its source.
+
+        A failure is kept, as trying the last read again would otherwise pass.
+        """
+        try:
+            for _ in pieces:
+                pass
+        except StreamError as error:
+            self._mismatch = error
+        if self._mismatch is not None:
+            raise self._mismatch
 
     def _pieces_from(self, begin: int, stop: int) -> Iterator[np.ndarray]:
         """All from `begin` on. Any frames before `stop` are decoded as a range of their own."""
