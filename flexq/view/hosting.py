@@ -2,13 +2,14 @@
 
 import ipaddress
 import logging
+import mimetypes
 import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flexq.errors import FileError, FlexqError
@@ -54,14 +55,15 @@ class Running(NamedTuple):
     thread: threading.Thread
 
 
-def application(name: str) -> flask.Flask:
+def application(name: str, under: str = "") -> flask.Flask:
     """An application with `static/` beside the module `name`, and the shared files in `common/`.
 
-    Errors are plain text.
+    Both lie `under` a path. Errors are plain text.
     """
-    app = flask.Flask(name)
+    app = flask.Flask(name, f"{under}/static")
+    mimetypes.add_type("text/javascript", ".js")  # some systems say text/plain, which will not run
     app.url_map.merge_slashes = False
-    app.register_blueprint(flask.Blueprint("common", __name__, _COMMON, "/common"))
+    app.register_blueprint(flask.Blueprint("common", __name__, _COMMON, f"{under}/common"))
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> flask.Response:
@@ -81,7 +83,7 @@ def start(app: WSGIApplication, host: str = LOOPBACK, port: int = 0) -> Running:
         raise FileError(f"cannot listen on {host}, port {port}: {error}") from error
     bound, port, *_ = listener.getsockname()
     token = secrets.token_hex(16)
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # to wait is no fault
+    logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of every request that waits
     guarded = _guarded(app, token, _is_loopback(bound))
     server = waitress.create_server(
         guarded, sockets=[listener], ident="flexq", log_socket_errors=False, **_BOUNDS
@@ -99,16 +101,23 @@ def serve(
     ready: Callable[[str], object] | None = None,
 ) -> None:
     """Print the address on standard output, tell it to `ready`, and serve until Ctrl-C."""
-    with suppress(KeyboardInterrupt):
+    try:
         running = start(app, host, port)
         print(running.url, flush=True)
         if ready is not None:
             ready(running.url)
         while running.thread.is_alive():
             running.thread.join(1)  # on Windows, Ctrl-C cannot end a wait without a limit
+    except KeyboardInterrupt:
+        logging.disable()  # responses under way fail as the process ends
 
 
-def _guarded(app: WSGIApplication, token: str, is_local: bool) -> WSGIApplication:
+def is_local(url: str) -> bool:
+    """Whether only this machine reaches an address."""
+    return _names_loopback(urlsplit(url).netloc)
+
+
+def _guarded(app: WSGIApplication, token: str, on_loopback: bool) -> WSGIApplication:
     """`app` under /TOKEN/, with the headers that every response must have."""
 
     def route(environ: WSGIEnvironment) -> WSGIApplication:
@@ -116,7 +125,7 @@ def _guarded(app: WSGIApplication, token: str, is_local: bool) -> WSGIApplicatio
         if not secrets.compare_digest(first.encode("latin-1"), token.encode()):
             return _plain("Not found. Use the whole address that flexq printed.", 404)
         # A site that points its own name at this machine would otherwise count as our page.
-        if is_local and not _names_loopback(environ.get("HTTP_HOST", "localhost")):
+        if on_loopback and not _names_loopback(environ.get("HTTP_HOST", "localhost")):
             return _plain("Not this host. A proxy must send localhost as the Host header.", 421)
         if not slash:
             return flask.redirect(f"{token}/")

@@ -1,0 +1,1 @@
+"""`flexq serve`: a tree over HTTP, and the page that finds and plays its recordings."""
