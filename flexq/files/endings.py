@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flexq.bitstream.records import MAGIC
 from flexq.files.audio import formats
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 STREAM = ".fxq"
 MODEL_COPIES = "flexq-*.fxm"
@@ -39,7 +39,7 @@ def is_recording(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            return formats.identify(Span(file), "")[0] not in (None, formats.STREAM)
+            return formats.identify(Region(file), "")[0] not in (None, formats.STREAM)
     except OSError as error:
         return not isinstance(error, FileNotFoundError)  # a link that leads nowhere
 

@@ -22,7 +22,7 @@ from odd_files import (
 import flexq
 from flexq import AudioError, FileError
 from flexq.files.audio.containers.ogg import sealed
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.convert import encode_file
 
 TONE = 0.4 * np.sin(np.arange(64000) ** 1.5 / 1500) + 0.02 * NOISE
@@ -216,7 +216,7 @@ def test_a_failed_read_is_not_taken_for_damage(monkeypatch, from_file):
             return super().read(size)
 
     data = muxed("matroska", "pcm_s16le", np.tile(TONE, 4))
-    monkeypatch.setattr(Span, "as_file", lambda *_: Failing(data))
+    monkeypatch.setattr(Region, "as_file", lambda *_: Failing(data))
     with pytest.raises(FileError, match="Input/output"):
         from_file(data, salvage=True)
 

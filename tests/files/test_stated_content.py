@@ -208,6 +208,14 @@ def test_id3_of_version_4_with_the_sizes_of_version_3(from_file, size):
     assert audio.metadata.pictures[0].data == IMAGE[:size]
 
 
+@pytest.mark.parametrize("note", ["Some notes on this take.", "录音的备注都写在这里了。\n"])
+@pytest.mark.parametrize("format", [("flac", "flac"), ("mp3", "libmp3lame"), ("adts", "aac")])
+def test_text_behind_the_last_frame_is_named(from_file, format, note):
+    data = muxed(*format, np.r_[NOISE[:4000], np.zeros(4000)])
+    assert not from_file(data)[1].omissions
+    assert from_file(data + note.encode())[1].omissions == ["the text after its audio"]
+
+
 def test_a_streams_stored_header_may_hold_more_than_its_metadata(tmp_path):
     (tmp_path / "a.wav").write_bytes(wav() + b"Written by a recorder.")
     assert not encode_file(tmp_path / "a.wav", tmp_path / "a.fxq", {"lossless": True}).omissions

@@ -11,7 +11,7 @@ from flexq.files.audio import flac_metadata, id3, timing
 from flexq.files.audio.av_track import Track, file_errors_as_they_are
 from flexq.files.audio.containers import mp4
 from flexq.files.audio.recording import Block, Reading, Recording
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _COUNTED = ("mov", "wv", "ape", "tta", "tak")  # the duration of the others may be a guess
 _TAG_NAMES = {
@@ -31,33 +31,35 @@ _FRONT_COVER = 3
 
 
 def read(
-    span: Span,
+    region: Region,
     demuxer: str,
     reading: Reading,
     patches: Mapping[int, bytes],
     frames: int = 0,
     tags: dict[str, str] | None = None,
 ) -> Recording:
-    """The recording in `span`, once `patches` have put its header right.
+    """The recording in `region`, once `patches` have put its header right.
 
     `frames` is its stated length and `tags` are its tags, if the caller knows them.
     """
-    stream = _open(span, demuxer, reading, patches, {})
+    stream = _open(region, demuxer, reading, patches, {})
     gapless = stream.container.metadata.get("iTunSMPB", "")
-    edits = mp4.presented(span, stream.id, gapless, reading) if demuxer == "mov" else None
+    edits = mp4.presented(region, stream.id, gapless, reading) if demuxer == "mov" else None
     if edits:
-        stream = _open(span, demuxer, reading, patches, {"ignore_editlist": "1"})
+        stream = _open(region, demuxer, reading, patches, {"ignore_editlist": "1"})
     if demuxer in _COUNTED and stream.duration:
         frames = round(stream.duration * stream.time_base * stream.cctx.rate)
     elif demuxer == "avi":
         frames = round(stream.frames * stream.time_base * stream.cctx.rate)
-    track = Track(stream, demuxer, span, frames, reading, is_trimmed=not edits)
+    track = Track(stream, demuxer, region, frames, reading, is_trimmed=not edits)
     blocks = track.blocks()
     first = next(blocks, None)  # only a decoded frame is sure to tell the rate
     if first is None:
         raise AudioError("it has no audio that can be decoded")
     shape, blocks = first[0], chain([first], blocks)
-    has_wrong_sum = demuxer == "ogg" and re.search(b"Lavf|ffmpeg", span.read(0, 256))  # FFmpeg 9's
+    has_wrong_sum = demuxer == "ogg" and re.search(
+        b"Lavf|ffmpeg", region.read(0, 256)
+    )  # FFmpeg 9's
     if stream.cctx.name == "flac" and not has_wrong_sum:
         blocks = flac_metadata.checked(blocks, stream.cctx.extradata or b"", reading)
     if edits:
@@ -85,7 +87,7 @@ def as_tags(entries: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _open(
-    span: Span,
+    region: Region,
     demuxer: str,
     reading: Reading,
     patches: Mapping[int, bytes],
@@ -97,7 +99,7 @@ def _open(
     """
     import av
 
-    file = reading.resources.enter_context(span.as_file(patches))
+    file = reading.resources.enter_context(region.as_file(patches))
     try:
         with file_errors_as_they_are():
             container = av.open(file, "r", demuxer, container_options=options)

@@ -12,7 +12,7 @@ from flexq.files.audio import timing
 from flexq.files.audio.containers import ogg
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES
 from flexq.files.audio.recording import ALL_TAKEN, SOME_TAKEN, Block, Reading, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 LARGEST_FRAME = 4096
 """Bytes. A recording of lossy frames may begin or end inside one, and then lacks only that one."""
@@ -57,9 +57,15 @@ class Track:
     """
 
     def __init__(
-        self, stream: Any, demuxer: str, span: Span, stated: int, reading: Reading, is_trimmed: bool
+        self,
+        stream: Any,
+        demuxer: str,
+        region: Region,
+        stated: int,
+        reading: Reading,
+        is_trimmed: bool,
     ) -> None:
-        self._stream, self._demuxer, self._span, self._reading = stream, demuxer, span, reading
+        self._stream, self._demuxer, self._span, self._reading = stream, demuxer, region, reading
         self._context, self._stated = stream.cctx, stated
         self._rate = self._context.sample_rate
         self.is_lossless = not self._context.codec.lossy or self._context.name in _LOSSLESS
@@ -67,7 +73,7 @@ class Track:
         if (demuxer, self._context.name) == ("caf", "alac"):  # its padding would come off twice
             is_trimmed = False
         self._context.options = options | ({} if is_trimmed else {"flags2": "+skip_manual"})
-        self._is_24_bit = _is_24_bit(self._context, span)
+        self._is_24_bit = _is_24_bit(self._context, region)
         self._seconds = self._silence = self._packets_end = 0.0
         self.speakers: list[str] = []
         self.images: dict[int, bytes] = {}
@@ -245,7 +251,7 @@ class Track:
         return Shape(frame.sample_rate, channels, coding), samples
 
 
-def _is_24_bit(context: Any, span: Span) -> bool:
+def _is_24_bit(context: Any, region: Region) -> bool:
     """Whether 32-bit frames have their lowest byte empty, which PyAV does not tell."""
     setup = context.extradata or b""
     if context.name == "flac":
@@ -253,5 +259,5 @@ def _is_24_bit(context: Any, span: Span) -> bool:
     if context.name == "alac":
         return int.from_bytes(setup[17:18]) <= 24
     if context.name == "wavpack":
-        return span.read(0, 4) == b"wvpk" and int.from_bytes(span.read(24, 1)) & 3 == 2
+        return region.read(0, 4) == b"wvpk" and int.from_bytes(region.read(24, 1)) & 3 == 2
     return "24" in context.name or context.name in ("ape", "tta", "tak", "dca", "mlp", "truehd")

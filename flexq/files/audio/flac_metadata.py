@@ -16,7 +16,7 @@ from flexq.bitstream.metadata import (
 from flexq.errors import AudioError
 from flexq.files.audio import id3, pcm
 from flexq.files.audio.recording import ALL_TAKEN, WRONG_SUM, Block, Reading
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import from_chunks
 
 DEFAULT_MASKS = {3: 0x7, 4: 0x33, 5: 0x37, 6: 0x3F, 7: 0x70F, 8: 0x63F}
@@ -30,11 +30,11 @@ _LISTS |= {"arranger", "author", "producer", "engineer", "genre"}  # each value 
 _WAV_PART = b"riff"  # the application id that the flac tool keeps a WAV file's chunks under
 
 
-def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
+def read(region: Region, reading: Reading) -> tuple[Metadata, int]:
     """The metadata of a file, and where its first frame starts."""
     entries: list[tuple[str, str]] = []
     chunks, pictures = [], []
-    channels, held, blocks = 0, 0, _blocks(span)
+    channels, held, blocks = 0, 0, _blocks(region)
     for kind, block in blocks:
         if kind in (_PADDING, _SEEK_TABLE):
             continue
@@ -59,7 +59,7 @@ def read(span: Span, reading: Reading) -> tuple[Metadata, int]:
     stated = re.fullmatch("0[xX]([0-9a-fA-F]{1,8})", tags.pop(_MASK_TAG, ""))
     mask = int(stated[1], 16) if stated else DEFAULT_MASKS.get(channels, 0)
     metadata = reading.together(of_wav, Metadata(tags, mask, pictures=tuple(pictures)))
-    return metadata, blocks[-1][1].stop - span.start
+    return metadata, blocks[-1][1].stop - region.start
 
 
 def checked(blocks: Iterable[Block], stream_info: bytes, reading: Reading) -> Iterator[Block]:
@@ -100,14 +100,14 @@ def pack(stream_info: bytes, channels: int, metadata: Metadata, wav: Iterable[by
     return b"fLaC" + b"".join(bytes([kind]) + len(part).to_bytes(3) + part for kind, part in parts)
 
 
-def _blocks(span: Span) -> list[tuple[int, Span]]:
+def _blocks(region: Region) -> list[tuple[int, Region]]:
     blocks, at = [], 4
     for _ in range(2 * MAX_ENTRIES):
-        fields = span.read(at, 4)
+        fields = region.read(at, 4)
         start, at = at + 4, at + 4 + int.from_bytes(fields[1:])
-        if at > len(span):
+        if at > len(region):
             break
-        blocks.append((fields[0] & ~_LAST, span[start:at]))
+        blocks.append((fields[0] & ~_LAST, region[start:at]))
         if fields[0] & _LAST:
             return blocks
     raise AudioError("the FLAC header is damaged or cut short")

@@ -9,21 +9,21 @@ from flexq.errors import AudioError
 from flexq.files.audio import pcm, wrapper
 from flexq.files.audio.containers import wav
 from flexq.files.audio.recording import SOME_TAKEN, Block, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 
-def read(span: Span, reading: Reading) -> Recording:
+def read(region: Region, reading: Reading) -> Recording:
     """The samples that `flexq decode` would write. A user's model is looked for beside the file."""
     from flexq.files.stream_in import DecodedStream  # no other format needs the decoder
 
-    path = None if span.start else reading.path
-    source = path or reading.resources.enter_context(span.as_file({}))
+    path = None if region.start else reading.path
+    source = path or reading.resources.enter_context(region.as_file({}))
     stream = DecodedStream(source, salvage=reading.salvage, **reading.stream_options)
     header = reading.resources.enter_context(stream).header
     shape, around = Shape(header.rate, header.channels, header.coding), wrapper.find(header)
     if around:
         with suppress(AudioError):  # only to name what the wrapper alone holds
-            head, tail = Span(io.BytesIO(around.head)), Span(io.BytesIO(around.tail))
+            head, tail = Region(io.BytesIO(around.head)), Region(io.BytesIO(around.tail))
             wav.metadata_around(head, tail, reading)
 
     def blocks() -> Iterator[Block]:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from flexq.bitstream.records import MAGIC
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 SNDFILE = "libsndfile"
 _HEAD_BYTES = 512
@@ -100,33 +100,33 @@ CORRECTION = ".wvc"
 BY_ENDING = {f".{ending}": entry for entry in FORMATS for ending in entry.endings.split()}
 
 
-def by_content(span: Span, weak: bool = True) -> Format | None:
-    """The format whose signature starts `span`."""
-    head = span.read(0, _HEAD_BYTES)
+def by_content(region: Region, weak: bool = True) -> Format | None:
+    """The format whose signature starts `region`."""
+    head = region.read(0, _HEAD_BYTES)
     for entry in FORMATS:
         if entry.signature and (weak or not entry.weak) and re.match(entry.signature, head, re.S):
             return entry
     return None
 
 
-def identify(span: Span, ending: str) -> tuple[Format | None, int]:
+def identify(region: Region, ending: str) -> tuple[Format | None, int]:
     """A file's format, and where its audio starts behind any ID3 tags and their padding."""
     start = 0
-    while size := id3_size(span.read(start, 10)):
+    while size := id3_size(region.read(start, 10)):
         start += size
-    if entry := by_content(span[start:], weak=False):
+    if entry := by_content(region[start:], weak=False):
         return entry, start
     named = BY_ENDING.get(ending)
     if ending in HEADERLESS or (named and not named.signature):
         return named, start
-    if entry := by_content(span[start:]):
+    if entry := by_content(region[start:]):
         return entry, start
     if not (named and named.weak):  # only a stream of frames may begin with something else
         if not start:
             return None, 0
         named = BY_ENDING[".mp3"]
-    start += span[start : start + _MOST_ZEROS].find(rb"[^\0]")
-    return by_content(span[start:]) or named, start
+    start += region[start : start + _MOST_ZEROS].find(rb"[^\0]")
+    return by_content(region[start:]) or named, start
 
 
 def id3_size(head: bytes) -> int:

@@ -18,7 +18,7 @@ from flexq.files.audio import flexq_in, formats, pcm, sndfile_in, wrapper
 from flexq.files.audio.containers import apple, framed, plain, wav
 from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
 from flexq.files.audio.recording import Block, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_out import is_plain
 from flexq.files.sources import Source, can_seek, name_of, naming, opened, path_of, spooled
 
@@ -112,7 +112,7 @@ class AudioReader:
             self._reading.path = None
         self._stack.callback(self._reading.resources.close)
         path = path_of(source)
-        return _read(Span(file), path.suffix.lower() if path else "", self._reading)
+        return _read(Region(file), path.suffix.lower() if path else "", self._reading)
 
     def _all_blocks(self) -> Iterator[Block]:
         recording, frames = self._first, 0
@@ -149,13 +149,13 @@ class AudioReader:
             yield pcm.from_float(block, self.coding)
 
 
-def _read(span: Span, ending: str, reading: Reading) -> Recording:
-    """The first recording in `span`, by the reader that the table of formats names."""
-    if not span:
+def _read(region: Region, ending: str, reading: Reading) -> Recording:
+    """The first recording in `region`, by the reader that the table of formats names."""
+    if not region:
         raise AudioError("it is empty")
     if ending == formats.CORRECTION:
         raise AudioError("it only corrects a WavPack file; wvunpack makes a WAV file of the two")
-    format, start = formats.identify(span, ending)
+    format, start = formats.identify(region, ending)
     if format is None and ending in formats.HEADERLESS:
         coding = formats.HEADERLESS[ending]
         raise AudioError(
@@ -163,13 +163,13 @@ def _read(span: Span, ending: str, reading: Reading) -> Recording:
             f"with: ffmpeg -f {coding} -ar RATE -ac CHANNELS -i IN -c copy OUT.wav"
         )
     reader = format.reader if format else formats.SNDFILE
-    _, first_tags = without_first_tags(span[:start], reading)
+    _, first_tags = without_first_tags(region[:start], reading)
     if reader in _OWN_READERS:
-        recording = _OWN_READERS[reader](span[start:], reading)
+        recording = _OWN_READERS[reader](region[start:], reading)
     elif reader == formats.SNDFILE:
-        recording = sndfile_in.read(span[start:], reading, {})
+        recording = sndfile_in.read(region[start:], reading, {})
     elif reader:
-        recording = framed.read(span[start:], reader, reading)
+        recording = framed.read(region[start:], reader, reading)
     else:
         raise AudioError("flexq has no decoder for its format")
     if not start:

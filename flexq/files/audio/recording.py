@@ -11,7 +11,7 @@ from flexq.bitstream.header import Header
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
 from flexq.files.audio import id3
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wrapper import Wrapper
 
 ALL_TAKEN, SOME_TAKEN = "all that is there was taken", "what can be decoded was taken"
@@ -42,7 +42,7 @@ class Recording(NamedTuple):
     blocks: Iterator[Block]
     frames: int | None
     metadata: Metadata
-    rest: Span | None = None
+    rest: Region | None = None
     wrapper: Callable[[], Wrapper | None] | None = None
     is_lossy: bool = False
     header: Header | None = None

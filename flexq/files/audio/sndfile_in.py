@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import AudioError
 from flexq.files.audio.recording import SOME_TAKEN, Block, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _BLOCK_SAMPLES = 1 << 17
 _LOSSY = re.compile("ADPCM|G72|GSM")
 _WIDE_CODINGS = {"24": "int24", "32": "int32", "FLOAT": "float32", "DOUBLE": "float64"}
 
 
-def read(span: Span, reading: Reading, patches: Mapping[int, bytes]) -> Recording:
-    """The recording in `span`, once `patches` have put its header right."""
+def read(region: Region, reading: Reading, patches: Mapping[int, bytes]) -> Recording:
+    """The recording in `region`, once `patches` have put its header right."""
     import soundfile
 
-    file = reading.resources.enter_context(span.as_file(patches))
+    file = reading.resources.enter_context(region.as_file(patches))
     try:
         sound = reading.resources.enter_context(soundfile.SoundFile(file, "r"))
     except soundfile.LibsndfileError as error:

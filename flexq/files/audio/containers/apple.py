@@ -8,7 +8,7 @@ from flexq.errors import AudioError
 from flexq.files.audio import av_in, id3, pcm, sndfile_in
 from flexq.files.audio.containers import chunks, sizes
 from flexq.files.audio.recording import Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import Chunk
 
 _AIFF, _CAF = chunks.Dialect(">4sI", 2, b"SSND"), chunks.Dialect(">4sQ", 1)
@@ -33,20 +33,20 @@ _OF_THE_SAMPLES = (b"comm", b"fver", b"peak", b"desc", b"kuki", b"pakt", b"wave"
 _BY_BITMAP = 1 << 16  # the layout whose speakers are given as in WAV
 
 
-def read_aiff(span: Span, reading: Reading) -> Recording:
+def read_aiff(region: Region, reading: Reading) -> Recording:
     """The first recording in an AIFF or AIFF-C file."""
-    before, sound = chunks.before_samples(span.read, 12, _AIFF, reading)
-    skipped = 8 + int.from_bytes(span.read(sound.start, 4))
-    counted = 8 + int.from_bytes(span.read(4, 4))
+    before, sound = chunks.before_samples(region.read, 12, _AIFF, reading)
+    skipped = 8 + int.from_bytes(region.read(sound.start, 4))
+    counted = 8 + int.from_bytes(region.read(4, 4))
     start, stated = sound.start + skipped, sound.size - skipped
-    extent = sizes.settle(span, start, stated, reading, _AIFF, counted)
+    extent = sizes.settle(region, start, stated, reading, _AIFF, counted)
     found = before + extent.chunks
     common = dict(found).get(b"COMM", b"")
     if len(common) < 18:
         raise AudioError("the AIFF header has no format")
     channels, frames, bits, exponent, fraction = struct.unpack_from(">HIHHQ", common)
     rate = round(math.ldexp(fraction, min(exponent - 16383, 40) - 63))
-    compression = common[18:22].lower() if span.read(8, 4) == b"AIFC" else b""
+    compression = common[18:22].lower() if region.read(8, 4) == b"AIFC" else b""
     metadata = _metadata(found, channels, reading)
     if compression in _AIFF_CODINGS:
         coding, order = _AIFF_CODINGS[compression]
@@ -61,10 +61,10 @@ def read_aiff(span: Span, reading: Reading) -> Recording:
     return sizes.compressed(av_in.read(extent.whole, "aiff", reading, patches), extent, metadata)
 
 
-def read_caf(span: Span, reading: Reading) -> Recording:
+def read_caf(region: Region, reading: Reading) -> Recording:
     """The first recording in a CAF file."""
-    before, data = chunks.before_samples(span.read, 8, _CAF, reading)
-    extent = sizes.settle(span, data.start + 4, data.size - 4, reading, _CAF, len(span))
+    before, data = chunks.before_samples(region.read, 8, _CAF, reading)
+    extent = sizes.settle(region, data.start + 4, data.size - 4, reading, _CAF, len(region))
     description = dict(before).get(b"desc", b"")
     if len(description) < 32:
         raise AudioError("the CAF header has no format")

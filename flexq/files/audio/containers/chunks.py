@@ -10,7 +10,7 @@ from flexq.errors import AudioError
 from flexq.files.audio.containers.trailers import TOO_LARGE
 from flexq.files.audio.formats import by_content
 from flexq.files.audio.recording import Reading
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import Chunk
 
 Read = Callable[[int, int], bytes]
@@ -60,30 +60,32 @@ def before_samples(
     raise AudioError("its header is damaged or cut short")
 
 
-def after_samples(span: Span, at: int, counted: int, dialect: Dialect) -> tuple[list[Head], int]:
+def after_samples(
+    region: Region, at: int, counted: int, dialect: Dialect
+) -> tuple[list[Head], int]:
     """The chunks from `at` on, and where they end. The file's header counts `counted` bytes."""
     heads: list[Head] = []
-    while len(heads) <= MAX_ENTRIES and (head := _head(span.read, at, dialect)):
+    while len(heads) <= MAX_ENTRIES and (head := _head(region.read, at, dialect)):
         end = head.start + head.size
-        fits = end <= min(counted + 1, len(span)) or 0 <= len(span) - end < dialect.alignment
+        fits = end <= min(counted + 1, len(region)) or 0 <= len(region) - end < dialect.alignment
         is_common = _COMMON.match(head.name) and head.size <= MAX_METADATA_BYTES
-        begins_audio = by_content(span[head.start - dialect.head_bytes :], weak=False)
+        begins_audio = by_content(region[head.start - dialect.head_bytes :], weak=False)
         if begins_audio or head.name == dialect.samples_name or not (fits or is_common):
             break
         heads.append(head)
-        at = min(end, len(span))
-    padding = span.read(at, -at % dialect.alignment)
-    return heads, at + (len(padding) if not any(padding) or at + len(padding) == len(span) else 0)
+        at = min(end, len(region))
+    padding = region.read(at, -at % dialect.alignment)
+    return heads, at + (len(padding) if not any(padding) or at + len(padding) == len(region) else 0)
 
 
-def at_the_end(span: Span, first: int, dialect: Dialect) -> tuple[list[Head], int]:
+def at_the_end(region: Region, first: int, dialect: Dialect) -> tuple[list[Head], int]:
     """The chunks that end a file whose samples have no size to go by, and where they start."""
-    first = max(first, len(span) - _SEARCHED_BYTES)
-    for found in _COMMON.finditer(span.read(first, _SEARCHED_BYTES)):
-        heads, end = after_samples(span, first + found.start(), len(span), dialect)
-        if heads and end == len(span) >= heads[-1].start + heads[-1].size:
+    first = max(first, len(region) - _SEARCHED_BYTES)
+    for found in _COMMON.finditer(region.read(first, _SEARCHED_BYTES)):
+        heads, end = after_samples(region, first + found.start(), len(region), dialect)
+        if heads and end == len(region) >= heads[-1].start + heads[-1].size:
             return heads, first + found.start()
-    return [], len(span)
+    return [], len(region)
 
 
 def contents(read: Read, heads: list[Head], reading: Reading) -> list[Chunk]:

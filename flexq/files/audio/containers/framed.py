@@ -11,9 +11,14 @@ from functools import partial
 from flexq.files.audio import av_in, flac_metadata, opus
 from flexq.files.audio.av_track import LARGEST_FRAME
 from flexq.files.audio.containers import mp4, ogg, wavpack
-from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer, without_last_tags
+from flexq.files.audio.containers.trailers import (
+    TRIVIAL_BYTES,
+    name_last_text,
+    read_trailer,
+    without_last_tags,
+)
 from flexq.files.audio.recording import SOME_TAKEN, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _NEXT_FLAC = rb'fLaC[\0\x80]\0\0"'
 _NEXT_MP3 = rb"ID3[\x02-\x04]\0[\0\x10\x40\x80][\0-\x7f]{4}(?:[A-Z][A-Z0-9]{2}|\0\0\0)"
@@ -31,24 +36,26 @@ _ELEMENTS = {"114d9b74", "1549a966", "1654ae6b", "1c53bb6b", "1941a469", "1043a7
 _ELEMENTS |= {_EBML, "e7", "5854", "a7", "ab", "a3", "a0", "af", "ec", "bf"}
 
 
-def read(span: Span, demuxer: str, reading: Reading) -> Recording:
+def read(region: Region, demuxer: str, reading: Reading) -> Recording:
     """The first recording in a file of a format that FFmpeg calls `demuxer`."""
     if demuxer == "flac":
-        return _read_flac(span, reading)
+        return _read_flac(region, reading)
     if demuxer in ("mp3", "aac"):
-        return _read_mpeg(span, demuxer, reading)
-    pages = ogg.survey(span, reading) if demuxer == "ogg" else None
+        return _read_mpeg(region, demuxer, reading)
+    pages = ogg.survey(region, reading) if demuxer == "ogg" else None
     if pages:
         end = pages.end
     elif walk := {"matroska": _matroska_end, "mov": mp4.end, "flv": _flv_end}.get(demuxer):
-        end = walk(span, reading)
+        end = walk(region, reading)
     else:
-        end = span.find(_NEXT[demuxer], 1) if demuxer in _NEXT else len(span)
-    trailer = read_trailer(span[end:], reading)
+        end = region.find(_NEXT[demuxer], 1) if demuxer in _NEXT else len(region)
+    trailer = read_trailer(region[end:], reading)
     if trailer.unknown > TRIVIAL_BYTES:
         cause = f"its last {trailer.unknown} bytes are damaged or no part of it"
         reading.doubt(cause, "they were left out")
-    part = span[:end]
+    part = region[:end]
+    if demuxer not in ("ogg", "matroska", "mov"):
+        name_last_text(part, reading)
     recording = _read_ogg(part, pages, reading) if pages else av_in.read(part, demuxer, reading, {})
     if demuxer == "wv":
         recording = wavpack.completed(recording, part, reading)
@@ -58,49 +65,51 @@ def read(span: Span, demuxer: str, reading: Reading) -> Recording:
     return recording._replace(metadata=metadata, rest=trailer.rest)
 
 
-def _read_ogg(span: Span, pages: ogg.Survey, reading: Reading) -> Recording:
+def _read_ogg(region: Region, pages: ogg.Survey, reading: Reading) -> Recording:
     """FFmpeg keeps only one of DESCRIPTION and COMMENT, so the comments are read here."""
     tags = av_in.as_tags(flac_metadata.comments(pages.comments))
     if "description" in tags and "comment" not in tags:  # as FFmpeg writes a comment
         tags["comment"] = tags.pop("description")
-    read = partial(av_in.read, span, "ogg", reading, pages.patches, tags=tags or None)
+    read = partial(av_in.read, region, "ogg", reading, pages.patches, tags=tags or None)
     return opus.at_own_rate(read, pages.stated_rate, pages.opus_rate)
 
 
-def _read_flac(span: Span, reading: Reading) -> Recording:
-    metadata, first = flac_metadata.read(span, reading)
-    end = span.find(_NEXT_FLAC, first)
-    part, last = without_last_tags(span[:end], reading)
-    fields = int.from_bytes(span.read(18, 8))
+def _read_flac(region: Region, reading: Reading) -> Recording:
+    metadata, first = flac_metadata.read(region, reading)
+    end = region.find(_NEXT_FLAC, first)
+    part, last = without_last_tags(region[:end], reading)
+    name_last_text(part[first:], reading)
+    fields = int.from_bytes(region.read(18, 8))
     frames, bits = fields & (1 << 36) - 1, (fields >> 36 & 31) + 1
     if len(part) == first and not frames:  # FFmpeg does not open a file without a frame
         shape = Shape(fields >> 44, (fields >> 41 & 7) + 1, "int16" if bits <= 16 else "int24")
-        return Recording(shape, iter(()), 0, metadata, span[end:])
+        return Recording(shape, iter(()), 0, metadata, region[end:])
     recording = av_in.read(part, "flac", reading, {}, frames, tags={})
-    return recording._replace(metadata=reading.together(last, metadata), rest=span[end:])
+    return recording._replace(metadata=reading.together(last, metadata), rest=region[end:])
 
 
-def _read_mpeg(span: Span, demuxer: str, reading: Reading) -> Recording:
+def _read_mpeg(region: Region, demuxer: str, reading: Reading) -> Recording:
     """MP3 or AAC frames. Of the two demuxers, only AAC's steps over a tag between frames."""
-    end = span.find(_NEXT_MP3, 1) if demuxer == "mp3" else len(span)
-    part, last = without_last_tags(span[:end], reading)
+    end = region.find(_NEXT_MP3, 1) if demuxer == "mp3" else len(region)
+    part, last = without_last_tags(region[:end], reading)
+    name_last_text(part, reading)
     head, frames = part.read(0, 64), 0
     if count := re.search(
         rb"(?:Xing|Info)\0\0\0[\x01\x03\x05\x07\t\v\r\x0f](.{4})|VBRI.{10}(.{4})", head, re.S
     ):
         frames = int.from_bytes(count[1] or count[2]) * (1152 if head[1] & 0x08 else 576)
     recording = av_in.read(part, demuxer, reading, {}, frames)
-    trailer = read_trailer(span[end:], reading)
-    rest = span[end:] if trailer.unknown > TRIVIAL_BYTES else trailer.rest
+    trailer = read_trailer(region[end:], reading)
+    rest = region[end:] if trailer.unknown > TRIVIAL_BYTES else trailer.rest
     metadata = reading.together(last, trailer.metadata, recording.metadata)
     return recording._replace(metadata=metadata, rest=rest)
 
 
-def _matroska_end(span: Span, reading: Reading) -> int:
+def _matroska_end(region: Region, reading: Reading) -> int:
     """Step over the elements. A live recorder states no sizes, and may stop inside a block."""
     at = stated_end = 0
-    while at < len(span):
-        head = span.read(at, 16).ljust(16, b"\0")
+    while at < len(region):
+        head = region.read(at, 16).ljust(16, b"\0")
         name_bytes = 9 - head[0].bit_length()
         name, size_bytes = head[:name_bytes].hex(), 9 - head[name_bytes].bit_length()
         all_ones = (1 << 7 * size_bytes) - 1
@@ -111,29 +120,31 @@ def _matroska_end(span: Span, reading: Reading) -> int:
         if name in (_SEGMENT, _CLUSTER):
             stated_end = start + size if name == _SEGMENT and size < all_ones else stated_end
             at = start
-        elif name in _ELEMENTS and size_bytes <= 8 and start + size <= len(span):
+        elif name in _ELEMENTS and size_bytes <= 8 and start + size <= len(region):
             at = start + size
-        elif span.find(bytes.fromhex(_CLUSTER), at + 1) < len(span) or at < stated_end <= len(span):
-            reading.doubt(f"damaged at byte {span.start + at}", SOME_TAKEN)
-            return span.find(bytes.fromhex(_EBML), at + 1)
-        elif name in _ELEMENTS and len(span) - at <= LARGEST_FRAME:
-            at = len(span)
+        elif region.find(bytes.fromhex(_CLUSTER), at + 1) < len(region) or at < stated_end <= len(
+            region
+        ):
+            reading.doubt(f"damaged at byte {region.start + at}", SOME_TAKEN)
+            return region.find(bytes.fromhex(_EBML), at + 1)
+        elif name in _ELEMENTS and len(region) - at <= LARGEST_FRAME:
+            at = len(region)
         else:
             break
-    if stated_end > len(span) + TRIVIAL_BYTES:
-        reading.doubt(f"cut short: it has {len(span)} of its {stated_end} bytes", SOME_TAKEN)
-        return len(span)
-    return min(at, len(span))
+    if stated_end > len(region) + TRIVIAL_BYTES:
+        reading.doubt(f"cut short: it has {len(region)} of its {stated_end} bytes", SOME_TAKEN)
+        return len(region)
+    return min(at, len(region))
 
 
-def _flv_end(span: Span, reading: Reading) -> int:
+def _flv_end(region: Region, reading: Reading) -> int:
     """Step over the tags, each of which has a kind, a size, a time and three zeros."""
-    at = int.from_bytes(span.read(5, 4)) + 4
-    while tag := re.match(rb"[\x08\t\x12](...)....\0\0\0", span.read(at, 11), re.DOTALL):
+    at = int.from_bytes(region.read(5, 4)) + 4
+    while tag := re.match(rb"[\x08\t\x12](...)....\0\0\0", region.read(at, 11), re.DOTALL):
         at += 11 + int.from_bytes(tag[1]) + 4
-    following = span.find(_NEXT["flv"], max(at - 4, 1))
+    following = region.find(_NEXT["flv"], max(at - 4, 1))
     if following - at > TRIVIAL_BYTES:
-        reading.doubt(f"damaged at byte {span.start + at}", SOME_TAKEN)
+        reading.doubt(f"damaged at byte {region.start + at}", SOME_TAKEN)
     return following
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from flexq.errors import AudioError
 from flexq.files.audio.recording import SOME_TAKEN, Reading
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _USUAL = b"ftyp moov mdat moof free skip wide mfra sidx styp ssix prft pdin"
 _LONGEST_LEAD = 1  # seconds that an edit list hides for the sake of a decoder
@@ -15,33 +15,33 @@ _LONGEST_PADDING = 4096  # samples
 _MOST_EDITS = 1 << 16
 
 
-def end(span: Span, reading: Reading) -> int:
+def end(region: Region, reading: Reading) -> int:
     """Step over the boxes of the first recording."""
     at, has_index = 0, False
-    for name, _, stop in _boxes(span):
-        is_cut = stop > len(span)
+    for name, _, stop in _boxes(region):
+        is_cut = stop > len(region)
         if (name == b"ftyp" and has_index) or (is_cut and name not in (b"mdat", b"moof", b"moov")):
             break
         has_index |= name == b"moov"
         if is_cut and has_index:
-            reading.doubt(f"cut short: it has {len(span)} of its {stop} bytes", SOME_TAKEN)
+            reading.doubt(f"cut short: it has {len(region)} of its {stop} bytes", SOME_TAKEN)
         if name not in _USUAL:
             reading.omit(f"its box {name.decode('latin-1').strip()}")
-        at = min(stop, len(span))
+        at = min(stop, len(region))
     if not has_index:
         raise AudioError("cut short or never finished: it lacks the index that MP4 audio needs")
     return at
 
 
 def presented(
-    span: Span, number: int, gapless: str, reading: Reading
+    region: Region, number: int, gapless: str, reading: Reading
 ) -> list[tuple[float, float]] | None:
     """The seconds of track `number` that are to be heard, or None to leave that to FFmpeg.
 
     FFmpeg is exact with one edit. It rounds further ones to whole frames, and takes off twice the
     padding that iTunes states in the tag `gapless`.
     """
-    movie = _box(span, b"moov")
+    movie = _box(region, b"moov")
     tracks = (movie[start:stop] for name, start, stop in _boxes(movie) if name == b"trak")
     track = next((one for one in tracks if _fields(_box(one, b"tkhd"))[0] == number), movie[:0])
     movie_scale, _ = _fields(_box(movie, b"mvhd"))
@@ -71,27 +71,27 @@ def presented(
     return None
 
 
-def _boxes(span: Span) -> Iterator[tuple[bytes, int, int]]:
+def _boxes(region: Region) -> Iterator[tuple[bytes, int, int]]:
     """Each box's name, and where its content starts and should stop."""
     at = 0
-    while len(head := span.read(at, 16)) >= 8:
+    while len(head := region.read(at, 16)) >= 8:
         stated, name = struct.unpack_from(">I4s", head)
-        size = int.from_bytes(head[8:]) if stated == 1 else stated or len(span) - at
+        size = int.from_bytes(head[8:]) if stated == 1 else stated or len(region) - at
         if size < 8 or not re.fullmatch(rb"[ -~\xa9]{4}", name):
             return
         yield name, at + (16 if stated == 1 else 8), at + size
         at += size
 
 
-def _box(span: Span, *path: bytes) -> Span:
+def _box(region: Region, *path: bytes) -> Region:
     """The content of a box inside others, or else no bytes."""
     for wanted in path:
-        found = (span[start:stop] for name, start, stop in _boxes(span) if name == wanted)
-        span = next(found, span[:0])
-    return span
+        found = (region[start:stop] for name, start, stop in _boxes(region) if name == wanted)
+        region = next(found, region[:0])
+    return region
 
 
-def _fields(header: Span) -> tuple[int, int]:
+def _fields(header: Region) -> tuple[int, int]:
     """The two numbers behind a header's dates: a time scale and a length, or a track's number."""
     fields = ">20xIQ" if header.read(0, 1) == b"\1" else ">12xII"
     return struct.unpack_from(fields, header.read(0, 32).ljust(32, b"\0"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from flexq.bitstream.metadata import MAX_METADATA_BYTES
 from flexq.files.audio.recording import SOME_TAKEN, Reading
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _HEAD = struct.Struct("<5xBqII4xB")  # flags, granule position, stream, page number, segments
 _CONTINUED, _FIRST = 1, 2
@@ -37,11 +37,11 @@ class Survey(NamedTuple):
     opus_rate: int
 
 
-def survey(span: Span, reading: Reading) -> Survey:
+def survey(region: Region, reading: Reading) -> Survey:
     """Check the pages' checksums and numbers, up to where a chained stream begins."""
     audio, setup, comments, packets = None, b"", bytearray(), 0
     end, patches, opus_rate = 0, {}, 0
-    for at, page in _pages(span, reading):
+    for at, page in _pages(region, reading):
         end = at + len(page)
         if not page:
             continue
@@ -71,14 +71,14 @@ def survey(span: Span, reading: Reading) -> Survey:
     return Survey(end, bytes(comments[skipped:]), patches, stated_rate, opus_rate)
 
 
-def timed(packets: Iterable[Any], span: Span, delay: int) -> Iterator[Any]:
+def timed(packets: Iterable[Any], region: Region, delay: int) -> Iterator[Any]:
     """PyAV's packets, moved so that each page's last one ends at the page's granule position.
 
     FFmpeg counts on from the page before, and so shows a gap one page late, or never.
     """
     for place, group in groupby(packets, attrgetter("pos")):
         page = list(group)
-        head = span.read(place, _HEAD.size) if place is not None else b""
+        head = region.read(place, _HEAD.size) if place is not None else b""
         if len(head) == _HEAD.size and all(packet.pts is not None for packet in page):
             gap = _HEAD.unpack(head)[1] - delay - page[-1].pts - (page[-1].duration or 0)
             for packet in page if 0 < gap < 2**62 and page[-1].duration else ():
@@ -93,18 +93,18 @@ def sealed(page: bytes) -> bytes:
     return page[:22] + checksum.to_bytes(4).translate(_REVERSED_BITS) + page[26:]
 
 
-def _pages(span: Span, reading: Reading) -> Iterator[tuple[int, bytes]]:
+def _pages(region: Region, reading: Reading) -> Iterator[tuple[int, bytes]]:
     """Each page behind its place. Where damage ends, there is one without bytes."""
     expected: dict[int, int] = {}  # of each stream that is past its headers, its next page
     at, begun = 0, False
-    while at < len(span):
-        page = _page(span, at)
+    while at < len(region):
+        page = _page(region, at)
         if page is None:
-            following = span.find(rb"OggS\0", at + 1)
-            if following == len(span) and span.read(at, 4) != b"OggS":
+            following = region.find(rb"OggS\0", at + 1)
+            if following == len(region) and region.read(at, 4) != b"OggS":
                 return
-            fault = "damaged" if following < len(span) else "cut short or damaged"
-            reading.doubt(f"{fault} at byte {span.start + at}", SOME_TAKEN)
+            fault = "damaged" if following < len(region) else "cut short or damaged"
+            reading.doubt(f"{fault} at byte {region.start + at}", SOME_TAKEN)
             yield (at := following), b""
             continue
         flags, position, stream, number, _ = _HEAD.unpack_from(page)
@@ -112,17 +112,17 @@ def _pages(span: Span, reading: Reading) -> Iterator[tuple[int, bytes]]:
             return
         begun |= not flags & _FIRST
         if number > expected.get(stream, number):
-            reading.doubt(f"pages are missing before byte {span.start + at}", SOME_TAKEN)
+            reading.doubt(f"pages are missing before byte {region.start + at}", SOME_TAKEN)
         if position > 0 or stream in expected:  # a recorded broadcast jumps after its headers
             expected[stream] = number + 1
         yield at, page
         at += len(page)
 
 
-def _page(span: Span, at: int) -> bytes | None:
-    head = span.read(at, _HEAD.size + _FULL_SEGMENT)
+def _page(region: Region, at: int) -> bytes | None:
+    head = region.read(at, _HEAD.size + _FULL_SEGMENT)
     if len(head) < _HEAD.size or not head.startswith(b"OggS"):
         return None
     count = head[_HEAD.size - 1]
-    page = span.read(at, _HEAD.size + count + sum(head[_HEAD.size : _HEAD.size + count]))
+    page = region.read(at, _HEAD.size + count + sum(head[_HEAD.size : _HEAD.size + count]))
     return page if sealed(page) == page else None

@@ -8,7 +8,7 @@ from flexq.errors import AudioError
 from flexq.files.audio import av_in, pcm, sndfile_in
 from flexq.files.audio.containers import sizes
 from flexq.files.audio.recording import Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 _LONGEST_HEADER = 1 << 16
 _SPHERE_CODINGS = {"ulaw": "ulaw", "mu-law": "ulaw", "alaw": "alaw"}
@@ -17,9 +17,9 @@ _AU_CODINGS[27] = "alaw"
 _AU_G722 = 24
 
 
-def read_sphere(span: Span, reading: Reading) -> Recording:
+def read_sphere(region: Region, reading: Reading) -> Recording:
     """The first recording in a SPHERE file. The fields that describe no samples become tags."""
-    head = span.read(0, _LONGEST_HEADER).partition(b"\nend_head")[0]
+    head = region.read(0, _LONGEST_HEADER).partition(b"\nend_head")[0]
     lines = re.findall(rb"^(\w+) +-\w+ +(.*?)\s*$", head, re.MULTILINE)
     fields = {name.decode().lower(): decode_text(value) for name, value in lines}
     try:
@@ -31,7 +31,7 @@ def read_sphere(span: Span, reading: Reading) -> Recording:
         raise AudioError("the SPHERE header is damaged") from error
     tags = {name: value for name, value in fields.items() if not name.startswith("sample_")}
     if kind == "pcm" and compression.startswith("embedded-shorten"):
-        recording = av_in.read(span, "nistsphere", reading, {}, frames)
+        recording = av_in.read(region, "nistsphere", reading, {}, frames)
         return recording._replace(metadata=Metadata(tags))
     order = fields.get("sample_byte_format", "01")
     if compression or (kind != "pcm" and kind not in _SPHERE_CODINGS) or "shortpack" in order:
@@ -41,19 +41,19 @@ def read_sphere(span: Span, reading: Reading) -> Recording:
         )
     coding = _SPHERE_CODINGS.get(kind) or pcm.coding_of("int", 8 * width)
     stated = frames * pcm.CODINGS[coding].width
-    if stated != len(span) - start:  # which it is if the writer counted over all channels
+    if stated != len(region) - start:  # which it is if the writer counted over all channels
         stated *= channels
-    extent = sizes.settle(span, max(start, 0), stated, reading)
+    extent = sizes.settle(region, max(start, 0), stated, reading)
     shape = Shape(rate, channels, coding)
     return sizes.uncompressed(extent, shape, "<" if order[:1] == "0" else ">", Metadata(tags))
 
 
-def read_au(span: Span, reading: Reading) -> Recording:
+def read_au(region: Region, reading: Reading) -> Recording:
     """The first recording in an AU file."""
-    order = ">" if span.read(0, 1) == b"." else "<"
-    start, stated, kind, rate, channels = struct.unpack(order + "5I", span.read(4, 20).ljust(20))
-    extent = sizes.settle(span, start, stated, reading)
-    note = span[24:start].read(0, _LONGEST_HEADER).partition(b"\0")[0].strip()
+    order = ">" if region.read(0, 1) == b"." else "<"
+    start, stated, kind, rate, channels = struct.unpack(order + "5I", region.read(4, 20).ljust(20))
+    extent = sizes.settle(region, start, stated, reading)
+    note = region[24:start].read(0, _LONGEST_HEADER).partition(b"\0")[0].strip()
     metadata = Metadata({"comment": decode_text(note)} if note else {})
     if kind in _AU_CODINGS:
         return sizes.uncompressed(extent, Shape(rate, channels, _AU_CODINGS[kind]), order, metadata)

@@ -12,7 +12,7 @@ from flexq.files.audio import pcm
 from flexq.files.audio.containers import chunks
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer, without_last_tags
 from flexq.files.audio.recording import ALL_TAKEN, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import Chunk
 
 STRAY_BYTES = "a few stray bytes at its end"
@@ -25,11 +25,11 @@ class Extent(NamedTuple):
     `whole` is the file up to the end of its last chunk.
     """
 
-    whole: Span
-    samples: Span
+    whole: Region
+    samples: Region
     chunks: list[Chunk]
     metadata: Metadata
-    rest: Span | None = None
+    rest: Region | None = None
 
 
 def is_placeholder(size: int) -> bool:
@@ -50,7 +50,7 @@ def is_no_audio(unknown: int, header_bytes: int, reading: Reading) -> bool:
 
 
 def settle(
-    span: Span,
+    region: Region,
     start: int,
     stated: int,
     reading: Reading,
@@ -61,28 +61,30 @@ def settle(
 
     A file of chunks has a `dialect`, and a header that counts `counted` bytes in all.
     """
-    if start > len(span):
+    if start > len(region):
         raise AudioError("its header is damaged or cut short")
     heads: list[chunks.Head] = []
     stop = start + max(stated, 0)
-    if stop <= len(span):
-        heads, end = chunks.after_samples(span, stop, counted, dialect) if dialect else ([], stop)
+    if stop <= len(region):
+        heads, end = chunks.after_samples(region, stop, counted, dialect) if dialect else ([], stop)
         if heads or not is_placeholder(stated):
-            trailer = read_trailer(span[end:], reading)
-            is_counted = trailer.unknown and not heads and counted >= len(span)
+            trailer = read_trailer(region[end:], reading)
+            is_counted = trailer.unknown and not heads and counted >= len(region)
             if not is_counted and is_no_audio(trailer.unknown, start, reading):
-                behind = chunks.contents(span.read, heads, reading)
-                return Extent(span[:end], span[start:stop], behind, trailer.metadata, trailer.rest)
+                behind = chunks.contents(region.read, heads, reading)
+                return Extent(
+                    region[:end], region[start:stop], behind, trailer.metadata, trailer.rest
+                )
 
-    body, metadata = without_last_tags(span, reading)
+    body, metadata = without_last_tags(region, reading)
     heads, end = chunks.at_the_end(body, start, dialect) if dialect else ([], len(body))
     present = max(end - start, 0)
     if not is_placeholder(stated) and present - stated > TRIVIAL_BYTES:
         reading.doubt(
             f"its header counts {stated} bytes of samples, but {present} follow", ALL_TAKEN
         )
-    require_all(stated, present, len(span), reading)
-    return Extent(body, span[start:end], chunks.contents(span.read, heads, reading), metadata)
+    require_all(stated, present, len(region), reading)
+    return Extent(body, region[start:end], chunks.contents(region.read, heads, reading), metadata)
 
 
 def require_all(stated: int, present: int, file_size: int, reading: Reading) -> None:

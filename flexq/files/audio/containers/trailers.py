@@ -7,13 +7,14 @@ from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
 from flexq.files.audio import id3
 from flexq.files.audio.formats import by_content, id3_size, seven_bit_number
 from flexq.files.audio.recording import Reading
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 
 TRIVIAL_BYTES = 128
 """A size that is wrong by no more than a header's worth of bytes is a slip, and not a loss."""
 
 TOO_LARGE = f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB"
-_LONGEST_TEXT = 1 << 16
+_TEXT = "the text after its audio"
+_SHORTEST_TEXT, _LONGEST_TEXT = 16, 1 << 16
 _MOST_TAGS = 64  # in a row; joining one to the others takes time for each of those
 
 
@@ -22,45 +23,45 @@ class Trailer(NamedTuple):
 
     metadata: Metadata
     unknown: int = 0
-    rest: Span | None = None
+    rest: Region | None = None
 
 
-def read_trailer(span: Span, reading: Reading) -> Trailer:
+def read_trailer(region: Region, reading: Reading) -> Trailer:
     """Account for the bytes after a recording."""
-    if not span:
+    if not region:
         return Trailer(Metadata())
-    behind, metadata = without_first_tags(span, reading)
-    is_tagged = len(behind) < len(span)
+    behind, metadata = without_first_tags(region, reading)
+    is_tagged = len(behind) < len(region)
     for audio in (behind, behind[behind[:TRIVIAL_BYTES].find(rb"[^\0]") :]):
         if by_content(audio, weak=is_tagged):
-            return Trailer(Metadata(), rest=span if is_tagged else audio)
+            return Trailer(Metadata(), rest=region if is_tagged else audio)
     behind, last = without_last_tags(behind, reading)
     metadata = reading.together(last, metadata)
     if behind.find(rb"[^\0]") < len(behind):
         if len(behind) > _LONGEST_TEXT or not _is_text(behind.read(0, len(behind))):
             return Trailer(metadata, len(behind))
-        reading.omit("the text after its audio")
+        reading.omit(_TEXT)
     return Trailer(metadata)
 
 
-def without_first_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
-    """`span` from behind the ID3 tags at its start, and what they hold."""
+def without_first_tags(region: Region, reading: Reading) -> tuple[Region, Metadata]:
+    """`region` from behind the ID3 tags at its start, and what they hold."""
     metadata, at, count = Metadata(), 0, 0
-    while size := id3_size(span.read(at, 10)):
+    while size := id3_size(region.read(at, 10)):
         count += 1
         if at + size <= 2 * MAX_METADATA_BYTES and count <= _MOST_TAGS:
-            metadata = reading.together(id3.read(span.read(at, size), reading.omit), metadata)
+            metadata = reading.together(id3.read(region.read(at, size), reading.omit), metadata)
         else:
             reading.omit(TOO_LARGE)
         at += size
-    return span[at:], metadata
+    return region[at:], metadata
 
 
-def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
-    """`span` up to the ID3, APE and Lyrics3 tags at its end, and what the first of these hold."""
+def without_last_tags(region: Region, reading: Reading) -> tuple[Region, Metadata]:
+    """`region` up to the ID3, APE and Lyrics3 tags at its end, and what the first of these hold."""
     metadata = Metadata()
     for _ in range(_MOST_TAGS):
-        end = span[-id3.V1_BYTES :].read(0, id3.V1_BYTES)
+        end = region[-id3.V1_BYTES :].read(0, id3.V1_BYTES)
         if end[-32:].startswith(b"APETAGEX"):
             size = int.from_bytes(end[-20:-16], "little") + (32 if end[-9] & 0x80 else 0)
             reading.omit("its APE tag")
@@ -69,16 +70,24 @@ def without_last_tags(span: Span, reading: Reading) -> tuple[Span, Metadata]:
             reading.omit("its Lyrics3 tag")
         elif end[-10:].startswith(b"3DI\4"):
             size = seven_bit_number(end[-4:]) + 20
-            metadata = reading.together(metadata, without_first_tags(span[-size:], reading)[1])
+            metadata = reading.together(metadata, without_first_tags(region[-size:], reading)[1])
         elif len(end) == id3.V1_BYTES and end.startswith(b"TAG"):
             size = len(end)
             metadata = reading.together(id3.read_v1(end), metadata)
         else:
             size = 0
-        if not 0 < size <= len(span):
+        if not 0 < size <= len(region):
             break
-        span = span[:-size]
-    return span, metadata
+        region = region[:-size]
+    return region, metadata
+
+
+def name_last_text(region: Region, reading: Reading) -> None:
+    """Where only a decoder knows the end of the last frame, it passes over a note behind that."""
+    end = region[-_SHORTEST_TEXT:].read(0, _SHORTEST_TEXT).lstrip(bytes(range(0x80, 0xC0)))
+    is_padding = re.search(rb"UU|LAME|\((alpha|beta)|\0", end)  # as MP3's encoder fills a frame
+    if len(end) > _SHORTEST_TEXT - 4 and not is_padding and _is_text(end):
+        reading.omit(_TEXT)
 
 
 def _is_text(data: bytes) -> bool:

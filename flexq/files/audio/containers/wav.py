@@ -16,7 +16,7 @@ from flexq.files.audio.containers import chunks, sizes
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer
 from flexq.files.audio.formats import id3_size
 from flexq.files.audio.recording import ALL_TAKEN, WRONG_SUM, Reading, Recording, Shape
-from flexq.files.audio.span import Span
+from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import Chunk, from_chunks
 from flexq.files.audio.wrapper import Wrapper
 from flexq.files.sources import read_some
@@ -43,17 +43,17 @@ class _Header(NamedTuple):
     counted: int
 
 
-def read(span: Span, reading: Reading) -> Recording:
+def read(region: Region, reading: Reading) -> Recording:
     """The first recording in a file."""
-    dialect, before, start, stated, counted = _read_header(span.read, reading)
-    extent = sizes.settle(span, start, stated, reading, dialect, counted)
+    dialect, before, start, stated, counted = _read_header(region.read, reading)
+    extent = sizes.settle(region, start, stated, reading, dialect, counted)
     order = dialect.fields[0]
     found = before + extent.chunks
     tag, shape, metadata = _describe(found, order, reading)
     _check_sum(dict(found).get(b"MD5 ", b""), extent.samples, reading)
     if shape:
         plain = sizes.uncompressed(extent, shape, order, metadata)
-        wrapper = partial(_wrapper, span, start, shape, plain.frames or 0)
+        wrapper = partial(_wrapper, region, start, shape, plain.frames or 0)
         return plain if dialect is _WAVE64 else plain._replace(wrapper=wrapper)
     fields, size = dict(found)[b"fmt "], len(extent.samples)
     channels, block_bytes, block_frames = struct.unpack_from(order + "2xH8xH4xH", fields + bytes(4))
@@ -90,7 +90,7 @@ def read(span: Span, reading: Reading) -> Recording:
     return sizes.compressed(recording, extent, metadata)._replace(wrapper=lambda: None)
 
 
-def metadata_around(head: Span, tail: Span, reading: Reading) -> Metadata:
+def metadata_around(head: Region, tail: Region, reading: Reading) -> Metadata:
     """That of a WAV file of which all before the samples, and all behind, was stored elsewhere."""
     header = _read_header(head.read, reading)
     tail = tail[header.stated % 2 if tail.read(0, 1) == b"\0" else 0 :]
@@ -111,7 +111,7 @@ def _frames_in(size: int, tag: int) -> int:
     return 2 + (size - 7) * 2 if tag == _MS_ADPCM and size >= 7 else 0
 
 
-def _check_sum(stated: bytes, samples: Span, reading: Reading) -> None:
+def _check_sum(stated: bytes, samples: Region, reading: Reading) -> None:
     """An archive's tools store the MD5 sum of the samples, in either order of its bytes."""
     if len(stated) == 16 and any(stated) and not reading.repairs:
         digest = hashlib.md5(usedforsecurity=False)
@@ -128,7 +128,7 @@ class Pipe:
         self._file, self.held = file, bytearray()
 
     def read(self, at: int, size: int) -> bytes:
-        """As `Span.read`, for the part of a file that a header may take."""
+        """As `Region.read`, for the part of a file that a header may take."""
         wanted = min(at + size, 2 * MAX_METADATA_BYTES)
         while len(self.held) < wanted and (data := read_some(self._file, wanted - len(self.held))):
             self.held += data
@@ -167,12 +167,12 @@ class Pipe:
     def _is_trailer(self, header: _Header, reading: Reading) -> bool:
         """Whether what follows the stated samples is something else, going by its start."""
         more = len(self.read(0, _PIECE_BYTES)) == _PIECE_BYTES
-        span = Span(io.BytesIO(self.held))[header.stated % 2 :]
-        heads, end = chunks.after_samples(span, 0, 0, _RIFF)
-        trailer = read_trailer(span[end:], reading)
+        region = Region(io.BytesIO(self.held))[header.stated % 2 :]
+        heads, end = chunks.after_samples(region, 0, 0, _RIFF)
+        trailer = read_trailer(region[end:], reading)
         if trailer.rest:
             raise AudioError("it holds several recordings in a row; save it to a file first")
-        if not (heads or trailer.metadata.tags or id3_size(span.read(0, 10))):
+        if not (heads or trailer.metadata.tags or id3_size(region.read(0, 10))):
             return not more and sizes.is_no_audio(trailer.unknown, header.start, reading)
         if more or trailer.unknown > TRIVIAL_BYTES:
             raise AudioError("much follows its samples that may be audio; save it to a file first")
@@ -190,11 +190,11 @@ def _frame_bytes(shape: Shape) -> int:
     return shape.channels * pcm.CODINGS[shape.coding].width
 
 
-def _wrapper(span: Span, start: int, shape: Shape, frames: int) -> Wrapper | None:
+def _wrapper(region: Region, start: int, shape: Shape, frames: int) -> Wrapper | None:
     stop = start + frames * _frame_bytes(shape)
-    if start + len(span) - stop > MAX_METADATA_BYTES:
+    if start + len(region) - stop > MAX_METADATA_BYTES:
         return None
-    return Wrapper(frames, span.read(0, start), span.read(stop, len(span)))
+    return Wrapper(frames, region.read(0, start), region.read(stop, len(region)))
 
 
 def _read_header(read: chunks.Read, reading: Reading) -> _Header:

@@ -13,7 +13,7 @@ _LONGEST_MATCH = 64
 _HELD_IN_MEMORY = 16 << 20
 
 
-class Span:
+class Region:
     """The bytes [start, stop) of a file that can seek. Positions count from `start`."""
 
     def __init__(self, file: BinaryIO, start: int = 0, stop: int | None = None) -> None:
@@ -23,9 +23,9 @@ class Span:
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def __getitem__(self, part: slice) -> Span:
+    def __getitem__(self, part: slice) -> Region:
         start, stop, _ = part.indices(len(self))
-        return Span(self._file, self.start + start, self.start + max(start, stop))
+        return Region(self._file, self.start + start, self.start + max(start, stop))
 
     def read(self, at: int, size: int) -> bytes:
         """`size` bytes, or as many as there are."""
