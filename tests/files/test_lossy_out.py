@@ -39,8 +39,16 @@ def test_a_layout_is_kept_or_its_loss_is_named(from_file, name, mask):
     data, lost = lossy(name, sound, Metadata(channel_mask=mask))
     samples, audio = from_file(data)
     assert tone_numbers(samples, audio.rate) == numbers
-    assert lost == ["its speaker layout"] * (mask in (0xB, 0x107, 0x3B, 0x70F))
+    assert lost == ["its speaker layout"] * (
+        mask in (0xB, 0x107, 0x3B) or (name, mask) == ("m4a", 0x70F)
+    )
     assert lost or audio.metadata.channel_mask == (0x37 if mask == 0x607 else mask)
+
+
+@pytest.mark.parametrize("channels", range(3, 9))
+def test_opus_is_of_the_family_that_players_open(channels):
+    data, _ = lossy("opus", tones(channels))
+    assert data[data.index(b"OpusHead") + 18] == 1
 
 
 def test_opus_states_gains_in_its_own_way(from_file):

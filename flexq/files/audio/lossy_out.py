@@ -4,7 +4,7 @@ import io
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
@@ -16,6 +16,7 @@ from flexq.codec.samples import as_float
 from flexq.errors import AudioError
 from flexq.files.audio import id3, pcm
 from flexq.files.audio.av_track import file_errors_as_they_are
+from flexq.files.audio.containers import ogg
 
 
 class _Format(NamedTuple):
@@ -36,8 +37,11 @@ _MP3_LEVEL = 0.1  # LAME's -V1
 # The layouts that every format can state, by WAV's mask. Side and back speakers count as the same.
 _LAYOUTS = {0x4: "mono", 0x3: "stereo", 0x7: "3.0", 0x33: "quad", 0x603: "quad", 0x37: "5.0"}
 _LAYOUTS |= {0x607: "5.0", 0x3F: "5.1", 0x60F: "5.1", 0x63F: "7.1"}
+_SIX_POINT_ONE = 0x70F
 # AAC must name speakers. These keep the order, and have no LFE, of which AAC keeps only the bass.
 _FULL_RANGE = ("mono", "stereo", "3.0", "quad", "5.0", "hexagonal", "7.0", "octagonal")
+# For so many channels, which of WAV's stands in each place of Ogg's order.
+_VORBIS_ORDERS = {3: "021", 4: "0123", 5: "02134", 6: "021453", 7: "0215643", 8: "02167453"}
 _LFE, _LFE_HERTZ = SPEAKERS.index("LFE"), 240
 _FAINT, _SMALL_SHARE = 1e-6, 0.01  # powers: 60 dB under full scale, and 20 dB under the whole
 
@@ -67,14 +71,18 @@ def write_lossy(
     mask = metadata.channel_mask
     layout = _LAYOUTS.get(mask) if mask.bit_count() == channels else None
     audio = _Audio(chain([first], floats), rate, channels, layout)
+    tags = []  # that are left out
     if name == "mp3":
-        lost = _write_mp3(file, audio, metadata)
+        _write_mp3(file, audio, metadata)
+    elif name == "opus":
+        tags = _write_opus(file, audio, metadata.tags)
     else:
-        write = _write_opus if name == "opus" else _write_m4a
-        lost = [f"its tag {tag}" for tag in write(_Sink(file, rewind), audio, metadata.tags)]
-        lost += ["its pictures"] if metadata.pictures else []
+        tags = _write_m4a(file, audio, metadata.tags, rewind)
+    lost = [f"its tag {tag}" for tag in tags]
+    lost += ["its pictures"] if metadata.pictures and name != "mp3" else []
     lost += [f"its chunk {chunk.decode('latin-1').strip()}" for chunk, _ in metadata.chunks]
-    lost += ["its speaker layout"] if mask and not layout and channels > 1 else []
+    is_stated = layout or channels == 1 or (name, channels, mask) == ("opus", 7, _SIX_POINT_ONE)
+    lost += ["its speaker layout"] if mask and not is_stated else []
     return lost + (["its sound above 24 kHz"] if header.rate > rate else [])
 
 
@@ -90,21 +98,26 @@ class _Audio(NamedTuple):
 class _Sink:
     """A file for PyAV. One that must be written in order cannot seek, and is written by `drain`.
 
-    A write to a pipe may wait, and PyAV would swallow a Ctrl-C that came meanwhile.
+    A write to a pipe may wait, and PyAV would swallow a Ctrl-C that came meanwhile. `mend`
+    changes the first bytes that are drained.
     """
 
-    def __init__(self, file: BinaryIO, rewind: bool) -> None:
-        self._file, self._held, self.rewinds = file, io.BytesIO(), rewind
+    def __init__(
+        self, file: BinaryIO, rewind: bool, mend: Callable[[bytes], bytes] = bytes
+    ) -> None:
+        self._file, self._held, self._mend = file, io.BytesIO(), mend
         self.write = file.write if rewind else self._held.write
         if rewind:
             self.seek, self.tell = file.seek, file.tell
 
     def drain(self) -> None:
-        self._file.write(self._held.getvalue())
-        self._held.truncate(self._held.seek(0))
+        if data := self._held.getvalue():
+            self._file.write(self._mend(data))
+            self._held.truncate(self._held.seek(0))
+            self._mend = bytes
 
 
-def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> list[str]:
+def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> None:
     """By way of a temporary file, as the first frame states the exact length.
 
     libsndfile writes it, since FFmpeg states a wrong delay below 32 kHz.
@@ -125,10 +138,9 @@ def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> list[str]:
             file.write(id3.pack(metadata.tags, metadata.pictures))
         frames.seek(0)
         shutil.copyfileobj(frames, file)
-    return []
 
 
-def _write_opus(sink: _Sink, audio: _Audio, tags: dict[str, str]) -> list[str]:
+def _write_opus(file: BinaryIO, audio: _Audio, tags: dict[str, str]) -> list[str]:
     """Returns the tags that are left out. Gains take the form of RFC 7845, section 5.2.1."""
     kept, lost = {}, []
     for tag, text in tags.items():
@@ -141,26 +153,35 @@ def _write_opus(sink: _Sink, audio: _Audio, tags: dict[str, str]) -> list[str]:
             lost.append(tag)
         else:
             kept[tag] = text
-    # Family 255 is channels without speakers. FFmpeg's default keeps all of an LFE channel, which
-    # family 1 does not, but it puts five channels in a wrong order.
     if audio.channels <= 2:
-        layout, coder = _FULL_RANGE[audio.channels - 1], {}
-    elif audio.layout:
-        layout, coder = audio.layout, {"mapping_family": "1"} if audio.layout == "5.0" else {}
+        layout, coder, sink = _FULL_RANGE[audio.channels - 1], {}, _Sink(file, False)
     else:
         layout, coder = f"{audio.channels} channels", {"mapping_family": "255"}
+        sink = _Sink(file, False, _as_surround)
     _mux(sink, audio._replace(layout=layout), kept, "ogg", {}, "libopus", coder, _OPUS_BITS)
     return lost
 
 
-def _write_m4a(sink: _Sink, audio: _Audio, tags: dict[str, str]) -> list[str]:
+def _as_surround(data: bytes) -> bytes:
+    """The start of an Opus file whose channels were coded each for itself, now stating speakers.
+
+    Few players open the first kind, family 255. But a coder that is told of speakers keeps only the
+    bass of the LFE channel. RFC 7845, section 5.1.1, has the fields.
+    """
+    at = data.index(b"OpusHead")
+    order = bytes(map(int, _VORBIS_ORDERS[data[at + 9]]))
+    page = data[: at + 18] + b"\1" + data[at + 19 : at + 21] + order
+    return ogg.sealed(page) + data[len(page) :]
+
+
+def _write_m4a(file: BinaryIO, audio: _Audio, tags: dict[str, str], rewind: bool) -> list[str]:
     """Returns the tags that are left out."""
     if audio.layout in ("5.1", "7.1"):
         audio = audio._replace(blocks=_with_only_bass_in_lfe(audio.blocks, audio.rate))
     audio = audio._replace(layout=audio.layout or _FULL_RANGE[audio.channels - 1])
     kept = {tag: text for tag, text in tags.items() if tag in _M4A_TAGS}
     in_order = {"movflags": "+empty_moov+delay_moov", "frag_duration": "1000000"}
-    _mux(sink, audio, kept, "ipod", {} if sink.rewinds else in_order, "aac", {}, _AAC_BITS)
+    _mux(_Sink(file, rewind), audio, kept, "ipod", {} if rewind else in_order, "aac", {}, _AAC_BITS)
     return [tag for tag in tags if tag not in kept]
 
 
