@@ -1,10 +1,13 @@
 """A channel's quantized values in generation 1: "The values" in docs/format-networks.md."""
 
 from reference.index import read_index
-from reference.notation import antilog, change, clip, log, resample, sign, span
+from reference.networks import Part
+from reference.notation import Grid, antilog, change, clip, log, resample, sign, span
+from reference.range_decoder import RangeDecoder
+from reference.steps import Layout
 
 
-def step_trellis(part, state, q):
+def step_trellis(part: Part, state: int, q: int) -> tuple[int, int]:
     """The value that index `q` stands for, and the next state."""
     h, odd = part.states // 2, state & 1
     return 2 * q - odd * sign(q), (state >> 1) ^ ((h + 166 % h) * odd) ^ ((121 % h) * (q & 1))
@@ -13,11 +16,11 @@ def step_trellis(part, state, q):
 class ValueReader:
     """Its attributes are the variables of the page, under the same names."""
 
-    def __init__(self, decoder, part, layout):
+    def __init__(self, decoder: RangeDecoder, part: Part, layout: Layout) -> None:
         self.decoder, self.part, self.layout = decoder, part, layout
         self.state = 0
 
-    def read_frame(self, f):
+    def read_frame(self, f: int) -> Grid:
         layout, s = self.layout, self.layout.splits[f]
         length = self.part.k >> s
         ratios = [
@@ -36,7 +39,7 @@ class ValueReader:
             self.comb, self.depth = [0] * 16, 0
         return [self.read_row(f, row) for row in range(2**s)]
 
-    def read_row(self, f, row):
+    def read_row(self, f: int, row: int) -> list[int]:
         values = [0] * len(self.last)
         self.below = self.below_m = self.ripples = self.likeness = [0] * 16
         self.recent = self.trend = self.last_m[0]
@@ -57,7 +60,7 @@ class ValueReader:
         self.depth += 1
         return values
 
-    def read_value(self, f, row, b, i):
+    def read_value(self, f: int, row: int, b: int, i: int) -> int:
         base = (self.recent + self.last_m[i]) >> 1
         neighbours = [
             *(-x if i % 2 else x for x in span(self.last, i - 2, i + 2)),
@@ -71,7 +74,7 @@ class ValueReader:
         self.remember(value, neighbours)
         return value
 
-    def inputs(self, f, row, b, i, base):
+    def inputs(self, f: int, row: int, b: int, i: int, base: int) -> list[int]:
         layout, s = self.layout, self.layout.splits[f]
         bins, ratio, banded = layout.bins(f, b), layout.ratio(f, b), len(layout.bands) > 1
         left = log(bins.stop - i + (2**s - 1 - row) * len(bins))
@@ -100,7 +103,7 @@ class ValueReader:
             *[m - base for m in span(self.usual_m, i - 7, i + 8)],
         ]
 
-    def remember(self, value, neighbours):
+    def remember(self, value: int, neighbours: list[int]) -> None:
         m, x = log(1 + abs(value)), clip(value, -127, 127)
         self.likeness = [
             old + agreement(x, clip(y, -127, 127)) - (old >> 3)
@@ -118,5 +121,5 @@ class ValueReader:
         self.trend += (m - self.trend) >> 3
 
 
-def agreement(x, y):
+def agreement(x: int, y: int) -> int:
     return int(256 * x * y / (x * x + y * y + 4))

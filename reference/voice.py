@@ -4,12 +4,16 @@ import cmath
 import math
 
 import numpy as np
-from reference.notation import at, clip
+
+from reference.notation import Grid, at, clip
 from reference.pitch import close
+from reference.steps import Layout
 from reference.synthesis import analyse, synthesize
 
 
-def voice(layout, values, width, low_width):
+def voice(
+    layout: Layout, values: list[Grid], width: int, low_width: int
+) -> list[list[list[np.ndarray]]]:
     """The spectra past, next, distant and pulses, each indexed [frame][row][bin]."""
     coded, white = [], []
     for f, (s, rows) in enumerate(zip(layout.splits, values, strict=True)):
@@ -25,12 +29,12 @@ def voice(layout, values, width, low_width):
     signals = [*copies(coded_signal, layout.periods), pulses(white_signal, layout.periods, width)]
     result = []
     for signal in signals:
-        rows = iter(analyse(signal, [len(row) for row in coded]))
-        result.append([[next(rows) for _ in range(2**s)] for s in layout.splits])
+        spectra = iter(analyse(signal, [len(row) for row in coded]))
+        result.append([[next(spectra) for _ in range(2**s)] for s in layout.splits])
     return result
 
 
-def period_at(periods, time):
+def period_at(periods: list[int], time: int) -> int:
     f, share = divmod(time - 32768, 65536)
     a, b = (periods[clip(g, 0, len(periods) - 1)] for g in (f, f + 1))
     if close(a, b):
@@ -38,12 +42,12 @@ def period_at(periods, time):
     return (a if share < 32768 else b) or max(a, b)
 
 
-def cubic(x):
+def cubic(x: float) -> tuple[float, ...]:
     before, after = -x * (1 - x) ** 2 / 2, -x * x * (1 - x) / 2
     return before, 1 - x - 2 * before + after, x - 2 * after + before, after
 
 
-def copies(x, periods):
+def copies(x: np.ndarray, periods: list[int]) -> np.ndarray:
     width = len(x) // len(periods)
     hop, result, x = width // 8, np.zeros((3, len(x))), x.tolist()
     for piece in range(8 * len(periods) + 1):
@@ -62,7 +66,7 @@ def copies(x, periods):
     return result
 
 
-def pulses(white, periods, width):
+def pulses(white: np.ndarray, periods: list[int], width: int) -> np.ndarray:
     ticks, hop = 16 * len(periods), width // 16
     cycles = [period_at(periods, 4096 * tick + 2048) / 4096 for tick in range(ticks)]
     energies = (white.reshape(ticks, -1) ** 2).sum(axis=1) * (np.array(cycles) > 0)

@@ -1,12 +1,16 @@
 """One frame of `cbr`: "Packet" in docs/format-networks.md."""
 
 import numpy as np
+
 from reference.channel import read_restored
+from reference.networks import Part
 from reference.range_decoder import RangeDecoder
 from reference.side import read_splits, read_turns, undo_turns
 
+Frames = tuple[np.ndarray, list[int], list[int]]  # spectra, splits, and the symbols that were read
 
-def read_packet(packet, part, channels):
+
+def read_packet(packet: bytes, part: Part, channels: int) -> Frames:
     """Spectra (channels, 1, k), a list of one split, and the symbols."""
     decoder = RangeDecoder(packet)
     spectra = np.zeros((channels, 1, part.k))
@@ -24,7 +28,7 @@ def read_packet(packet, part, channels):
     return spectra * 2.0**octave, splits, decoder.symbols
 
 
-def step_table(bits_per_channel, k):
+def step_table(bits_per_channel: int, k: int) -> list[int]:
     usual = -8 - (4 * bits_per_channel) // min(k, 480)
     c = [2**40 // (40 + (j - 80 - usual) ** 2) ** 2 + 1 for j in range(128)]
     return [j + sum(c[:j]) * (2**24 - 128) // sum(c) for j in range(129)]

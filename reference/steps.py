@@ -2,44 +2,45 @@
 
 from dataclasses import dataclass, field
 
-from reference.notation import clip
+from reference.networks import Part
+from reference.notation import Grid, clip
 
 
 @dataclass
 class Layout:
     """What is known of a channel before its values. Grids are indexed [frame][band]."""
 
-    splits: list
-    bands: list  # the edges (low, high) of each
-    levels: list = field(default_factory=list)
-    steps: list = field(default_factory=list)
-    coded: list = field(default_factory=list)
-    periods: list | None = None  # of each frame, if the part has a pitch stage
+    splits: list[int]
+    bands: list[tuple[int, int]]  # the edges (low, high) of each
+    levels: Grid = field(default_factory=list)
+    steps: Grid = field(default_factory=list)
+    coded: list[list[bool]] = field(default_factory=list)
+    periods: list[int] = field(default_factory=list)  # of each frame, if the part has a pitch stage
 
-    def ratio(self, f, b):
+    def ratio(self, f: int, b: int) -> int:
         return self.levels[f][b] - self.steps[f][b]
 
-    def width(self, b):
+    def width(self, b: int) -> int:
         low, high = self.bands[b]
         return high - low
 
-    def bins(self, f, b):
+    def bins(self, f: int, b: int) -> range:
         """The bins of a band in each row of a frame."""
         low, high = self.bands[b]
         return range(low >> self.splits[f], high >> self.splits[f])
 
 
-def flat_layout(splits, bandwidth):
+def flat_layout(splits: list[int], bandwidth: int) -> Layout:
     zeros = [[0] for _ in splits]
     return Layout(splits, [(0, bandwidth)], zeros, zeros, [[True] for _ in splits])
 
 
-def envelope_resolution(part, step):
+def envelope_resolution(part: Part, step: int) -> int:
     p = part.shaping
     return clip(p["resolution"] + ((step // 4 * p["resolution_slope"]) >> 8), 12, 64)
 
 
-def shaped_layout(part, splits, step, envelope):
+def shaped_layout(part: Part, splits: list[int], step: int, envelope: Grid) -> Layout:
     p, u, resolution = part.shaping, step // 4, envelope_resolution(part, step)
     bottom = max(p["floor"] + 2 * min(u, 0), -2047)
     layout = Layout(splits, part.bands)
@@ -66,7 +67,7 @@ def shaped_layout(part, splits, step, envelope):
     return layout
 
 
-def masks(heights, bottom, upward, downward):
+def masks(heights: list[int], bottom: int, upward: int, downward: int) -> list[int]:
     mask, spread = bottom, list(heights)
     for b in range(len(spread)):
         spread[b] = mask = max(spread[b], mask - upward)

@@ -3,12 +3,17 @@
 import math
 import struct
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
+
 from reference.container import require
+from reference.range_decoder import RangeDecoder
+
+Turn = tuple[int, int, Any]  # a channel, its partner, and one angle or an array of them
 
 
-def read_gains(decoder, frames, may_change):
+def read_gains(decoder: RangeDecoder, frames: int, may_change: bool) -> list[int]:
     gains, last = [min(decoder.bits(13) - 4032, 2048)] * frames, 0
     while may_change and decoder.bits(1):
         f = decoder.bits((frames - 1).bit_length())
@@ -17,7 +22,7 @@ def read_gains(decoder, frames, may_change):
     return gains
 
 
-def read_dc(decoder):
+def read_dc(decoder: RangeDecoder) -> float:
     word = 0
     if decoder.bits(1):
         word = decoder.bits(16) << 16
@@ -25,7 +30,7 @@ def read_dc(decoder):
     return struct.unpack(">f", word.to_bytes(4, "big"))[0]
 
 
-def read_splits(decoder, frames, largest):
+def read_splits(decoder: RangeDecoder, frames: int, largest: int) -> list[int]:
     if largest == 0:
         return [0] * frames
     splits, last = [], 0
@@ -37,7 +42,7 @@ def read_splits(decoder, frames, largest):
     return splits
 
 
-def read_turns(decoder, channels, bits):
+def read_turns(decoder: RangeDecoder, channels: int, bits: int) -> list[Turn]:
     """A list of (channel, partner, angle)."""
     turns = []
     for c in range(1, channels):
@@ -46,14 +51,14 @@ def read_turns(decoder, channels, bits):
     return turns
 
 
-def undo_turns(x, turns):
+def undo_turns(x: np.ndarray, turns: list[Turn]) -> None:
     """In place, on spectra (channels, frames, k)."""
     for c, p, angle in reversed(turns):
         cos, sin = np.cos(angle), np.sin(angle)
         x[p], x[c] = cos * x[p] - sin * x[c], sin * x[p] + cos * x[c]
 
 
-def read_band_turns(decoder, channels, k, may_differ):
+def read_band_turns(decoder: RangeDecoder, channels: int, k: int, may_differ: bool) -> list[Turn]:
     """A list of (channel, partner, the angle of each bin)."""
     starts = [0, *sorted(n << j for n in (8, 24) for j in range(13) if n << j < k)]
     turns = []
@@ -68,7 +73,7 @@ def read_band_turns(decoder, channels, k, may_differ):
     return turns
 
 
-def undo_band_turns(x, splits, turns):
+def undo_band_turns(x: np.ndarray, splits: list[int], turns: list[Turn]) -> None:
     """In place, on spectra (channels, frames, k)."""
     k = x.shape[2]
     for f, split in enumerate(splits):

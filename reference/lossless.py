@@ -6,28 +6,37 @@ from bisect import bisect_right
 from itertools import accumulate
 
 import numpy as np
+
 from reference.codes import series, signed, unfold
-from reference.container import Bytes
+from reference.container import Bytes, Header
 from reference.notation import clip
 from reference.prediction import Sampler, predict
 from reference.range_decoder import RangeDecoder
 
 WORDS = {"int16": "<i2", "int24": "<i4", "int32": "<i4", "float32": "<f4", "float64": "<f8"}
 
+Channel = tuple[list[int], list[int]]  # its words and its indices
 
-def read_block(payload, n, channels, sample_format, variant, tools):
+
+def read_block(
+    payload: bytes, n: int, channels: int, sample_format: str, variant: int, tools: set[str]
+) -> np.ndarray:
     """Samples (n, channels) at full scale 1. The set `tools` gains the names of those in use."""
     kind = np.dtype(WORDS[sample_format])
     if len(payload) == n * channels * kind.itemsize:
         tools.add("stored")
         words = np.frombuffer(payload, kind).reshape(n, channels)
     else:
-        decoder, decoded = RangeDecoder(payload), []
+        decoder = RangeDecoder(payload)
+        decoded: list[Channel] = []
         for c in range(channels):
             link = decoder.gamma() if c else 0
             source = decoded[decoder.bits((c - 1).bit_length())] if link else None
             tools.add(["alone", "partner", "copy"][link])
-            decoded.append(source if link == 2 else read_channel(decoder, n, source, kind, tools))
+            if source is not None and link == 2:
+                decoded.append(source)
+            else:
+                decoded.append(read_channel(decoder, n, source, kind, tools))
         unsigned = [[word % 256**kind.itemsize for word in words] for words, _ in decoded]
         words = np.array(unsigned, f"<u{kind.itemsize}").T.view(kind)
     if kind.kind == "f":
@@ -36,8 +45,9 @@ def read_block(payload, n, channels, sample_format, variant, tools):
     return np.where((variant == 2) & (words == -4), -0.0, samples)
 
 
-def read_channel(decoder, n, source, kind, tools):
-    """Its words and its indices."""
+def read_channel(
+    decoder: RangeDecoder, n: int, source: Channel | None, kind: np.dtype, tools: set[str]
+) -> Channel:
     edges = list(accumulate(series(decoder, 2 * decoder.gamma())))
     kept = [t for t in range(n) if bisect_right(edges, t) % 2 == 0]
     tools.update(["repeats"] if edges else [])
@@ -49,7 +59,7 @@ def read_channel(decoder, n, source, kind, tools):
     return [words[at] for at in places], [indices[at] for at in places]
 
 
-def undo_gain(decoder, indices, tools):
+def undo_gain(decoder: RangeDecoder, indices: list[int], tools: set[str]) -> list[int]:
     spacing, offset = (decoder.gamma() * 2**24 + decoder.bits(24) for _ in range(2))
     truncates, distinct, values = decoder.bits(1), sorted(set(indices)), {}
     tools.add("truncation" if truncates else "gain")
@@ -59,7 +69,7 @@ def undo_gain(decoder, indices, tools):
     return [values[i] for i in indices]
 
 
-def floats(decoder, values, kind, tools):
+def floats(decoder: RangeDecoder, values: list[int], kind: np.dtype, tools: set[str]) -> list[int]:
     p, top = 23 if kind.itemsize == 4 else 52, 8 * kind.itemsize - 1
     if decoder.bits(1):
         tools.add("multiples")
@@ -85,7 +95,9 @@ def floats(decoder, values, kind, tools):
     return words
 
 
-def integers(decoder, n, partner, tools):
+def integers(
+    decoder: RangeDecoder, n: int, partner: list[int] | None, tools: set[str]
+) -> list[int]:
     least = signed(decoder)
     greatest = least + decoder.gamma()
     width = (greatest - least).bit_length()
@@ -110,20 +122,21 @@ def integers(decoder, n, partner, tools):
     return [centre + value * 2**dropped + decoder.bits(dropped) for value in x]
 
 
-def unwrap(header, coding):
-    """The length, head and tail in a header's wrapper, which must have a right seal."""
+def unwrap(header: Header, coding: str) -> tuple[int, bytes, bytes] | None:
+    """The length, head and tail in a header's wrapper, or None if its seal is not right."""
     wrapper = Bytes(header["wrapper"])
     length = wrapper.varint(0, 2**48)
     described = varint(header["rate"]) + varint(header["channels"]) + coding.encode()
-    assert wrapper.integer(4) == zlib.crc32(described + header["without_wrapper"])
+    if wrapper.integer(4) != zlib.crc32(described + header["without_wrapper"]):
+        return None
     shared = [content for _, content in header["chunks"]] + [p[3] for p in header["pictures"]]
     sides = []
     for _ in range(2):
         sides.append(wrapper.string())
         while number := wrapper.varint(0, len(shared)):
             sides[-1] += shared[number - 1] + wrapper.string()
-    return length, *sides
+    return length, sides[0], sides[1]
 
 
-def varint(value):
+def varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([128 + value % 128]) + varint(value >> 7)

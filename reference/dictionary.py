@@ -4,14 +4,19 @@ import math
 from bisect import bisect_right
 from functools import cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
+
+from reference.codes import unfold
+from reference.model_file import Arrays
+from reference.range_decoder import RangeDecoder
 
 LADDER = [*range(1, 16), *(m << e for e in range(35) for m in range(16, 32))]
 CELLS = 8192
 
 
-def fields(arrays):
+def fields(arrays: Arrays) -> dict[str, Any]:
     prefix = "dictionary."
     return {
         name.removeprefix(prefix): array.tolist()
@@ -20,7 +25,9 @@ def fields(arrays):
     }
 
 
-def read_ce(arrays, decoder, frames, step):
+def read_ce(
+    arrays: Arrays, decoder: RangeDecoder, frames: int, step: int
+) -> tuple[np.ndarray, list[int]]:
     """Spectra (frames, k), and for each frame its flag and then any pattern, gain and indices."""
     d = fields(arrays)
     spectra, symbols = np.zeros((frames, len(d["patterns"][0]))), []
@@ -43,18 +50,16 @@ def read_ce(arrays, decoder, frames, step):
     return spectra, symbols
 
 
-def index(decoder, table, shift):
+def index(decoder: RangeDecoder, table: list[int], shift: int) -> int:
     s = decoder.symbol(table)
     if s == 127:
         return unfold(decoder.bits(decoder.bits(6)))
     return unfold(s) * 2**shift + decoder.bits(shift) - 2**shift // 2
 
 
-def unfold(s):
-    return s // 2 if s % 2 == 0 else -(s + 1) // 2
-
-
-def read_cr(arrays, payload, channels, frames, frame_bits):
+def read_cr(
+    arrays: Arrays, payload: bytes, channels: int, frames: int, frame_bits: int
+) -> tuple[np.ndarray, list[int]]:
     """Spectra (channels, frames, k), and the digits of each frame and channel in turn."""
     d = fields(arrays)
     patterns, gains = d["patterns"], 18432 // d["gain_step"]
@@ -64,7 +69,7 @@ def read_cr(arrays, payload, channels, frames, frame_bits):
     spectra, symbols = np.zeros((channels, frames, len(patterns[0]))), []
 
     @cache
-    def levels_of(q, bits):
+    def levels_of(q: int, bits: int) -> list[int]:
         budget = 16384 * bits - cost(len(patterns)) - cost(gains)
         return levels(patterns[q], d["thresholds"], budget)
 
@@ -87,17 +92,17 @@ def read_cr(arrays, payload, channels, frames, frame_bits):
 
 
 @cache
-def cost(x):
+def cost(x: int) -> int:
     if x % 2 == 0:
         return 16384 + cost(x // 2)
     return (x**16384 - 1).bit_length()
 
 
-def levels(pattern, thresholds, budget):
-    def rungs_at(water):
+def levels(pattern: list[int], thresholds: list[int], budget: int) -> list[int]:
+    def rungs_at(water: int) -> list[int]:
         return [bisect_right(thresholds, water + scale) for scale in pattern]
 
-    def total(rungs):
+    def total(rungs: list[int]) -> int:
         return sum(cost(LADDER[rung]) for rung in rungs)
 
     waters = range(-(2**15), 2**15)
@@ -113,14 +118,14 @@ def levels(pattern, thresholds, budget):
 
 
 @cache
-def compander(shape):
+def compander(shape: float) -> tuple[float, list[float]]:
     alpha = math.sqrt(math.gamma(3 / shape) / math.gamma(1 / shape))
     weights = [math.exp(-30 * ((j + 0.5) / CELLS) ** shape) for j in range(CELLS)]
     sums = list(accumulate(reversed(weights), initial=0))[::-1]
     return 90 ** (1 / shape) / (CELLS * alpha), [part / sums[0] for part in sums]
 
 
-def expand(n, count, shape):
+def expand(n: int, count: int, shape: float) -> float:
     width, beyond = compander(shape)
     share = (2 * min(n, count - 1 - n) + 1) / count
     j = bisect_right(beyond, -share, key=lambda value: -value) - 1

@@ -4,20 +4,25 @@ from itertools import pairwise
 
 import numpy as np
 
+from reference.model_file import Arrays
+from reference.notation import Grid
+
 SHAPING = [
     *["own", "masking", "gain", "onset", "decay", "split", "upward", "downward"],
     *["threshold", "resolution", "resolution_slope", "floor"],
 ]
 
 
-class Network:
-    def __init__(self, arrays, name):
+class Layers:
+    def __init__(self, arrays: Arrays, name: str) -> None:
         self.layers = [
             (arrays[f"{name}.weights{j}"].astype(int), arrays[f"{name}.biases{j}"].astype(int))
             for j in range(int(arrays[f"{name}.layers"]))
         ]
 
-    def __call__(self, inputs, chosen_set=0):
+
+class Network(Layers):
+    def __call__(self, inputs: list[int], chosen_set: int = 0) -> list[int]:
         """A list of 32 outputs for a list of inputs, whose last sixteen it may ignore."""
         inputs = inputs[: self.layers[0][0].shape[2]]
         x = np.minimum(np.maximum(inputs, -2047), 2047)
@@ -27,11 +32,11 @@ class Network:
         return x.tolist()
 
 
-class Convolution(Network):
-    def __call__(self, inputs):
+class Convolution(Layers):
+    def __call__(self, inputs: Grid) -> Grid:
         """Each frame's outputs, for each frame's inputs."""
 
-        def through(x, weights, biases):
+        def through(x: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
             _, taps, seen = weights.shape
             padded = np.pad(x[:, :seen], ((taps // 2, taps // 2), (0, 0)))
             sums = sum(padded[t : t + len(x)] @ weights[:, t].T for t in range(taps))
@@ -51,7 +56,7 @@ class Convolution(Network):
 class Part:
     """The part `ear`, `waveform` or `packet`, for a stream at `rate` Hz."""
 
-    def __init__(self, arrays, name, rate):
+    def __init__(self, arrays: Arrays, name: str, rate: int) -> None:
         self.k = frame_length(int(arrays[f"{name}.frame"]) * rate // int(arrays["rate"]))
         self.max_split = int(arrays[f"{name}.max_split"])
         self.states = int(arrays[f"{name}.states"])
@@ -77,7 +82,7 @@ class Part:
         if name != "waveform":
             self.restoration = Network(arrays, f"{name}.restoration")
 
-    def keep_ultrasound(self, rate):
+    def keep_ultrasound(self, rate: int) -> None:
         """Change the tilt as variant 2 asks."""
         start, least = 40000 * self.k // rate, min(self.tilt)
         self.tilt = [
@@ -86,7 +91,7 @@ class Part:
         ]
 
 
-def frame_length(wanted):
+def frame_length(wanted: int) -> int:
     m = max(min(wanted, 2**15) // 16, 1)
     while 30**11 % m:  # m is at most 2^11, so it divides 30^11 unless it has a factor above 5
         m -= 1

@@ -1,10 +1,14 @@
 """An integer under a table of counts: "Reading an index" in docs/format-groups.md."""
 
+from collections.abc import Callable
+
 from reference.index import counter
+from reference.networks import Part
 from reference.notation import clip, sign
+from reference.range_decoder import RangeDecoder
 
 
-def table_row(part, kind, level, m):
+def table_row(part: Part, kind: int, level: int, m: int) -> Callable[[int], int]:
     """The row, as a function that gives its entry j."""
     share = 2 * (level % 8) + 1
     lower, upper = part.shapes[kind][level // 8 : level // 8 + 2]
@@ -14,7 +18,7 @@ def table_row(part, kind, level, m):
     return lambda j: {0: 0, 31: 65535}.get(j, (((below(j - 15) - first) * 65504) >> 24) + j)
 
 
-def look_up(decoder, part, mean, scale, odd):
+def look_up(decoder: RangeDecoder, part: Part, mean: int, scale: int, odd: int) -> int:
     level = (clip(scale, -640, 3072) + 640) >> 4
     raw = max((level >> 3) - 5, 0)
     x = abs(mean) + 8

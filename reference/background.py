@@ -1,10 +1,12 @@
 """The noise of pauses: "Background" in docs/format.md."""
 
 import numpy as np
+
 from reference.container import require
+from reference.range_decoder import RangeDecoder
 
 
-def read_background(decoder, splits, k, seed):
+def read_background(decoder: RangeDecoder, splits: list[int], k: int, seed: int) -> np.ndarray:
     """What to add to a channel's spectra (frames, k)."""
     frames = len(splits)
     is_noise, f, state = [False] * frames, decoder.gamma(), False
@@ -30,7 +32,7 @@ def read_background(decoder, splits, k, seed):
     return noise
 
 
-def uniform(w):
+def uniform(w: int) -> float:
     for factor in (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35):
         w = w * factor % 2**32
         w ^= w >> 15

@@ -1,18 +1,32 @@
 """From values to coefficients: "The survey", "Details" and "Mixing" in docs/format-texture.md."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+
 from reference.index import read_index
-from reference.notation import at, clip, log
+from reference.networks import Part
+from reference.notation import Grid, at, clip, log
 from reference.pitch import height, sine
+from reference.range_decoder import RangeDecoder
+from reference.steps import Layout
 from reference.voice import voice
 
 CELLS_IN_BAND = [1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 4, 4, 4, 3, 3, 3, 2]
 
 
-def read_texture(decoder, part, layout, values, step, resolution, spectra):
+def read_texture(
+    decoder: RangeDecoder,
+    part: Part,
+    layout: Layout,
+    values: list[Grid],
+    step: int,
+    resolution: int,
+    spectra: np.ndarray,
+) -> None:
     """Set the first 17 bands of `spectra` (frames, k)."""
     edges = [0, *(high for _, high in part.bands)]
     edges = [edges[min(b, len(edges) - 1)] for b in range(18)]
@@ -29,7 +43,7 @@ def read_texture(decoder, part, layout, values, step, resolution, spectra):
         spectra[f].reshape(len(rows), -1)[:, : rows.shape[1]] = rows
 
 
-def read_details(decoder, part, known):
+def read_details(decoder: RangeDecoder, part: Part, known: Grid) -> Grid:
     details, last, older = [], [0] * 32, [0] * 32
     for inputs in known:
         scales = part.prior(inputs + last + older)
@@ -42,7 +56,7 @@ def read_details(decoder, part, known):
 class Frame:
     """Its attributes are the variables of the page, under the same names."""
 
-    def __init__(self, layout, f, rows, edges, width):
+    def __init__(self, layout: Layout, f: int, rows: Grid, edges: list[int], width: int) -> None:
         self.f, self.s, self.width = f, layout.splits[f], width
         self.levels, self.steps, self.period = layout.levels[f], layout.steps[f], layout.periods[f]
         self.bands = list(pairwise(edges))
@@ -60,10 +74,10 @@ class Frame:
         self.ripple = [(sine(phase) * clarity) >> 7 for phase in phases]
         self.ramp = [((8 * (2 * (p % 2**s) + 1)) >> s) - 8 for p in range(width)]
 
-    def placed(self, rows):
+    def placed(self, rows: Sequence[Any]) -> list[Any]:
         return [rows[p % 2**self.s][p >> self.s] for p in range(self.width)]
 
-    def known(self, u, resolution):
+    def known(self, u: int, resolution: int) -> list[int]:
         present = min(17, len(self.levels))
         levels = self.levels[:present] + [-2048] * (17 - present)
         ratios = [self.levels[b] - self.steps[b] if b < present else -2048 for b in range(17)]
@@ -85,7 +99,7 @@ class Frame:
             *(4 * resolution - 256, clip(max(levels), -768, 256) >> 1, 0, 0, 0, 0),
         ]
 
-    def noise(self):
+    def noise(self) -> list[float]:
         seed, result = self.f, []
         for level in self.levels:
             seed = seed * 1000003 + level + 2048
@@ -96,7 +110,9 @@ class Frame:
             result.append(((x >> 16) - 32767.5) / 32768)
         return result
 
-    def mix(self, o, around, signals):
+    def mix(
+        self, o: list[int], around: np.ndarray, signals: list[list[float]] | None
+    ) -> np.ndarray:
         s, width = self.s, self.width
         present, noise = min(17, len(self.levels)), self.noise()
         band = [max(b for b in range(present) if self.bands[b][0] <= p) for p in range(width)]
@@ -107,7 +123,7 @@ class Frame:
         v, c, m, x = (np.array(a, float) for a in (self.v, self.c, self.m, noise))
         ripple, zero = np.array(self.ripple) / 128, c == 0
 
-        def pair(a, distance):
+        def pair(a: np.ndarray, distance: int) -> np.ndarray:
             return np.array([at(a, p - distance) + at(a, p + distance) for p in range(width)])
 
         raw = np.sign(x) + g[0] * (2.6 * x**3 - np.sign(x))

@@ -1,26 +1,32 @@
 """From values to coefficients: "Restoration" in docs/format-networks.md."""
 
-from reference.notation import at, change, clip, log, resample, sign, span
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from reference.networks import Part
+from reference.notation import Grid, at, change, clip, log, resample, sign, span
+from reference.steps import Layout
 
 AROUND = [(0, -2), (0, -1), (0, 1), (0, 2), (-1, -1), (-1, 1), (1, -1), (1, 1), (-2, 0), (2, 0)]
 
 
-def restore(part, layout, values, resolution):
+def restore(part: Part, layout: Layout, values: list[Grid], resolution: int) -> list[list[float]]:
     """Coefficients [frame][k], from values [frame][row][bin]."""
     rows = [[min(log(1 + abs(x)), 320) for x in row] for frame in values for row in frame]
-    magnitudes = [None, *rows, None]
+    around = [None, *rows, None]
     spectra, place = [], 0
     for f, frame in enumerate(values):
         restorer, spectrum = FrameRestorer(part, layout, f, frame, resolution), []
         for row, v in enumerate(frame):
-            spectrum += restorer.coefficients(v, restorer.inputs(row, v, *magnitudes[place:][:3]))
+            inputs = restorer.inputs(row, v, around[place], rows[place], around[place + 2])
+            spectrum += restorer.coefficients(v, inputs)
             place += 1
         spectra.append(spectrum)
     return spectra
 
 
 class FrameRestorer:
-    def __init__(self, part, layout, f, frame, resolution):
+    def __init__(self, part: Part, layout: Layout, f: int, frame: Grid, resolution: int) -> None:
         self.part, self.layout, self.f, self.resolution = part, layout, f, resolution
         self.seed = f
         self.nonzero = []  # for each band
@@ -41,7 +47,14 @@ class FrameRestorer:
             self.band += [b] * len(bins)
             self.traits += [traits] * len(bins)
 
-    def inputs(self, row, v, previous, m, following):
+    def inputs(
+        self,
+        row: int,
+        v: list[int],
+        previous: list[int] | None,
+        m: list[int],
+        following: list[int] | None,
+    ) -> Iterator[list[int]]:
         """The network's inputs for each group of four bins. A row that does not exist is None."""
         layout, f, s, length = self.layout, self.f, self.layout.splits[self.f], len(v)
         before, after = resample(previous or m, length), resample(following or m, length)
@@ -76,9 +89,9 @@ class FrameRestorer:
                 *[0] * 8,
             ]
 
-    def coefficients(self, v, inputs):
+    def coefficients(self, v: list[int], inputs: Iterable[list[int]]) -> list[float]:
         """One row's coefficients, from its values and the inputs of its groups."""
-        outputs = []
+        outputs: Grid = []
         for i, group in zip(range(0, len(v), 4), inputs, strict=True):
             outputs.append(outputs[-1] if self.shares(v, i) else self.part.restoration(group))
         w = [self.estimate(v, j, outputs[j // 4]) for j in range(len(v))]
@@ -92,13 +105,13 @@ class FrameRestorer:
             row.append((w[j] + spread / 1024) * scale)
         return row
 
-    def shares(self, v, i):
+    def shares(self, v: list[int], i: int) -> bool:
         """Whether the group from bin i takes the outputs of the group before."""
         if self.part.generation == 1 or i == 0 or (i + 4) % 32 == 0:
             return False
         return self.band[i + 1] == self.band[i - 3] and not any(span(v, i - 6, i + 5))
 
-    def estimate(self, v, j, o):
+    def estimate(self, v: list[int], j: int, o: list[int]) -> float:
         """w[j]: a value moved within its cell, or noise in place of a zero."""
         self.seed = (self.seed * 6364136223846793005 + 1442695040888963407) % 2**64
         if v[j]:
@@ -108,5 +121,5 @@ class FrameRestorer:
         return -noise if self.seed < 2**63 else noise
 
 
-def near(array, j, distance):
+def near(array: list[Any], j: int, distance: int) -> float:
     return clip(at(array, j - distance), -2, 2) + clip(at(array, j + distance), -2, 2)

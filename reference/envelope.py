@@ -1,11 +1,15 @@
 """The level of each band of each frame: "The envelope" in docs/format-networks.md."""
 
 from reference.index import read_index
-from reference.notation import at, clip, log
+from reference.networks import Part
+from reference.notation import Grid, at, clip, log
 from reference.pitch import envelope_inputs
+from reference.range_decoder import RangeDecoder
 
 
-def read_envelope(decoder, part, frames, resolution, periods):
+def read_envelope(
+    decoder: RangeDecoder, part: Part, frames: int, resolution: int, periods: list[int]
+) -> Grid:
     """The indices e[f][b]."""
     bands = len(part.bands)
     envelope = []

@@ -1,26 +1,27 @@
 """The inverse transform: "From spectra to audio" in docs/format.md."""
 
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 
-def synthesize(rows, dc=None):
+def synthesize(rows: list[np.ndarray], dc: list[list[float]] | None = None) -> np.ndarray:
     """Samples (n, channels), from all the stream's rows (L, channels) and each row's DC."""
-    y = np.concatenate([dct_iv(len(row)) @ row for row in rows])
+    y = np.concatenate([dct_iv(row) for row in rows])
     lengths = [len(row) for row in rows]
-    dc = np.repeat(dc, lengths, axis=0) if dc else 0 * y
-    return turn_boundaries(y, lengths, 1, dc) + dc
+    offsets = np.repeat(dc, lengths, axis=0) if dc else 0 * y
+    return turn_boundaries(y, lengths, 1, offsets) + offsets
 
 
-def analyse(signal, lengths):
+def analyse(signal: np.ndarray, lengths: list[int]) -> list[np.ndarray]:
     """The inverse of `synthesize` for one channel: rows of these lengths."""
     y = turn_boundaries(signal[:, None].copy(), lengths, -1, 0 * signal[:, None])[:, 0]
-    return [dct_iv(len(row)) @ row for row in np.split(y, np.cumsum(lengths)[:-1])]
+    return [dct_iv(row) for row in np.split(y, np.cumsum(lengths)[:-1])]
 
 
-def turn_boundaries(y, lengths, direction, dc):
+def turn_boundaries(
+    y: np.ndarray, lengths: list[int], direction: int, dc: np.ndarray
+) -> np.ndarray:
     b = 0
     for before, after in pairwise(lengths):
         b += before
@@ -33,13 +34,18 @@ def turn_boundaries(y, lengths, direction, dc):
     return y
 
 
-@lru_cache(maxsize=16)
-def dct_iv(length):
-    middles = np.arange(length) + 0.5
-    return np.sqrt(2 / length) * np.cos(np.pi / length * np.outer(middles, middles))
+def dct_iv(x: np.ndarray) -> np.ndarray:
+    """The page's sum, along the first axis, as the real part of a Fourier transform of 2 L points.
+
+    The cosine's angle is pi / L * (n * i + i / 2 + n / 2 + 1 / 4).
+    """
+    length = len(x)
+    turns = np.exp(-0.5j * np.pi / length * np.arange(length))
+    sums = np.fft.fft(x.T * turns, 2 * length)[..., :length]
+    return np.sqrt(2 / length) * (sums * turns * np.exp(-0.25j * np.pi / length)).real.T
 
 
-def to_grid(samples, sample_format):
+def to_grid(samples: np.ndarray, sample_format: str) -> np.ndarray:
     if sample_format.startswith("float"):
         return samples
     scale = 2 ** (int(sample_format.removeprefix("int")) - 1)

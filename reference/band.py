@@ -4,15 +4,16 @@ from bisect import bisect_right
 from itertools import accumulate
 
 import numpy as np
+
 from reference import lossless
 from reference.codes import decider, series, unfold
-from reference.container import Bytes
+from reference.container import Bytes, Header
 from reference.notation import at, clip, log, sign
 from reference.range_decoder import RangeDecoder
 from reference.synthesis import synthesize, to_grid
 
 
-def read_block(payload, n, header, tools):
+def read_block(payload: bytes, n: int, header: Header, tools: set[str]) -> np.ndarray:
     """Samples (n, channels) at full scale 1. The set `tools` gains the names of those in use."""
     records, sample_format, channels = Bytes(payload), header["sample_format"], []
     for _ in range(header["channels"]):
@@ -28,15 +29,15 @@ def read_block(payload, n, header, tools):
     return np.hstack(channels)
 
 
-def read_frames(decoder, n, rate):
+def read_frames(decoder: RangeDecoder, n: int, rate: int) -> np.ndarray:
     k = 2 * -(-rate // 64)
     frames = -(-n // k) + 1
-    starts = {
+    edges = {
         -((rate * 2**20 - 4 * k * e * 2**i) // (rate * 2**21))
         for i in range(21)
         for e in (1149401, 1448155, 1824561)
     }
-    starts = [0, *sorted(start for start in starts if 0 < start < k)]
+    starts = [0, *sorted(start for start in edges if 0 < start < k)]
     firsts = list(accumulate(map(unfold, series(decoder, len(starts)))))
     changes = [unfold(u) for u in series(decoder, len(starts) * (frames - 1))]
     codes = [

@@ -4,20 +4,23 @@ from itertools import groupby
 
 from reference.counts import look_up
 from reference.index import predict
-from reference.notation import antilog, at, change, clip, log, resample, span
+from reference.networks import Part
+from reference.notation import Grid, antilog, at, change, clip, log, resample, span
 from reference.pitch import close, height, sine
+from reference.range_decoder import RangeDecoder
+from reference.steps import Layout
 from reference.values import step_trellis
 
 
 class GroupReader:
     """Its attributes are the variables of the page, under the same names."""
 
-    def __init__(self, decoder, part, layout):
+    def __init__(self, decoder: RangeDecoder, part: Part, layout: Layout) -> None:
         self.decoder, self.part, self.layout = decoder, part, layout
         self.T = layout.periods or [0] * len(layout.splits)
         self.state = 0
 
-    def read_frame(self, f):
+    def read_frame(self, f: int) -> Grid:
         layout, s = self.layout, self.layout.splits[f]
         self.f, self.s, length = f, s, self.part.k >> s
         bands = range(len(layout.bands))
@@ -39,7 +42,7 @@ class GroupReader:
             self.memory = [[0] * 16 for _ in range(0, length, 4)]
         return [self.read_row(row) for row in range(2**s)]
 
-    def read_row(self, row):
+    def read_row(self, row: int) -> list[int]:
         self.row, length = row, len(self.last)
         self.values, self.v, self.m = [0] * length, [0] * length, [0] * length
         self.likeness, self.fit, self.trust = [0] * 16, 0, 0
@@ -58,7 +61,7 @@ class GroupReader:
         self.depth += 1
         return self.values
 
-    def read_stretch(self, i, end):
+    def read_stretch(self, i: int, end: int) -> None:
         s, (small, large), singles = self.s, self.part.groups, 0
         while i < end:
             before, m = sum(span(self.last_m, i, i + 3)), span(self.m, i - 4, i - 1)
@@ -77,18 +80,18 @@ class GroupReader:
             self.learn(bins, size, base, waves, agreement)
             i = bins.stop
 
-    def neighbours(self, i):
+    def neighbours(self, i: int) -> list[int]:
         rows = [
             (at(self.last, j) * (-1) ** (j % 2), at(self.older, j)) for j in range(i - 2, i + 3)
         ]
         return [*(x for pair in rows for x in pair), *span(self.v, i - 6, i - 1)]
 
-    def spare(self, a, i, base):
+    def spare(self, a: int, i: int, base: int) -> tuple[int, int]:
         bins = self.layout.bins(self.f, a)
         left = log(bins.stop - max(i, bins.start) + (2**self.s - 1 - self.row) * len(bins))
         return max(((log(max(self.energy[a], 1)) - left - 256) >> 1) - base, -192), left >> 1
 
-    def inputs(self, bins, base, waves):
+    def inputs(self, bins: range, base: int, waves: list[int]) -> list[int]:
         layout, f, s, row, i = self.layout, self.f, self.s, self.row, bins[0]
         b, c, banded = self.band_of[i], self.band_of[bins[-1]], len(layout.bands) > 1
         magnitudes = [
@@ -122,15 +125,15 @@ class GroupReader:
             *(waves if layout.periods else [x >> 1 for x in self.memory[i >> 2]]),
         ]
 
-    def period(self):
+    def period(self) -> int:
         now, before = self.T[self.f], at(self.T, self.f - 1)
         return (now + before) >> 1 if close(now, before) else now
 
-    def distance(self, x):
+    def distance(self, x: int) -> int:
         period = self.period()
         return (((((x * period) >> 2) + 2**15) % 2**16 - 2**15) * (2**25 // period)) >> 16
 
-    def waves(self, i, size):
+    def waves(self, i: int, size: int) -> list[int]:
         now, period, s = self.T[self.f], self.period(), self.s
         if not now:
             return [0] * 16
@@ -152,7 +155,7 @@ class GroupReader:
             log(1 + harmonic),
         ]
 
-    def read_group(self, bins, size, base, o):
+    def read_group(self, bins: range, size: int, base: int, o: list[int]) -> int:
         """Returns the group's `agreement`."""
         scales, nears, fars = (o, o[8:], o[16:]) if size == 8 else (o[16:], o[20:], o[24:])
         near = far = agreement = 0
@@ -168,13 +171,13 @@ class GroupReader:
             self.energy[self.band_of[j]] -= 16 * self.v[j] ** 2
         return agreement
 
-    def gates(self, o, i, t):
+    def gates(self, o: list[int], i: int, t: int) -> list[int]:
         if not (self.T[self.f] > 0 and self.s == 0 and i < 64):
             return o[:16]
         shape = self.part.harmonics[clip((self.distance(2 * (i + t) + 1) >> 4) + 48, 0, 95)]
         return [o[n] + ((shape[n] * o[28 + t]) >> 7) for n in range(16)]
 
-    def learn(self, bins, size, base, waves, agreement):
+    def learn(self, bins: range, size: int, base: int, waves: list[int], agreement: int) -> None:
         i = bins[0]
         if self.layout.periods:
             match = sum((self.m[j] - base) * waves[t] for t, j in enumerate(bins[:4]))

@@ -1,23 +1,24 @@
 """The adaptive codes of docs/format-lossless.md."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
-from reference.range_decoder import TOTAL
+from reference.range_decoder import TOTAL, RangeDecoder
 
 
-def unfold(u):
+def unfold(u: int) -> int:
     return u // 2 if u % 2 == 0 else -(u + 1) // 2
 
 
-def signed(decoder):
+def signed(decoder: RangeDecoder) -> int:
     return unfold(decoder.gamma())
 
 
-def decider(decoder):
+def decider(decoder: RangeDecoder) -> Callable[..., int]:
     """`decide`, with new contexts."""
-    counts = defaultdict(lambda: [0, 0])
+    counts: dict[object, list[int]] = defaultdict(lambda: [0, 0])
 
-    def decide(*context):
+    def decide(*context: object) -> int:
         z, o = pair = counts[context]
         bit = decoder.symbol([0, (2 * z + 1) * 2**23 // (z + o + 1), TOTAL])
         pair[bit] += 1
@@ -28,7 +29,7 @@ def decider(decoder):
     return decide
 
 
-def series(decoder, count):
+def series(decoder: RangeDecoder, count: int) -> list[int]:
     decide, numbers = decider(decoder), []
     last = length = repeats = 0
     for _ in range(count):

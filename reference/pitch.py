@@ -1,9 +1,11 @@
 """Each frame's period and the inputs that follow: "The pitch" in docs/format-texture.md."""
 
+from reference.networks import Part
 from reference.notation import log
+from reference.range_decoder import RangeDecoder
 
 
-def read_periods(decoder, part, frames):
+def read_periods(decoder: RangeDecoder, part: Part, frames: int) -> list[int]:
     periods, last, glide = [], 0, 0
     for _ in range(frames):
         symbol = decoder.symbol(part.pitch[min(last, 1)])
@@ -15,20 +17,20 @@ def read_periods(decoder, part, frames):
     return periods
 
 
-def sine(phase):
+def sine(phase: int) -> int:
     turn = ((phase + 2**31) % 2**32 - 2**31) >> 16
     return (turn * (32768 - abs(turn))) >> 21
 
 
-def close(a, b):
+def close(a: int, b: int) -> bool:
     return 8 * abs(a - b) < min(a, b)
 
 
-def height(period):
+def height(period: int) -> int:
     return 2 * (log(period) - 960) if period else 0
 
 
-def envelope_inputs(periods, f, bands, b):
+def envelope_inputs(periods: list[int], f: int, bands: list[tuple[int, int]], b: int) -> list[int]:
     now, before = periods[f], periods[f - 1] if f else 0
     after = periods[f + 1] if f + 1 < len(periods) else 0
     (low, high), lower = bands[b], bands[max(b - 1, 0)][0]

@@ -6,7 +6,9 @@ from itertools import accumulate, pairwise
 from math import isqrt
 
 import numpy as np
-from reference.notation import antilog, at, clip, log
+
+from reference.notation import Grid, antilog, at, clip, log
+from reference.range_decoder import RangeDecoder
 
 SHAPES = [
     (2, 631),
@@ -23,7 +25,7 @@ TOP = 2**24 - 256
 
 
 @cache
-def table(shape):
+def table(shape: int) -> list[int]:
     m, c = SHAPES[shape]
     heights = [2**40 * (4 * c) ** m // (4 * c + (2 * i - 1023) ** 2) ** m for i in range(1024)]
     sums = list(accumulate(heights, initial=0))
@@ -31,21 +33,29 @@ def table(shape):
 
 
 class Sampler:
-    def __init__(self, decoder, shape, low, high, used, tilts):
+    def __init__(
+        self,
+        decoder: RangeDecoder,
+        shape: int,
+        low: int,
+        high: int,
+        used: list[int],
+        tilts: list[int],
+    ) -> None:
         self.decoder, self.table, self.low, self.high = decoder, table(shape), low, high
         self.used, self.tilts, self.has_escaped = used, tilts, False
 
-    def edge(self, v):
+    def edge(self, v: int) -> int:
         j = bisect_right(self.used, v) - 1
         if not 0 <= j < len(self.tilts):
             return 256 * v + 128
         w = 2 ** (6 + self.tilts[j])
         return 256 * self.used[j] + 256 * (self.used[j + 1] - self.used[j]) * w // (w + 64)
 
-    def __call__(self, prediction, scale):
+    def __call__(self, prediction: int, scale: int) -> int:
         decoder, t, low, high = self.decoder, self.table, self.low, self.high
 
-        def below(v):
+        def below(v: int) -> int:
             if v <= low or v > high:
                 return 0 if v <= low else TOP
             distance = clip(self.edge(v - 1) - prediction, -33 * scale, 33 * scale)
@@ -65,11 +75,11 @@ class Sampler:
 
 
 class Filter:
-    def __init__(self, taps, pace):
+    def __init__(self, taps: int, pace: int) -> None:
         self.taps, self.pace, self.weights = taps, pace, np.zeros(taps, np.int64)
         self.out, self.energy, self.mix = 0, 0, 2**15
 
-    def learn(self, h, usual, miss, floor):
+    def learn(self, h: np.ndarray, usual: int, miss: int, floor: int) -> None:
         """`h` runs backwards in time from now."""
         taps, newest = self.taps, int(h[0])
         inverse = self.pace * 2**32 // (self.energy + taps * floor)
@@ -83,17 +93,21 @@ class Filter:
         self.out = ((int(self.weights @ h[:taps]) + 2**31) % 2**32 - 2**31) >> 15
 
 
-def ratio(a, b, most):
+def ratio(a: int, b: int, most: int) -> int:
     return (clip(a, -most * b, most * b) * (2**44 // b)) >> 34
 
 
-def predict(sample, n, extent, partner, differences, memory):
+def predict(
+    sample: Sampler, n: int, extent: int, partner: list[int] | None, differences: int, memory: int
+) -> list[int]:
     v = partner or []
     for _ in range(differences):
         v = [b - a for a, b in pairwise(v[:1] + v)]
-    v, u, x = [clip(value, -(2**26), 2**26) for value in v], [], []
+    v = [clip(value, -(2**26), 2**26) for value in v]
+    u: list[int] = []
+    x: list[int] = []
 
-    def regressors(t):
+    def regressors(t: int) -> list[int]:
         own = [at(u, t - lag) for lag in range(1, 19 if partner else 32)]
         return own + [at(v, t + 4 - lag) for lag in range(31 - len(own))]
 
@@ -144,14 +158,14 @@ def predict(sample, n, extent, partner, differences, memory):
     return x
 
 
-def dot(a, b):
+def dot(a: list[int], b: list[int]) -> int:
     return sum(map(int.__mul__, a, b, strict=False))
 
 
-def factorize(r, ridge):
+def factorize(r: Grid, ridge: int) -> Grid | None:
     """The columns of F, each down to the diagonal, or None."""
     up = 2 ** (51 - max(1, *(r[i][i] for i in range(32))).bit_length())
-    columns = [[] for _ in range(32)]
+    columns: Grid = [[] for _ in range(32)]
     for i in range(32):
         a = [r[i][j] * up - dot(columns[i], columns[j]) for j in range(i, 32)]
         pivot = a[0] + 2 ** (ridge >> 4)
@@ -163,7 +177,7 @@ def factorize(r, ridge):
     return columns
 
 
-def solve(columns, count):
+def solve(columns: Grid, count: int) -> list[int]:
     chance, explained, w = columns[31][31] ** 2 // count * 7 // 4 + 1, 0, [0] * 31
     for i in range(30, -1, -1):
         part, root = columns[31][i], columns[i][i]
