@@ -11,18 +11,18 @@ from flexq.bitstream.header import pack_settings
 from flexq.bitstream.marks import Mark, merged
 from flexq.bitstream.metadata import Metadata, pack_metadata, unpack_metadata
 from flexq.bitstream.records import Identity, Tally
-from flexq.bitstream.salvage import Survey
+from flexq.bitstream.salvage import Assessment
 from flexq.bitstream.stored import StoredStream
 from flexq.errors import StreamError
 
 
-def surveyed(stream: StoredStream) -> Survey:
+def surveyed(stream: StoredStream) -> Assessment:
     """A survey that also finds an end mark with much after it, as when a tape pads a file."""
-    survey = Survey(stream)
+    survey = Assessment(stream)
     if not survey.ends and survey.count and (last := survey.find(survey.count - 1)):
         stop = last.stop + records.index_size(stream.header, survey.length) + records.LONGEST_FIELDS
         if stop < survey.stream.size and (shorter := stream.before(stop)).end is not None:
-            return Survey(shorter)
+            return Assessment(shorter)
     return survey
 
 
@@ -39,7 +39,7 @@ class Repair:
         metadata_from: The copy that has the metadata, or None.
     """
 
-    def __init__(self, copies: Mapping[str, Survey]) -> None:
+    def __init__(self, copies: Mapping[str, Assessment]) -> None:
         self._copies, surveys = copies, list(copies.values())
         self._identity = surveys[0].stream.identity
         self._end = next((survey.stream.end for survey in surveys if survey.ends), None)
@@ -133,7 +133,7 @@ class Repair:
                 self._sources[number] = None
         self.doubtful = []
 
-    def _shows_end(self, survey: Survey) -> bool:
+    def _shows_end(self, survey: Assessment) -> bool:
         """Without an end mark, a last block is still known by being short or by what follows it."""
         last = survey.find(self._count - 1) if self._count else None
         is_short = self.length % self._identity.header.block_length > 0
@@ -162,7 +162,7 @@ class Repair:
         return min(size, self.length - number * size)
 
 
-def _are_copies(one: Survey, other: Survey) -> bool:
+def _are_copies(one: Assessment, other: Assessment) -> bool:
     """Recordings that start alike share an identity. Their end marks or blocks tell them apart."""
     if one.stream.identity != other.stream.identity:
         return False

@@ -21,7 +21,7 @@ class Gap(NamedTuple):
     length: int
 
 
-class Survey:
+class Assessment:
     """One pass over a stream, or over the first of several that were joined.
 
     Attributes:

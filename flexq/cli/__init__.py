@@ -13,6 +13,7 @@ from flexq.cli.compiling import compile_kernels
 from flexq.cli.editing import cut, tag
 from flexq.cli.inspection import info
 from flexq.cli.listening import listen
+from flexq.cli.mending import mute, repair
 from flexq.cli.playing import play
 from flexq.cli.terminal import STOP_REQUESTS, hush, prepare_streams, say
 from flexq.cli.training import train
@@ -49,7 +50,7 @@ def commands() -> None:
 
 
 for _command in (
-    *(encode, decode, train, info, verify, compare, tag, cut),
+    *(encode, decode, train, info, verify, compare, tag, cut, mute, repair),
     *(play, listen, compile_kernels),
 ):
     commands.add_command(_command)

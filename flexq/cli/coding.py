@@ -52,6 +52,7 @@ _channel = click.option(
 @click.option("--salvage", is_flag=True, help="Take all the audio that a damaged input has.")
 @click.option("--tag", "tags", multiple=True, metavar="NAME=VALUE", help="NAME= removes a tag.")
 @_copy_rest
+@options.max_samples
 @options.jobs
 @options.force
 @options.scheduler
@@ -83,7 +84,8 @@ def encode(
     Settings(**settings)
     if rest["model"] and (lossless or band_snr is not None):
         raise UsageError("--lossless and --band-snr use no model")
-    _convert("encode", {**settings, "salvage": salvage, "tags": tagging.parse(tags)}, **rest)
+    settings |= {"salvage": salvage, "max_samples": rest.pop("max_samples")}
+    _convert("encode", {**settings, "tags": tagging.parse(tags)}, **rest)
 
 
 @click.command()

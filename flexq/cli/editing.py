@@ -21,7 +21,8 @@ from flexq.files.endings import STREAM, ending_of
     metavar="NAME",
     help="Remove a tag, a chunk such as bext, or every picture.",
 )
-def tag(arguments: tuple[str, ...], remove: tuple[str, ...]) -> None:
+@click.option("--force", is_flag=True, help="Drop what only a stored WAV header holds, too.")
+def tag(arguments: tuple[str, ...], remove: tuple[str, ...], force: bool) -> None:
     """Set, remove or list the tags of streams. The audio is not touched."""
     names = [arguments[0], *filter(_is_file, arguments[1:])]
     tags = tagging.parse(argument for argument in arguments[1:] if not _is_file(argument))
@@ -30,7 +31,7 @@ def tag(arguments: tuple[str, ...], remove: tuple[str, ...]) -> None:
     for file in files:
         try:
             if tags or remove:
-                for note in tagging.retag(file, tags, remove):
+                for note in tagging.retag(file, tags, remove, force):
                     say(f"flexq: {file}: {note}")
             else:
                 prefix = f"{file}: " if len(files) > 1 else ""

@@ -112,8 +112,8 @@ def _audit(
     from flexq.files.jobs.inspection import each
     from flexq.files.pairing import pair
 
-    def place_for_copy(original: Path) -> Path | None:
-        return coded / original.relative_to(originals) if coded.is_dir() else None
+    def place_for_copy(original: Path) -> Path:
+        return coded / original.relative_to(originals) if coded.is_dir() else coded
 
     work = pair(originals, coded, is_stream)
     for original, stream in work.pairs:
@@ -134,6 +134,7 @@ def _audit(
             "path": found.stream and str(found.stream),
             "original": found.original and str(found.original),
             "ok": not problems and (accept_losses or not found.losses),
+            "proven": found.is_proven,
             "lossy": found.is_lossy,
             "copied": found.is_copied,
             "problems": problems,
@@ -159,7 +160,7 @@ def _audit_lines(report: dict[str, Any], coded: str) -> list[str]:
     if losses and not problems and not report["ok"]:
         advice = ["`encode --copy-rest` copies what streams cannot hold; or give --accept-losses"]
 
-    proven = sum(bool(file["path"] and not file["problems"]) for file in recordings)
+    proven = sum(file["proven"] for file in recordings)
     streams = sum(bool(file["path"]) for file in files)
     lossy = sum(file["lossy"] for file in files)
     summary = f"{proven} of {len(recordings)} recordings have an intact stream of their samples"

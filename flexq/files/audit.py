@@ -44,6 +44,11 @@ class Evidence:
     faults: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
 
+    @property
+    def is_proven(self) -> bool:
+        """Whether the stream is intact, and is the original or was made from its samples."""
+        return not self.faults and self.made_from in self.has
+
 
 def is_copy(original: Path, copy: Path | None) -> bool:
     """Whether `copy` has the original's bytes, and would still have them with the original gone."""
@@ -65,16 +70,21 @@ def examine(options: Mapping[str, Any], salvage: bool, files: Files, jobs: int) 
     original, found = files.original, Evidence(files.original, files.stream)
     found.is_copied = original is not None and is_copy(original, files.copy)
     coded = None if files.stream is None else _read_stream(found, files.stream, options, jobs)
-    if original is None or (found.is_copied and files.stream in (None, files.copy)):
+    if found.is_copied and files.stream == files.copy:  # a stream, and its backup
+        found.has += filter(None, [found.made_from])
+        return found
+    if original is None or (found.is_copied and files.stream is None):
         return found
     try:
         limit = options.get("max_samples")
         with AudioReader(original, salvage, jobs=jobs, max_samples=limit) as audio:
             _read_original(found, original, audio, coded)
     except FlexqError as error:
-        if isinstance(error, AudioError) and not files.stream and endings.is_headerless(original):
+        if found.is_copied:
+            return found
+        if isinstance(error, AudioError) and endings.is_headerless(original):
             found.losses.append("its samples, which have no header")
-        elif not found.is_copied:
+        else:
             found.faults.append(str(error).replace("encode --salvage", "--salvage"))
     return found
 

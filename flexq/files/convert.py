@@ -4,30 +4,28 @@ import io
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from flexq.bitstream.header import ARCHIVE_MODES, LAWS, ONE_BYTE_CODINGS, Header
+from flexq.bitstream.header import ARCHIVE_MODES, ONE_BYTE_CODINGS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.codec.encoder import Encoder
 from flexq.codec.model.file import Model
 from flexq.codec.modes.table import WAVEFORM_VARIANT
-from flexq.codec.samples import to_grid
-from flexq.errors import AudioError, FileError, FlexqError, UsageError
-from flexq.files import endings, losses, model_copies, pipes, reshaping, tagging, traces
-from flexq.files.atomic import atomic_write, file_errors, is_device, refuse_existing
+from flexq.codec.samples import as_float, to_grid
+from flexq.errors import AudioError, FileError, UsageError
+from flexq.files import endings, losses, model_copies, pipes, tagging, traces
+from flexq.files.atomic import atomic_write, file_errors, is_device
 from flexq.files.audio.flac_out import write_flac
 from flexq.files.audio.law_out import write_in_law
 from flexq.files.audio.lossy_out import write_lossy
 from flexq.files.audio.reader import AudioReader
 from flexq.files.audio.wav_out import write_wav
-from flexq.files.ranges import sample_range
-from flexq.files.remixing import Remix
+from flexq.files.remixing import Remix, decoded
 from flexq.files.report import Report
 from flexq.files.sources import (
     Source,
@@ -35,7 +33,6 @@ from flexq.files.sources import (
     is_pipe,
     name_of,
     naming,
-    opened,
     path_of,
     require_binary,
 )
@@ -68,72 +65,64 @@ def encode_file(
     is_stopped: Callable[[], bool] = lambda: False,
     **overwrite: Any,
 ) -> Report:
-    """`options` are "salvage", "tags" and those of Remix and Encoder; `overwrite` atomic_write's.
+    """`options` are "salvage", "max_samples", "tags" and those of Remix and Encoder.
 
-    A pipe that `is_stopped` may end anywhere, whatever its header has promised.
+    `overwrite` are those of atomic_write. A pipe that `is_stopped` may end anywhere, whatever its
+    header has promised.
     """
     options = dict(options)
     if options.get("model") is not None:
         options["model"] = model_copies.load(options["model"])
     salvage, tags = options.pop("salvage", False), options.pop("tags", {})
-    remix, before = Remix.taken_from(options), status_of(source)
+    reading = {"max_samples": options.pop("max_samples", None), "jobs": options.get("jobs", 1)}
+    remix, before, force = (
+        Remix.taken_from(options),
+        status_of(source),
+        overwrite.get("force", False),
+    )
     path = Path(target) if isinstance(target, str | os.PathLike) else None
     path = None if path is None or is_device(path) else path
-    with ExitStack() as stack:
-        is_live = is_pipe(source)
-        if is_live:
-            if path and not overwrite.get("force"):
-                refuse_existing(path)
-            with file_errors(name_of(source)):
-                pipe = stack.enter_context(opened(source))
-            source = stack.enter_context(pipes.received(pipe, path))
-            is_live = not isinstance(source, Path)
-        jobs = options.get("jobs", 1)
-        audio = stack.enter_context(AudioReader(source, salvage or is_stopped(), jobs=jobs))
+    with (
+        pipes.received(source, path, force) as source,
+        AudioReader(source, salvage or is_stopped(), **reading) as audio,
+    ):
         with naming(audio.name):
             remix = remix.fitted(audio.rate, audio.channels)
             encoder, metadata = _encoder(audio, remix, tags, options)
-        failures: list[FlexqError] = []
+        blocks = _watch(audio.blocks(audio.float_type), audio.rate, audio.frames, progress)
 
-        def read() -> Iterator[np.ndarray]:
-            try:
-                yield from _watch(
-                    audio.blocks(audio.float_type), audio.rate, audio.frames, progress
-                )
-            except FlexqError as error:
-                if not is_live:
-                    raise
-                failures.append(error)  # what the encoder still holds has arrived too
-
-        def data() -> Iterator[bytes]:
+        def coded(blocks: Iterable[np.ndarray]) -> Iterator[bytes]:
             with naming(audio.name):
-                blocks = remix.blocks(read(), audio.rate)
-                if remix.computes:
-                    blocks = (to_grid(block, audio.sample_format) for block in blocks)
-                frames = 0
-                for block in blocks:
-                    frames += len(block)
-                    yield encoder.push(block)
-                if not frames and is_stopped():
-                    raise AudioError("stopped before any audio arrived")
+                for block in remix.blocks(blocks, audio.rate):
+                    yield encoder.push(
+                        to_grid(block, audio.sample_format) if remix.computes else block
+                    )
                 if before and (after := status_of(source)) and after.st_size != before.st_size:
                     raise FileError("its size changed while it was read; is it being recorded?")
                 yield encoder.finish()
-            if failures and not (is_stopped() and isinstance(failures[0], AudioError)):
-                raise failures[0]
 
-        if is_live and path:
-            if options.get("model"):  # first, as a stream that a kill leaves needs it too
-                model_copies.leave_copy(options["model"], path.parent)
-            with pipes.visible_write(path, overwrite.get("force", False)) as file:
-                write_stream(None, data(), file)
-        else:
+        if not is_pipe(source):
             are_same = partial(tagging.is_retagged, tags, before)
-            write_stream(encoder.model, data(), target, like=before, are_same=are_same, **overwrite)
+            write_stream(
+                encoder.model, coded(blocks), target, like=before, are_same=are_same, **overwrite
+            )
+        else:
+            blocks = blocks if options.get("lossless") else _checked(blocks, audio.name)
+            if path and options.get("model"):  # first, as a stream that a kill leaves needs it too
+                model_copies.leave_copy(options["model"], path.parent)
+            with pipes.visible_write(path, force) if path else nullcontext(target) as output:
+                data = pipes.coded_to_the_last(blocks, coded, is_stopped)
+                write_stream(None if path else encoder.model, data, output)
     lost = losses.losses(audio, metadata, remix)
     left = traces.of_old_tags(audio.metadata, metadata, tags)
     has_grown = audio.is_lossy and before and path and path.stat().st_size > before.st_size
     return Report(tuple(audio.repairs), *lost, tuple(left), bool(has_grown))
+
+
+def _checked(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
+    """An encoder that meets a NaN gives up what it holds, so the refusal must come before it."""
+    with naming(name):
+        yield from (as_float(block, block.dtype.type) for block in blocks)
 
 
 def _encoder(
@@ -174,7 +163,9 @@ def decode_file(
     ):
         with naming(stream.name):
             remix = remix.fitted(stream.header.rate, stream.header.channels)
-            header, blocks, frames = _remixed(stream, remix, options)
+            header, blocks, frames = decoded(
+                stream, remix, options.get("start"), options.get("duration")
+            )
         blocks = _watch(blocks, header.rate, frames, progress)
         rewind = can_seek(file) if path else isinstance(file, io.BytesIO) and not file.getvalue()
         law = header.law if law == "source" else law
@@ -193,36 +184,6 @@ def decode_file(
         except AudioError as error:
             raise AudioError(f"{name_of(target)}: {error}") from error
         return Report(tuple(map(str, stream.damage)), tuple(omissions))
-
-
-def _remixed(
-    stream: DecodedStream, remix: Remix, options: Mapping[str, Any]
-) -> tuple[Header, Iterator[np.ndarray], int | None]:
-    """The header, samples and length to write. The samples are those that `flexq.read` gives."""
-    old, frames = stream.header, stream.frames
-    header = replace(
-        old,
-        rate=remix.rate or old.rate,
-        channels=1 if remix.is_to_one else old.channels,
-        metadata=remix.metadata(old.metadata, old.rate),
-    )
-    if remix.computes:  # the new values have no guarantee, and need not lie on a law's levels
-        law = old.coding if old.coding in LAWS else old.law
-        header = replace(header, mode="vbr", variant=0, law=law)
-    start, duration = options.get("start"), options.get("duration")
-    if not remix.rate or (start, duration) == (None, None):
-        frames = frames and reshaping.resampled_length(frames, old.rate, header.rate)
-        return header, remix.blocks(stream.blocks(), old.rate), frames
-
-    def source(first: int) -> Iterator[np.ndarray]:
-        stream.select(first, needed - first)
-        return map(remix.mixed, stream.blocks())
-
-    length = reshaping.resampled_length(stream.length, old.rate, header.rate)
-    begin, frames = sample_range(start, duration, header.rate, length)
-    needed = min(reshaping.source_length(begin + frames, old.rate, header.rate), stream.length)
-    blocks = reshaping.resampled(source, stream.length, old.rate, header.rate, begin, frames)
-    return header, blocks, frames
 
 
 def guarantee(header: Header) -> float | None:

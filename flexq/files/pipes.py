@@ -3,17 +3,19 @@
 import io
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO, cast
+
+import numpy as np
 
 from flexq.errors import AudioError, FlexqError
 from flexq.files import atomic
 from flexq.files.audio.containers import wav
 from flexq.files.audio.recording import Reading
-from flexq.files.sources import name_of, read_some
+from flexq.files.sources import Source, is_pipe, name_of, opened, read_some
 
 _LONGEST_NAME = 230  # bytes, which leaves room for an ending on any disk
 _SYNC_SECONDS = 1
@@ -42,11 +44,52 @@ class _Durable(io.BufferedWriter):
 
 
 @contextmanager
-def received(pipe: BinaryIO, output: Path | None) -> Iterator[BinaryIO | Path]:
-    """The pipe, or for a format that cannot be read in one pass, a file of all that came through.
+def received(source: Source, output: Path | None, force: bool) -> Iterator[Source]:
+    """`source`, or for a pipe whose format cannot be read in one pass, a file of all its bytes.
 
     That file lies beside `output`, and is removed only if the block ends without an error.
     """
+    if not is_pipe(source):
+        yield source
+        return
+    if output and not force:
+        atomic.refuse_existing(output)
+    with ExitStack() as stack:
+        with atomic.file_errors(name_of(source)):
+            pipe = stack.enter_context(opened(source))
+        yield stack.enter_context(_received(pipe, output))
+
+
+def coded_to_the_last(
+    blocks: Iterable[np.ndarray],
+    code: Callable[[Iterable[np.ndarray]], Iterator[bytes]],
+    is_stopped: Callable[[], bool],
+) -> Iterator[bytes]:
+    """`code(blocks)`. An error in reading them is put off until the stream is finished.
+
+    Audio that is cut short is no error if the pipe `is_stopped`.
+    """
+    failures: list[FlexqError] = []
+
+    def arrived() -> Iterator[np.ndarray]:
+        frames = 0
+        try:
+            for block in blocks:
+                frames += len(block)
+                yield block
+        except FlexqError as error:
+            if not (is_stopped() and isinstance(error, AudioError)):
+                failures.append(error)
+        if not frames and (failures or is_stopped()):
+            raise failures[0] if failures else AudioError("stopped before any audio arrived")
+
+    yield from code(arrived())
+    if failures:
+        raise failures[0]
+
+
+@contextmanager
+def _received(pipe: BinaryIO, output: Path | None) -> Iterator[Source]:
     name, start = name_of(pipe), wav.Pipe(pipe)
     try:
         with atomic.file_errors(name):

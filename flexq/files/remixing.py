@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from flexq.bitstream.header import LAWS, Header
 from flexq.bitstream.metadata import Metadata
 from flexq.errors import UsageError
 from flexq.files import reshaping
 from flexq.files.audio.recorder_fields import BEXT, BEXT_TIME, GUANO
+from flexq.files.ranges import sample_range
+from flexq.files.stream_in import DecodedStream
 
 _CUES, _CUE = b"cue ", struct.Struct("<II12sI")  # id, position, where the samples are, sample
 _COUNT_SAMPLES = (b"smpl", b"plst", b"r64m")
@@ -94,6 +97,35 @@ class Remix:
         if self.rate and (name in _COUNT_SAMPLES or has_lengths):
             return True
         return self.is_to_one and name in _NAME_CHANNELS
+
+
+def decoded(
+    stream: DecodedStream, remix: Remix, start: float | None, duration: float | None
+) -> tuple[Header, Iterator[np.ndarray], int | None]:
+    """The header, samples and length of a stream that was opened with this range, remixed."""
+    old, frames = stream.header, stream.frames
+    header = replace(
+        old,
+        rate=remix.rate or old.rate,
+        channels=1 if remix.is_to_one else old.channels,
+        metadata=remix.metadata(old.metadata, old.rate),
+    )
+    if remix.computes:  # the new values have no guarantee, and need not lie on a law's levels
+        law = old.coding if old.coding in LAWS else old.law
+        header = replace(header, mode="vbr", variant=0, law=law)
+    if not remix.rate or (start, duration) == (None, None):
+        frames = frames and reshaping.resampled_length(frames, old.rate, header.rate)
+        return header, remix.blocks(stream.blocks(), old.rate), frames
+
+    def source(first: int) -> Iterator[np.ndarray]:
+        stream.select(first, needed - first)
+        return map(remix.mixed, stream.blocks())
+
+    length = reshaping.resampled_length(stream.length, old.rate, header.rate)
+    begin, frames = sample_range(start, duration, header.rate, length)
+    needed = min(reshaping.source_length(begin + frames, old.rate, header.rate), stream.length)
+    blocks = reshaping.resampled(source, stream.length, old.rate, header.rate, begin, frames)
+    return header, blocks, frames
 
 
 def _recounted(name: bytes, content: bytes, rate: int, new_rate: int) -> bytes:

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from flexq.bitstream.marks import Mark, merged
 from flexq.bitstream.records import Identity
 from flexq.bitstream.repair import Repair, surveyed
-from flexq.bitstream.salvage import Survey
+from flexq.bitstream.salvage import Assessment
 from flexq.bitstream.stored import StoredStream
 from flexq.codec import edges
 from flexq.codec.decoder import Driver
@@ -58,7 +58,7 @@ def repair_file(
     return Outcome(done, _losses(repair, mark) + surveys[name].left_out)
 
 
-def _surveys(files: dict[str, BinaryIO]) -> dict[str, Survey]:
+def _surveys(files: dict[str, BinaryIO]) -> dict[str, Assessment]:
     """A copy that has lost both its ends is read by the identity of another."""
     assumed: Identity | None = None
     origins, surveys = {name: file.tell() for name, file in files.items()}, {}

@@ -13,7 +13,7 @@ import numpy as np
 from flexq.bitstream.header import Header
 from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.records import Block, EndMark
-from flexq.bitstream.salvage import Gap, Survey
+from flexq.bitstream.salvage import Assessment, Gap
 from flexq.bitstream.stored import StoredStream
 from flexq.codec.decoder import Driver, gathered
 from flexq.codec.limits import HELD_PER_BYTE, PASSED_PER_BYTE, check_max_samples, require_within
@@ -80,7 +80,7 @@ class DecodedStream:
         self._jobs, self._max_samples = check_jobs(jobs), check_max_samples(max_samples)
         self.name = name_of(source)
         self.frames: int | None = None
-        self._survey: Survey | None = None
+        self._survey: Assessment | None = None
         self._end: EndMark | None = None
         self._mismatch: list[str] = []
         self._size, self._per_byte = 0, PASSED_PER_BYTE
@@ -217,7 +217,7 @@ class DecodedStream:
     def _open_range(
         self, stream: StoredStream, start: float | None, duration: float | None, salvage: bool
     ) -> None:
-        self._survey = Survey(stream) if salvage else None
+        self._survey = Assessment(stream) if salvage else None
         stream = self._survey.stream if self._survey else stream
         header = self.header = stream.header
         self._end = stream.end

@@ -1,5 +1,6 @@
 """Setting and removing a stream's tags, without touching its audio."""
 
+import math
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 from flexq.bitstream.metadata import Metadata, decode_text, pack_metadata
 from flexq.bitstream.records import pack_start
 from flexq.bitstream.stored import StoredStream
-from flexq.errors import FileError, StreamError, UsageError
+from flexq.errors import AudioError, FileError, StreamError, UsageError
 from flexq.files import traces
 from flexq.files.atomic import atomic_write, have_same_bytes
 from flexq.files.audio import id3
@@ -80,8 +81,11 @@ def changed(metadata: Metadata, tags: Mapping[str, str], removed: Sequence[str] 
     return metadata if new == replace(old, wrapper=b"") else new
 
 
-def retag(path: Path, tags: Mapping[str, str], removed: Sequence[str]) -> list[str]:
-    """Rewrite a stream with `changed` metadata, atomically. The result is what to tell the user."""
+def retag(path: Path, tags: Mapping[str, str], removed: Sequence[str], force: bool) -> list[str]:
+    """Rewrite a stream with `changed` metadata, atomically. The result is what to tell the user.
+
+    Only with `force` may that destroy something else.
+    """
     with naming(str(path)):
         before = stamp(path)
         if before and not path.is_file():
@@ -93,6 +97,11 @@ def retag(path: Path, tags: Mapping[str, str], removed: Sequence[str]) -> list[s
         new = changed(old, tags, removed)
         if new == old:
             return []
+        if old.wrapper and not force and (held := _only_in_wrapper(path)):
+            raise AudioError(
+                f"new tags would drop the stored WAV header, and with it {'; '.join(held)}; "
+                "decode it to keep that, and then give --force"
+            )
         status = path.stat()  # its time is the recording's, which `encode` has handed on
         with atomic_write(path, force=True, like=status) as output, path.open("rb") as file:
             output.write(pack_start(stream.identity, pack_metadata(new)))
@@ -104,6 +113,13 @@ def retag(path: Path, tags: Mapping[str, str], removed: Sequence[str]) -> list[s
     if old.wrapper:
         notes.append("it now decodes to the same samples, but no longer to the very same WAV file")
     return notes + (["its other hard links keep the old tags"] if status.st_nlink > 1 else [])
+
+
+def _only_in_wrapper(path: Path) -> list[str]:
+    from flexq.files.audio.reader import AudioReader  # slow, and most streams have no wrapper
+
+    with AudioReader(path, max_samples=math.inf) as audio:
+        return audio.omissions
 
 
 def is_retagged(

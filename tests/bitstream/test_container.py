@@ -14,7 +14,7 @@ from flexq.bitstream.fields import sealed, sized, varint
 from flexq.bitstream.header import MODES, SAMPLE_FORMATS, Header, pack_settings
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, unpack_metadata
 from flexq.bitstream.reader import StreamReader
-from flexq.bitstream.salvage import Gap, Survey
+from flexq.bitstream.salvage import Assessment, Gap
 from flexq.bitstream.stored import StoredStream
 from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
 
@@ -65,7 +65,7 @@ def read_all(data, step=None):
 
 
 def salvaged(data):
-    survey = Survey(StoredStream(io.BytesIO(data)))
+    survey = Assessment(StoredStream(io.BytesIO(data)))
     blocks = survey.blocks(range(survey.count))
     return [None if isinstance(block, Gap) else block.payload for block in blocks], survey.faults
 
@@ -171,7 +171,7 @@ def test_a_block_of_a_stream_that_starts_the_same_fails_by_the_index():
         read_all(data)
     assert "another stream" in salvaged(data)[1][0]
     stream = StoredStream(io.BytesIO(data))
-    assert Survey(stream).doubtful == [3]
+    assert Assessment(stream).doubtful == [3]
     assert len(list(stream.blocks(range(3)))) == 3
     with pytest.raises(StreamError, match=r"damaged at 6\.00 s"):
         list(stream.blocks(range(3, 4)))
@@ -298,5 +298,5 @@ def test_a_file_of_false_sync_marks_is_refused_in_linear_time():
     mark = sealed(records.BLOCK_SYNC + b"\0" + varint(100_000))
     file = Counted(parts_of(PLAIN, [])[0] + mark * 30_000)
     with pytest.raises(StreamError, match="too damaged"):
-        Survey(StoredStream(file))
+        Assessment(StoredStream(file))
     assert file.total < 100 * file.seek(0, io.SEEK_END)

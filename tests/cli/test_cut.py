@@ -83,7 +83,7 @@ def test_a_cut_is_that_range_and_copies_its_inner_blocks(long_speech, kind):
     assert np.array_equal(flexq.read(part, start=3, duration=1)[0], samples[3 * RATE : 4 * RATE])
     # A lapped block that lies just inside the range still holds some sound from outside it.
     shared = set(payloads(cut(data, size - 10, size + 20))) & set(payloads(data))
-    assert len(shared) == (least == np.inf)
+    assert len(shared) == (kind == "lossless")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -187,7 +187,7 @@ def test_bad_input_loses_nothing(run):
         ("a.fxq -o b.wav", 2, "ends in .fxq"),
         ("a.fxq -o . --start 1", 2, "a folder"),
         ("a.fxq -o b.fxq --start 6", 2, "past the end"),
-        ("a.fxq -o b.fxq --start nan", 2, "0 seconds or more"),
+        ("a.fxq -o b.fxq --start nan", 2, "is not a time"),
         ("a.wav -o b.fxq", 1, "not a flexq stream"),
         ("hurt.fxq -o b.fxq --start 1", 1, "hurt.fxq: the stream is damaged at 4.00 s"),
     ]:

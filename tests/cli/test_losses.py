@@ -1,6 +1,7 @@
 """`encode`, `--copy-rest` and `verify --against` agree on what deleting the originals loses."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,8 @@ def originals(in_a_folder_with_a_clip):
         ("plain.txt", b"a transcript", 0),
         ("features.htk", bytes(range(200)), 0),
         ("CALL.DAT", CHIRP.tobytes(), 0),
-        ("call.sln16", CHIRP.tobytes(), 1),
+        ("plain.ulaw", bytes(range(256)), 0),
+        ("call.sln48", CHIRP.tobytes(), 1),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -88,6 +90,16 @@ def test_a_tag_that_was_removed_is_a_loss_but_brings_no_copy(run):
     assert not report["ok"] and report["files"][0]["losses"] == ["its tag artist"]
 
 
+def test_a_new_tag_loses_what_only_the_wav_header_held(run):
+    Path("in/plain.wav").write_bytes(wav() + b"Some notes that were added to the end")
+    run(*ENCODE)
+    run(*AUDIT)
+    assert "text after its audio" in run("tag", "out/plain.fxq", "case=1", status=1).stderr
+    run(*AUDIT)
+    run("tag", "out/plain.fxq", "case=1", "--force")
+    assert "text after its audio" in run(*AUDIT, status=1).stdout
+
+
 @pytest.mark.parametrize("name", ["._x.wav", "Mr.Smith", "interview.part1"])
 def test_names_stay_whole(run, name):
     Path("in/plain.wav").rename(f"in/{name}")
@@ -118,6 +130,18 @@ def test_an_archive_is_coded_again_with_its_metadata(run):
 def test_a_rerun_with_a_shells_star_does_not_code_its_outputs(run):
     run("encode", "a.wav", "--lossless")
     assert "1 already done" in run("encode", "a.fxq", "a.wav", "--lossless").stderr
+
+
+def test_a_marked_stream_says_so_and_never_passes(run):
+    run(*ENCODE)
+    shutil.copytree("out", "whole")
+    run("mute", "out/plain.fxq", "0.1-0.2", "--in-place")
+    for command in ("info", "out/plain.fxq"), ("info", "out"), ("verify", "out"):
+        assert "muted" in run(*command).stdout
+    assert flexq.info("out/plain.fxq").muted == [(0.1, 0.2)]
+    assert "muted" in run("encode", "out", "-o", "again", "--lossless").stderr
+    for coded, first in ("out", "in"), ("out", "whole"), ("again", "in"):
+        run("verify", coded, "--against", first, "--accept-losses", status=1)
 
 
 def test_streams_larger_than_a_lossy_source_are_counted(run):

@@ -97,6 +97,24 @@ def test_what_a_kill_leaves_is_visible_and_stays(run, record, wait_until):
     assert Path("rec.fxq.partial").read_bytes() == left
 
 
+def test_a_wav_file_that_is_cut_short_fails_and_is_kept(start):
+    process = start("encode", "-", "-o", "rec.fxq", "--lossless")
+    said = process.communicate(wav()[:4044])[1].decode()
+    assert process.returncode == 1 and "cut short" in said and "kept in rec.fxq.partial" in said
+    assert not Path("rec.fxq").exists()
+    assert np.array_equal(samples("rec.fxq.partial"), CHIRP[:2000])
+
+
+def test_samples_that_cannot_be_coded_end_the_stream():
+    sound = np.float32([*np.tile(CHIRP / 32768, 20), np.nan])
+    with (
+        pipe(wav(sound.tobytes(), coding=3, bits=32)) as file,
+        pytest.raises(flexq.AudioError, match="NaN"),
+    ):
+        flexq.convert(file, "rec.fxq", mode="ce")
+    assert flexq.info("rec.fxq.partial").frames
+
+
 def test_input_that_is_refused_is_kept():
     with pipe(CHIRP.tobytes()) as file, pytest.raises(flexq.AudioError, match=r"kept in .*\.input"):
         flexq.convert(file, "rec.fxq")

@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import file_errors, is_partial
-from flexq.files.endings import STREAM, ending_of, has_sound, is_model_copy, is_stream, with_ending
+from flexq.files.endings import (
+    STREAM,
+    ending_of,
+    has_sound,
+    is_headerless,
+    is_model_copy,
+    is_stream,
+    with_ending,
+)
 from flexq.files.sources import stamp
 
 
@@ -66,9 +74,13 @@ def plan(
             found = list(find(source, wanted, result.errors, rest))
             paths = not_made_by_encode(output, source, found) if ending == STREAM else found
             result.outputs += len(found) - len(paths)
-            for path in paths:
-                target = with_ending(output / path.relative_to(source), ending)
-                result.tasks.append(Task(path, target))
+            targets = [with_ending(output / path.relative_to(source), ending) for path in paths]
+            claims = Counter(targets)
+            for path, target in zip(paths, targets, strict=True):
+                if claims[target] > 1 and is_headerless(path):  # it would be refused anyway
+                    rest.append(path)
+                else:
+                    result.tasks.append(Task(path, target))
             rest = [path for path in rest if not is_model_copy(path)]
             if copy_rest:
                 outside = not_in(output, source, rest)

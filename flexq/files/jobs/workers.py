@@ -75,6 +75,8 @@ def _start_process(lifeline: Connection, setup: Callable[[], None]) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, leave)
+    if sys.platform != "win32":  # like Ctrl-C, a hangup reaches the parent too
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
     setup()
 
