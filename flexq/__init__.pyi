@@ -17,6 +17,7 @@ from .files.describe import info
 from .files.one_file import convert
 from .files.stream_file import StreamFile
 from .training.train import train
+from .view.wav_file import open_wav
 
 __all__ = [
     "AudioError",
@@ -38,6 +39,7 @@ __all__ = [
     "encode",
     "info",
     "open",
+    "open_wav",
     "read",
     "train",
     "verify",

@@ -18,6 +18,7 @@ from flexq.cli.playing import play
 from flexq.cli.terminal import STOP_REQUESTS, hush, prepare_streams, say
 from flexq.cli.training import train
 from flexq.cli.verification import verify
+from flexq.cli.viewing import mount, serve
 from flexq.errors import FlexqError, UsageError
 
 
@@ -51,7 +52,7 @@ def commands() -> None:
 
 for _command in (
     *(encode, decode, train, info, verify, compare, tag, cut, mute, repair),
-    *(play, listen, compile_kernels),
+    *(play, listen, serve, mount, compile_kernels),
 ):
     commands.add_command(_command)
 
