@@ -21,9 +21,10 @@ from flexq.errors import AudioError
 from flexq.files.atomic import file_errors
 from flexq.quantization.alternation import Alternation, Statistics, alternate
 from flexq.quantization.mixture import best_gain_step
-from flexq.training.corpus import Corpus, pieces
+from flexq.training.corpus import Corpus, Gaps, pieces
 
 Progress = Callable[[str, int, int], None]
+_Read = Callable[[list[Path]], Iterator[np.ndarray]]  # a shard's `spectra`
 
 _SAMPLE_VALUES = 1 << 23
 _SAMPLE_SHARDS = 64
@@ -32,6 +33,10 @@ _CORPUS_PASSES = 3
 _SHARD_BYTES = 4 << 20
 _PIECE_FRAMES = 2048
 _IN_FLIGHT = 256
+
+
+class TooLittle(AudioError):
+    """A corpus with fewer frames than the dictionary has patterns."""
 
 
 def train_dictionary(
@@ -48,10 +53,11 @@ def train_dictionary(
     """A dictionary for `corpus`. It does not depend on the executor, but for rounding."""
     rng = np.random.default_rng(seed)
     shards = _shards(corpus.paths)
-    sample = _sample(shards, corpus.rate, frame, criterion == "cr-mdl", executor, rng, progress)
+    read = partial(spectra, rate=corpus.rate, frame=frame, gaps=corpus.gaps)
+    sample = _sample(shards, read, frame, criterion == "cr-mdl", executor, rng, progress)
     if len(sample) < patterns:
-        raise AudioError(
-            f"{corpus.folder}: {len(sample)} frames of sound are too few for {patterns} patterns"
+        raise TooLittle(
+            f"{corpus.name}: {len(sample)} frames of sound are too few for {patterns} patterns"
         )
 
     sample_passes, shards_done = count(1), count(1)
@@ -63,7 +69,7 @@ def train_dictionary(
     def on_corpus(state: Alternation) -> Statistics:
         total = state.statistics(sample[:0])
         work: OrderedWork[Statistics] = OrderedWork(executor, _IN_FLIGHT)
-        for part in work.map(partial(_statistics, state, corpus.rate, frame), shards):
+        for part in work.map(partial(_statistics, state, read, frame), shards):
             progress("whole corpus", next(shards_done), _CORPUS_PASSES * len(shards))
             total += part
         return total
@@ -78,14 +84,16 @@ def train_dictionary(
     )
 
 
-def spectra(paths: Iterable[Path], rate: int, frame: int) -> Iterator[np.ndarray]:
+def spectra(
+    paths: Iterable[Path], rate: int, frame: int, gaps: Gaps | None = None
+) -> Iterator[np.ndarray]:
     """The MLT frames (n, frame) that are not silent, for each channel of each piece of each file.
 
     Each is scaled to unit power. CR-MDL weighs frames by their energy, and would otherwise train
     on the loudest recordings alone.
     """
     for path in paths:
-        for piece in pieces(path, rate, _PIECE_FRAMES * frame):
+        for piece in pieces(path, rate, _PIECE_FRAMES * frame, gaps):
             for channel in piece.T:
                 if channel.any():
                     level = math.sqrt(np.square(channel, dtype=np.float64).mean())
@@ -108,7 +116,7 @@ def _shards(paths: list[Path]) -> list[list[Path]]:
 
 def _sample(
     shards: list[list[Path]],
-    rate: int,
+    read: _Read,
     frame: int,
     weighted: bool,
     executor: Executor,
@@ -117,7 +125,7 @@ def _sample(
 ) -> np.ndarray:
     chosen = [shards[at] for at in sorted(rng.permutation(len(shards))[:_SAMPLE_SHARDS])]
     quota = _SAMPLE_VALUES // (frame * len(chosen))
-    draw = partial(_draw, quota, weighted, int(rng.integers(2**32)), rate, frame)
+    draw = partial(_draw, quota, weighted, int(rng.integers(2**32)), read, frame)
     parts = []
     work: OrderedWork[np.ndarray] = OrderedWork(executor, _IN_FLIGHT)
     for part in work.map(draw, chosen):
@@ -127,7 +135,7 @@ def _sample(
 
 
 def _draw(
-    quota: int, weighted: bool, seed: int, rate: int, frame: int, shard: list[Path]
+    quota: int, weighted: bool, seed: int, read: _Read, frame: int, shard: list[Path]
 ) -> np.ndarray:
     """At most `quota` of a shard's frames: those that draw the lowest random keys.
 
@@ -136,7 +144,7 @@ def _draw(
     """
     rng = np.random.default_rng(seed)
     held, keys = [np.empty((0, frame), np.float32)], np.empty(0)
-    for frames in spectra(shard, rate, frame):
+    for frames in read(shard):
         held.append(frames)
         keys = np.append(keys, rng.random(len(frames)) / (_weights(frames) if weighted else 1))
         if len(keys) > 2 * quota:
@@ -154,6 +162,6 @@ def _weights(frames: np.ndarray) -> np.ndarray:
     return np.exp(2 * np.log(np.abs(frames) + 1e-6).mean(1))
 
 
-def _statistics(state: Alternation, rate: int, frame: int, shard: list[Path]) -> Statistics:
+def _statistics(state: Alternation, read: _Read, frame: int, shard: list[Path]) -> Statistics:
     nothing = state.statistics(np.empty((0, frame), np.float32))
-    return reduce(add, map(state.statistics, spectra(shard, rate, frame)), nothing)
+    return reduce(add, map(state.statistics, read(shard)), nothing)

@@ -1,6 +1,8 @@
 """`flexq train`: a corpus in, a model out."""
 
 import os
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from flexq.codec.model.dictionary import MIN_FRAME, is_frame_length
@@ -10,15 +12,16 @@ from flexq.files.atomic import atomic_write, refuse_existing
 from flexq.files.jobs.workers import workers
 from flexq.quantization.alternation import check_settings
 from flexq.quantization.mixture import MAX_DIMENSION
-from flexq.training.corpus import Corpus
-from flexq.training.dictionary import Progress, train_dictionary
+from flexq.training.corpus import Corpus, Place
+from flexq.training.dictionary import Progress, TooLittle, train_dictionary
+from flexq.training.verdict import Verdict, judge
 
 DEFAULT_FRAME = 128
 DEFAULT_SHAPES = {"ml": 1.0, "cr-mdl": 1.5, "mdi": 2.0}
 
 
 def train(
-    corpus: str | os.PathLike[str],
+    corpus: Place | Iterable[Place],
     path: str | os.PathLike[str] | None = None,
     *,
     rate: int | None = None,
@@ -31,8 +34,12 @@ def train(
     force: bool = False,
     progress: Progress | None = None,
     scheduler: str | None = None,
+    report: Callable[[Verdict], None] | None = None,
 ) -> Model:
-    """Train a model on the audio files under the folder `corpus`, and save it to `path` if given.
+    """Train a model on `corpus`, and save it to `path` if given.
+
+    `corpus` is an audio file, a stream or a folder of them, or a list of those. Up to a fifth is
+    held back, and `report` is given what the new model and the built-in ones need there.
 
     The model has a dictionary of `patterns` patterns of `frame` coefficients with a GGD of `shape`,
     trained by `criterion`: "ml", "cr-mdl" or Gray's "mdi". It serves both `ce` and `cr`.
@@ -50,21 +57,29 @@ def train(
     target = None if path is None else Path(path)
     if target is not None:
         _check_target(target, force)
+    progress = progress or (lambda stage, done, total: None)
+    progress("reading", 0, 1)
     if networks:
         from flexq.training.networks import train_networks  # refuses at once without its extra
 
-    audio = Corpus(corpus, rate)
+    whole = Corpus(corpus, rate)
+    audio, held = whole.split(seed)
     with workers(None, scheduler) as executor:
-        arrays = train_dictionary(
-            audio,
-            executor,
+        learn = partial(
+            train_dictionary,
+            executor=executor,
             patterns=patterns,
             shape=shape,
             frame=k,
             criterion=criterion,
             seed=seed,
-            progress=progress or (lambda stage, done, total: None),
-        ).arrays()
+            progress=progress,
+        )
+        try:
+            arrays = learn(audio).arrays()
+        except TooLittle:  # it cannot spare any
+            audio, held = whole, []
+            arrays = learn(audio).arrays()
     if networks:
         checkpoint = target and target.with_name(target.name + ".checkpoint")
         arrays |= train_networks(
@@ -74,6 +89,8 @@ def train(
     if target is not None:
         with atomic_write(target, force=force) as file:
             file.write(model.data)
+    if report is not None:
+        report(judge(model, held, progress))
     return model
 
 

@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference.container import read_stream
 
 from flexq import AudioError, LimitError, Metadata, StreamError
 from flexq.bitstream import records
@@ -17,6 +16,7 @@ from flexq.bitstream.reader import StreamReader
 from flexq.bitstream.salvage import Assessment, Gap
 from flexq.bitstream.stored import StoredStream
 from flexq.bitstream.writer import BLOCK_OVERHEAD, StreamWriter
+from reference.container import read_stream
 
 PLAIN = Header("ce", 16000, 1, "int16", b"abcdef", 32000, 0)
 TAGGED = replace(PLAIN, metadata=Metadata({"title": "Été"}, 4, ((b"bext", bytes(602)),)))

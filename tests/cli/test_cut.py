@@ -10,7 +10,6 @@ import soundfile
 import soxr
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from reference.decoder import decode as reference_decode
 
 import flexq
 from flexq import metrics
@@ -19,6 +18,7 @@ from flexq.codec.decoder import Driver
 from flexq.codec.model.choice import model_for
 from flexq.codec.model.table import BUILT_IN
 from flexq.files.cutting import cut_file
+from reference.decoder import decode as reference_decode
 
 RATE = 16000
 VECTORS = Path(__file__).parents[1] / "vectors"

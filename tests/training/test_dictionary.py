@@ -96,7 +96,7 @@ def write_copies(folder, samples, copies):
 def test_a_weighted_sample_keeps_the_sum_that_cr_mdl_weighs(timit):
     paths = Corpus(timit).paths
     everything = np.concatenate(list(dictionary.spectra(paths, 16_000, 128)))
-    sample = dictionary._draw(100, True, 0, 16_000, 128, paths)
+    sample = dictionary._draw(100, True, 0, lambda _: [everything], 128, paths)
     assert len(sample) == 100 < len(everything) / 4
     total = dictionary._weights(everything).sum()
     assert dictionary._weights(sample).sum() == pytest.approx(total, rel=0.15)

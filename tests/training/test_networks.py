@@ -84,7 +84,7 @@ def test_training_saves_bits_and_resumes_from_its_checkpoint(tmp_path, brief):
     seen = []
 
     def interrupt(stage, done, total):
-        if stage == "networks":
+        if stage == "networks" and done:
             seen.append(done)
             if seen == [1, 2, 3]:
                 raise KeyboardInterrupt

@@ -37,7 +37,7 @@ class ExcerptSource:
         # One file of each speaker in turn, so that a sample leaves out minutes and not speakers.
         for path in filter(None, chain.from_iterable(zip_longest(*by_speaker.values()))):
             sample: list[np.ndarray] = []
-            for seen, piece in enumerate(pieces(path, self.rate, length)):
+            for seen, piece in enumerate(pieces(path, self.rate, length, corpus.gaps)):
                 slot = seen if seen < per_file else rng.integers(seen + 1)
                 if slot < per_file and piece.any():
                     sample[slot : slot + 1] = [piece[:, rng.permutation(piece.shape[1])[:2]]]
@@ -47,7 +47,7 @@ class ExcerptSource:
                 break
         self._pieces = [*chain.from_iterable(kept.values())]
         if not self._pieces:
-            raise AudioError(f"{corpus.folder}: it holds only silence")
+            raise AudioError(f"{corpus.name}: it holds only silence")
         self.checksum = seed
         for piece in self._pieces:
             self.checksum = zlib.crc32(piece.tobytes(), self.checksum)

@@ -59,6 +59,8 @@ def train_networks(
 
     `frame` is the length of a `vbr` frame in samples; by default it is as long as the built-in's.
     """
+    if progress is not None:  # reading and the first round may take a minute
+        progress("networks", 0, len(PARTS) * ADAPTING_ROUNDS)
     source = ExcerptSource(corpus, _ADAPTING_VARIETY, seed)
     starts = candidates("vbr", corpus.rate)
     rng = np.random.default_rng(seed)
