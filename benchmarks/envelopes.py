@@ -13,12 +13,12 @@ import flexq
 from benchmarks import clips, markdown
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import envelope
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import candidates
 from flexq.codec.model.dictionary import Dictionary
-from flexq.codec.modes.ear import Ear
+from flexq.codec.schemes.ear import Ear
 from flexq.codec.transform import mlt
+from flexq.vectors.fixed_point import OCTAVE
 
 RATE = 16_000
 DB = 20 * np.log10(2) / OCTAVE

@@ -15,12 +15,12 @@ import flexq
 from benchmarks import clips, markdown
 from benchmarks.judges import JUDGES
 from flexq.codec.learned.context import grouped
-from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.shaping import Shaping
 from flexq.codec.learned.texture.layout import BANDS, CELLS
 from flexq.codec.learned.texture.mixing import BOTH, BOTH_AT_ZEROS, FURTHER, LEAN, PULSED
 from flexq.codec.model.choice import candidates
 from flexq.codec.model.file import Model
+from flexq.vectors.lanes import WIDTH
 
 Arrays = dict[str, np.ndarray]
 BITRATE, SNR = 7, 30

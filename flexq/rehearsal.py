@@ -1,26 +1,35 @@
 """Short real encodes and decodes, which together reach every kernel that coding uses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import flexq
+from flexq.bitstream import range_coder as rc
 from flexq.bitstream.header import MODEL_MODES, ONE_BYTE_CODINGS, SAMPLE_FORMATS
 from flexq.codec import one_byte
+from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.table import BUILT_IN
 from flexq.codec.samples import to_grid
+from flexq.codec.schemes.ear import Ear
 from flexq.codec.settings import FIXED_RATE_MODES, PAPER_MODES
+from flexq.errors import FileError
+from flexq.jit import cache
 from flexq.quantization.constants import CRITERIA
 
 _SHORT, _LONG = 0.3, 4.5  # seconds; the second has a block to lose between two others
 _LOW_RATE, _HIGH_RATE = 8000, 48000
 
 
-def trials() -> Iterator[Callable[[], None]]:
-    """Every model in each of its modes, with every target, and each format of the archive modes."""
+def families() -> list[list[Callable[[], None]]]:
+    """Every model in each of its modes, with every target, and each format of the archive modes.
+
+    The trials of one family share most of their kernels, so a process should run it whole.
+    """
+    by_mode: dict[str, list[Callable[[], None]]] = {mode: [] for mode in MODEL_MODES}
     for row in BUILT_IN:
         model = built_in(row.name)
         for mode in row.modes:
@@ -30,19 +39,41 @@ def trials() -> Iterator[Callable[[], None]]:
             if mode in PAPER_MODES:
                 targets += [{"criterion": criterion} for criterion in CRITERIA]
             for target in targets:
-                yield partial(_round_trips, model.rate, model=model, mode=mode, **target)
+                by_mode[mode] += [
+                    partial(_round_trips, model.rate, model=model, mode=mode, **target)
+                ]
             if mode in FIXED_RATE_MODES:
-                yield partial(_packets, model.rate, model=model, mode=mode)
+                by_mode[mode] += [partial(_packets, model.rate, model=model, mode=mode)]
     for mode in MODEL_MODES:  # at this rate the encoder has a model to choose
-        yield partial(_round_trips, _HIGH_RATE, mode=mode)
+        by_mode[mode] += [partial(_round_trips, _HIGH_RATE, mode=mode)]
+    archives: list[Callable[[], None]] = []
     for rate in _LOW_RATE, _HIGH_RATE:
         for sample_format in SAMPLE_FORMATS + ONE_BYTE_CODINGS:
-            yield partial(_round_trips, rate, sample_format=sample_format, lossless=True)
+            archives += [partial(_round_trips, rate, sample_format=sample_format, lossless=True)]
         for sample_format in SAMPLE_FORMATS:
-            yield partial(_round_trips, rate, sample_format=sample_format, band_snr=10)
-    yield _salvage
-    yield _pause
-    yield _change_of_dc
+            archives += [partial(_round_trips, rate, sample_format=sample_format, band_snr=10)]
+    papers = [*by_mode["ce"], *by_mode["cr"], _change_of_dc]
+    return [[*by_mode["vbr"], _salvage, _pause], archives, papers, [read_blocks, *by_mode["cbr"]]]
+
+
+def rehearse(family: int) -> None:
+    """Run one of the `families`, and fail if its kernels cannot be kept."""
+    known = len(cache.unsaved)
+    for trial in families()[family]:
+        trial()
+        for error in cache.unsaved[known:]:
+            raise FileError(
+                f"{cache.folder}: {error.strerror or error}; "
+                "NUMBA_CACHE_DIR names another folder for the kernel cache"
+            )
+
+
+def read_blocks() -> None:
+    """Decode an empty block by each model for the ear, without the encoder's kernels."""
+    for row in BUILT_IN:
+        if "vbr" in row.modes and row.rates:
+            model = built_in(row.name)
+            Ear(Part(model, EAR, model.rate)).read(rc.decoder(b""), np.zeros(1, np.int8), 0)
 
 
 def _signal(seconds: float, rate: int, channels: int) -> np.ndarray:

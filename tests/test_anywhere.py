@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 import renew
 import stored_streams
-from reference import decoder
-from reference.container import read_stream
-from reference.range_decoder import RangeDecoder
 from stored_streams import RELEASED, UNRELEASED, VECTORS, manifest
 
 from flexq.bitstream.header import MODES
 from flexq.codec.model.table import BUILT_IN
 from flexq.codec.packets import MARK
+from reference import decoder
+from reference.container import read_stream
+from reference.range_decoder import RangeDecoder
 
 WITHOUT_CONSTRICTION = (
     "import runpy, sys; sys.modules['constriction'] = None;"

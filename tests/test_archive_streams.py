@@ -5,11 +5,11 @@ import json
 
 import archive_streams
 import numpy as np
+
+import flexq
 from reference import lossless
 from reference.container import read_stream
 from reference.decoder import decode_archive
-
-import flexq
 
 DIGESTS = json.loads(archive_streams.MANIFEST.read_text())
 TOOLS = {"stored", "alone", "partner", "copy", "repeats", "constant", "plain", "gain", "truncation"}

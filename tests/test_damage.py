@@ -13,11 +13,11 @@ from itertools import accumulate
 import numpy as np
 import pytest
 import renew
-from reference.container import read_stream
 from stored_streams import VECTORS
 
 import flexq
 from flexq.bitstream.stored import StoredStream
+from reference.container import read_stream
 
 OPTIONS = {mode: {"mode": mode, "bitrate": 12} for mode in ("vbr", "cbr", "ce", "cr")}
 OPTIONS |= {"lossless": {"lossless": True}, "band": {"band_snr": 10}}

@@ -20,7 +20,7 @@ def test_forged_streams_models_and_packets_give_audio_or_a_clean_error():
 
 def test_bounds_checks_reach_the_vector_loads():
     script = (
-        "import numba, numpy; from flexq.codec.learned.integer.lanes import load, total;"
+        "import numba, numpy; from flexq.vectors.lanes import load, total;"
         "numba.njit(lambda a: total(load(a, 5)))(numpy.zeros(20, numpy.int32))"
     )
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}

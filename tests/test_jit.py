@@ -5,6 +5,7 @@ import gc
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -14,7 +15,6 @@ from numba.core import event
 
 from flexq import jit
 from flexq.jit import cache
-from flexq.jit.library import Library
 
 
 def double(value):
@@ -97,6 +97,7 @@ def test_an_edit_to_a_module_without_kernels_changes_the_fingerprint(tmp_path, m
 
 
 CALLERS = """
+from numba.core import event
 from flexq.jit import inline, kernel
 
 @kernel
@@ -113,10 +114,12 @@ def step(value):
 def caller(value):
     return step(value) + tripled(2)
 
-try:
-    caller(-7)
-except ValueError as error:
-    print(error, caller(5), len(step.overloads))
+with event.install_recorder("numba:compile") as compiled:
+    try:
+        caller(-7)
+    except ValueError as error:
+        names = {found.data["dispatcher"].__name__ for _, found in compiled.buffer}
+        print(error, caller(5), *sorted(names & {"tripled", "step", "caller"}))
 """
 
 
@@ -124,10 +127,12 @@ def test_a_cached_kernel_brings_back_the_kernels_that_it_calls(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(CALLERS)
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    assert subprocess.check_output([sys.executable, script], env=env).strip() == b"-7 22 1"
+    printed = partial(subprocess.check_output, [sys.executable, script], env=env, text=True)
+    assert printed() == "-7 22 caller step tripled\n"
+    assert printed() == "-7 22\n"
     (callee,) = tmp_path.glob("*/tripled*")
     callee.unlink()
-    assert subprocess.check_output([sys.executable, script], env=env).strip() == b"-7 22 0"
+    assert printed() == "-7 22 tripled\n"
     assert callee.exists()
 
 
@@ -137,7 +142,7 @@ def test_an_interrupted_compilation_can_be_repeated(monkeypatch):
 
     compiled = jit.kernel(double)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Library, "emit", interrupt)
+        patch.setattr(numba.core.compiler, "compile_extra", interrupt)
         compiled(1.5)
     assert compiled(1.5) == 3
     assert gc.isenabled()

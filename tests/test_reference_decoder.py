@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from stored_streams import VECTORS
+
+import flexq
+from flexq.codec.schemes import payload
 from reference import groups, values
 from reference.container import read_stream
 from reference.decoder import decode
 from reference.model_file import find_model
 from reference.payload import PayloadReader
-from stored_streams import VECTORS
-
-import flexq
-from flexq.codec.modes import payload
 
 MODELS = sorted((Path(flexq.__file__).parent / "models").glob("*.fxm"))
 STEP = 2**-15

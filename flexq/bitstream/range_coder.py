@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import int64
 
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline, kernel
 
 PRECISION = 24
 TOTAL = 1 << PRECISION
@@ -54,7 +54,7 @@ def get_inset(coder: np.ndarray, most: int) -> np.ndarray:
     return decoder(_get_bytes(coder, most).tobytes())
 
 
-@kernel
+@in_place
 def restart(coder: np.ndarray) -> None:
     """Make an encoder forget what it has coded."""
     coder[_LOWER] = 0
@@ -62,7 +62,7 @@ def restart(coder: np.ndarray) -> None:
     coder[_NEXT] = _WORDS
 
 
-@kernel
+@in_place
 def bits_used(coder: np.ndarray) -> float:
     """The information in an encoder so far. It seals into `ceil(bits / 8)` bytes or fewer."""
     return 32.0 * (int64(coder[_NEXT]) - _WORDS) + 64.0 - math.log2(np.float64(coder[_RANGE]))
@@ -139,7 +139,7 @@ def get_symbol(coder: np.ndarray, cumulative: np.ndarray) -> int:
     return symbol
 
 
-@kernel
+@in_place
 def put_bits(coder: np.ndarray, value: int, bits: int) -> None:
     """Encode the low `bits` bits of `value` raw, the most significant first."""
     while bits > 0:
@@ -149,7 +149,7 @@ def put_bits(coder: np.ndarray, value: int, bits: int) -> None:
         put(coder, ((value >> bits) & ((1 << piece) - 1)) << spare, 1 << spare)
 
 
-@kernel
+@in_place
 def get_bits(coder: np.ndarray, bits: int) -> int:
     """The inverse of `put_bits`."""
     value = 0
@@ -163,7 +163,7 @@ def get_bits(coder: np.ndarray, bits: int) -> int:
     return value
 
 
-@kernel
+@in_place
 def put_gamma(coder: np.ndarray, value: int) -> None:
     """Encode 0 <= value < 2**40 in Elias's gamma code of value + 1."""
     bits = 0
@@ -174,7 +174,7 @@ def put_gamma(coder: np.ndarray, value: int) -> None:
     put_bits(coder, value + 1, bits)
 
 
-@kernel
+@in_place
 def get_gamma(coder: np.ndarray) -> int:
     """The inverse of `put_gamma`."""
     bits = int64(0)
@@ -183,7 +183,7 @@ def get_gamma(coder: np.ndarray) -> int:
     return ((1 << bits) | get_bits(coder, bits)) - 1
 
 
-@kernel
+@in_place
 def _put_bytes(coder: np.ndarray, data: np.ndarray) -> None:
     put_gamma(coder, len(data) >> _SIZE_BITS)
     put_bits(coder, len(data), _SIZE_BITS)

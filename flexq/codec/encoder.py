@@ -11,9 +11,9 @@ from flexq.bitstream.header import ARCHIVE_MODES, LAWS, ONE_BYTE_CODINGS, SAMPLE
 from flexq.bitstream.metadata import Metadata
 from flexq.bitstream.writer import StreamWriter
 from flexq.codec.control.budget import Budget
+from flexq.codec.control.content import Follower
 from flexq.codec.latch import Latch
 from flexq.codec.model.choice import candidates
-from flexq.codec.model.content import Follower
 from flexq.codec.model.file import Model, ModelLike, as_model
 from flexq.codec.modes.interface import Mode
 from flexq.codec.modes.table import choose_mode, for_encoding, for_switching

@@ -9,17 +9,17 @@ import numpy as np
 from flexq.codec.framer import Frame, Framer
 from flexq.codec.model.choice import built_in, candidates
 from flexq.codec.model.file import ModelLike, as_model
-from flexq.codec.modes.interface import FixedRateScheme
 from flexq.codec.modes.table import fixed_frame_length, fixed_rate_scheme
 from flexq.codec.pipeline import DC_BYTES
 from flexq.codec.samples import MAX_SAMPLE, as_float, check_layout, shaped
+from flexq.codec.schemes.interface import FixedRateScheme
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.codec.transform import mlt, peaks
 from flexq.codec.transform.channels import product
 from flexq.codec.transform.span import margin_after
 from flexq.codec.transform.synthesis import Segment, Stitcher
 from flexq.errors import AudioError, LimitError, StreamError, UsageError
-from flexq.jit import kernel
+from flexq.jit import in_place
 
 MARK = b"\xff\xdc\xf9\xb1"
 """A packet that starts with this carries the DC next, and then a smaller frame."""
@@ -159,7 +159,7 @@ class PacketDecoder(_PacketFormat):
         return samples[:, 0] if self.channels == 1 else samples
 
 
-@kernel
+@in_place
 def _synthesize(
     spectra: np.ndarray, splits: np.ndarray, dc: np.ndarray, peak: float, tables: np.ndarray
 ) -> bool:

@@ -17,9 +17,9 @@ from flexq.codec.control.quality import Quality
 from flexq.codec.control.rate import Rate
 from flexq.codec.control.snr import Snr
 from flexq.codec.control.target import Target
-from flexq.codec.modes import payload
-from flexq.codec.modes.interface import FixedRateScheme, VariableRateScheme
 from flexq.codec.samples import as_float, to_grid
+from flexq.codec.schemes import payload
+from flexq.codec.schemes.interface import FixedRateScheme, VariableRateScheme
 from flexq.codec.settings import Settings
 from flexq.codec.steps import BlockSteps, block_frames, unrotated
 from flexq.codec.transform.span import Span, SpanCutter

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flexq.bitstream.header import Header
-from flexq.codec.modes import payload
-from flexq.codec.modes.interface import VariableRateScheme
-from flexq.codec.modes.payload import QuantizedBlock, Side
+from flexq.codec.schemes import payload
+from flexq.codec.schemes.interface import VariableRateScheme
+from flexq.codec.schemes.payload import QuantizedBlock, Side
 from flexq.codec.transform import peaks
 from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation

@@ -144,7 +144,7 @@ def _partners(
     if segment.side is not None:
         mixed[:] = _mixed_with(segment, channels)
     elif header.mode == "cbr":
-        from flexq.codec.modes.cbr import Cbr
+        from flexq.codec.schemes.cbr import Cbr
 
         own = second_model(header) if segment.model else model
         scheme = fixed_rate_scheme("cbr", own, header.rate, header.channels, header.variant)

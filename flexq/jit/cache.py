@@ -1,12 +1,10 @@
-"""The kernel cache: one file for each piece of machine code, a SHA-256 and the pickle it covers.
+"""The kernel cache: one file for each piece of machine code, a SHA-256 and the data it covers.
 
-numba's own cache runs machine code unchecked, raises when the disk is full, and takes its folder
-from a setting that the host program shares. Here any trouble only means compiling again.
+Any trouble here only means compiling again.
 """
 
 import hashlib
 import os
-import pickle
 import sys
 import uuid
 from collections.abc import Callable
@@ -17,10 +15,9 @@ from typing import Any
 import numba
 import numpy
 import platformdirs
-from numba.core import serialize
 
 _PACKAGE = Path(__file__).parent.parent
-_COMPILED = ("bitstream", "codec", "jit", "quantization")
+_COMPILED = ("bitstream", "codec", "jit", "quantization", "vectors")
 _DIGEST_BYTES = 32
 _NO_SOURCE = "sourceless_"
 
@@ -42,37 +39,36 @@ unsaved: list[OSError] = []
 """Why kernels that this process compiled did not reach the cache."""
 
 
-def name_for(function: Callable[..., Any], arguments: Any, codegen: Any) -> str:
-    """A name that covers all that the machine code depends on, but not where flexq lies."""
+def name_for(function: Callable[..., Any], facts: str) -> str:
+    """A name that covers `facts`, the source and the versions, but not where flexq lies."""
     versions = (sys.version, numba.__version__, numpy.__version__)
-    target = (codegen.magic_tuple(), numba.config.BOUNDSCHECK, int(numba.config.OPT))
-    facts = repr((function.__module__, str(arguments), versions, target)).encode()
+    known = repr((function.__module__, facts, versions)).encode()
     try:
         source, mark = Path(function.__code__.co_filename).read_bytes(), ""
     except OSError:  # as in a frozen program, where nothing would tell one version from the next
         source, mark = b"", _NO_SOURCE
-    return f"{mark}{function.__name__}_{hashlib.sha256(facts + source).hexdigest()[:16]}"
+    return f"{mark}{function.__name__}_{hashlib.sha256(known + source).hexdigest()[:16]}"
 
 
-def load(name: str) -> Any:
+def load(name: str) -> bytes | None:
     """What `save` stored under this name, or None if that is missing or damaged."""
     with suppress(OSError):
         stored = (folder / name).read_bytes()
         data = stored[_DIGEST_BYTES:]
         if stored == _sealed(name, data):
-            return pickle.loads(data)
+            return data
     return None
 
 
-def save(name: str, value: Any) -> None:
-    """Store `value` if the disk allows, and its name covers its source."""
+def save(name: str, data: bytes) -> None:
+    """Store `data` if the disk allows, and its name covers its source."""
     if name.startswith(_NO_SOURCE):
         return
     partial = folder / f"{uuid.uuid4().hex}.part"
     with suppress(OSError):
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(_sealed(name, serialize.dumps(value)))
+            partial.write_bytes(_sealed(name, data))
             partial.replace(folder / name)
         except OSError as error:
             unsaved.append(error)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flexq.errors import UsageError
-from flexq.jit import kernel
+from flexq.jit import in_place
 from flexq.quantization import ggd
 from flexq.quantization.constants import TRAINING_CRITERIA
 from flexq.quantization.mixture import MAX_DIMENSION, MAX_PATTERNS
@@ -187,7 +187,7 @@ def _floored(vectors: np.ndarray) -> np.ndarray:
     return magnitudes
 
 
-@kernel
+@in_place
 def _add_zetas(
     zetas: np.ndarray,
     powers: np.ndarray,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 from flexq.quantization import uniform
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.entropy import index_of
@@ -33,7 +33,7 @@ class ClassifiedCoder:
         return _read(decoder, self.class_table, self.scales, self.tables, guesses, count, step)
 
 
-@kernel
+@in_place
 def _write(
     encoder: np.ndarray,
     class_table: np.ndarray,

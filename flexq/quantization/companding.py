@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline
 from flexq.quantization import ggd
 
 CELLS = 8192
@@ -67,7 +67,7 @@ def value_of(index: int, levels: int, beyond: np.ndarray, guesses: np.ndarray) -
     return -position if 2 * index < levels else position
 
 
-@kernel
+@in_place
 def compress(
     vectors: np.ndarray,
     rows: np.ndarray,
@@ -90,7 +90,7 @@ def compress(
                     indices[n, i] = index_of(x, count[i], beyond)
 
 
-@kernel
+@in_place
 def expand(
     indices: np.ndarray,
     rows: np.ndarray,

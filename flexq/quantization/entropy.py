@@ -13,7 +13,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.errors import StreamError
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline, kernel
 from flexq.quantization import uniform
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.quantization.mixture import LOWEST_GAIN, MAX_SCALE, ScaledMixture
@@ -165,7 +165,7 @@ def _quantize(
     return indices
 
 
-@kernel
+@in_place
 def _write(
     tables: Tables,
     encoder: np.ndarray,
@@ -193,7 +193,7 @@ def _write(
                 put_index(encoder, cumulative, row, shift, indices[n, i])
 
 
-@kernel
+@in_place
 def _read(
     tables: Tables,
     decoder: np.ndarray,
@@ -224,7 +224,7 @@ def _read(
     return True
 
 
-@kernel
+@in_place
 def _gain_bits(lengths: np.ndarray, changes: np.ndarray) -> float:
     bits = 0.0
     for change in changes:
@@ -232,7 +232,7 @@ def _gain_bits(lengths: np.ndarray, changes: np.ndarray) -> float:
     return bits
 
 
-@kernel
+@in_place
 def _estimate(
     curves: np.ndarray,
     peaks: np.ndarray,

@@ -8,9 +8,9 @@ def test_a_cache_that_cannot_be_written_fails_the_command(run, monkeypatch, tmp_
     def triple(value):
         return 3 * value
 
-    monkeypatch.setattr(rehearsal, "trials", lambda: [lambda: jit.kernel(triple)(1)])
+    monkeypatch.setattr(rehearsal, "families", lambda: [[lambda: jit.kernel(triple)(1)]])
     monkeypatch.setattr(cache, "folder", tmp_path / "a.wav" / "cache")
-    assert "NUMBA_CACHE_DIR" in run("compile", status=1).stderr
+    assert "NUMBA_CACHE_DIR" in run("compile", "--jobs", 1, status=1).stderr
     monkeypatch.setattr(cache, "folder", tmp_path / "cache")
-    assert str(tmp_path / "cache") in run("compile").stdout
+    assert str(tmp_path / "cache") in run("compile", "--jobs", 1).stdout
     assert list((tmp_path / "cache").glob("triple*"))

@@ -9,7 +9,7 @@ import json
 import pytest
 from pins import OPTIONS, PINS, measure
 
-from flexq.codec.modes import ear, waveform
+from flexq.codec.schemes import ear, waveform
 
 
 @pytest.mark.parametrize("name", OPTIONS)

@@ -6,16 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import networks
-from reference.channel import read_values
-from reference.range_decoder import RangeDecoder
-from reference.steps import Layout
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import context, trellis
+from flexq.codec import trellis
+from flexq.codec.learned import context
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned.context import counts
-from flexq.codec.learned.integer.network import MAX_ACTIVATION
+from flexq.codec.learned.network import MAX_ACTIVATION
 from flexq.codec.learned.part import EAR, FRAME_GRAIN, PARTS, WAVEFORM, Part
 from flexq.codec.learned.pitch import LONGEST, SHORTEST
 from flexq.codec.learned.selection import place
@@ -23,6 +20,10 @@ from flexq.codec.learned.shaping import MAX_RATIO, UNCODED, Grid
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
 from flexq.codec.model.table import BUILT_IN
+from reference import networks
+from reference.channel import read_values
+from reference.range_decoder import RangeDecoder
+from reference.steps import Layout
 
 MODELS = [row.name for row in BUILT_IN if row.name.endswith("-v2")]
 RATES = [1000, 4321, 11025, 44100]

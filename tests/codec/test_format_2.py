@@ -9,7 +9,6 @@ import pytest
 import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import decoder as reference
 from signals import RATE, kbps
 
 import flexq
@@ -20,6 +19,7 @@ from flexq.codec.model.choice import built_in
 from flexq.codec.model.table import FOLDER
 from flexq.codec.source_hash import SourceHash
 from flexq.metrics import channel_snrs
+from reference import decoder as reference
 
 WORDS = {"int16": "<i2", "int24": "<i4", "int32": "<i4", "float32": "<f4", "float64": "<f8"}
 

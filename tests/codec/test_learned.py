@@ -4,20 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.networks import Convolution
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import trellis
-from flexq.codec.learned.integer.convolution import convolve, read_convolution
-from flexq.codec.learned.integer.network import MAX_WEIGHT, read_network
+from flexq.codec import trellis
+from flexq.codec.learned.convolution import convolve, read_convolution
+from flexq.codec.learned.network import MAX_WEIGHT, read_network
 from flexq.codec.learned.part import EAR, WAVEFORM, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
-from flexq.codec.modes.ear import Ear
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
-from flexq.codec.modes.waveform import Waveform
+from flexq.codec.schemes.ear import Ear
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes.waveform import Waveform
 from flexq.codec.transform import mlt
 from flexq.errors import ModelError
+from reference.networks import Convolution
 
 MODEL = built_in("speech16")
 
@@ -45,7 +45,7 @@ def test_the_search_finds_the_best_path_through_peaks_pauses_and_silence(states)
         return (size - abs(values[at])) ** 2 + weight * bits if values[at] else 1e9 * size
 
     state, index = np.mgrid[:states, :6]
-    following = trellis.next_state.py_func(states, state, index)
+    following = trellis.next_state(states, state, index)
     least, found, now = np.where(state[:, 0], np.inf, 0), 0, 0
     for at, chosen in enumerate(np.abs(trellis.search(states, values, levels, rates, weight))):
         totals, least = least[:, None] + cost(at, state, index), np.full(states, np.inf)

@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.dictionary import read_ce, read_cr
-from reference.range_decoder import RangeDecoder
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.dictionary import Dictionary
 from flexq.codec.model.file import Model
-from flexq.codec.modes.ce import Ce
-from flexq.codec.modes.cr import Cr, frame_bit_limits
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes.ce import Ce
+from flexq.codec.schemes.cr import Cr, frame_bit_limits
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import mlt
 from flexq.errors import AudioError, LimitError, ModelError, StreamError
 from flexq.quantization import ggd
 from flexq.quantization.constants import CRITERIA
 from flexq.quantization.resolution import ResolutionCoder
+from reference.dictionary import read_ce, read_cr
+from reference.range_decoder import RangeDecoder
 
 CE, CR = built_in("speech16-ce"), built_in("speech16-cr")
 STEP = -7 * 256

@@ -13,9 +13,9 @@ from flexq.codec.learned import pitch
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
-from flexq.codec.modes import cbr
-from flexq.codec.modes.ear import Ear
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes import cbr
+from flexq.codec.schemes.ear import Ear
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import mlt
 
 MODEL = built_in("speech16-v2")

@@ -12,7 +12,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import context, envelope, restoration
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
-from flexq.codec.modes.ear import Ear
+from flexq.codec.schemes.ear import Ear
 from flexq.codec.transform import mlt
 from flexq.training.networks import (
     examples,

@@ -10,7 +10,7 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.learned.part import EAR, PACKET, Part
 from flexq.codec.learned.texture import mixing, stage
 from flexq.codec.model.choice import built_in
-from flexq.codec.modes.ear import Ear
+from flexq.codec.schemes.ear import Ear
 from flexq.codec.transform import mlt
 from flexq.training.networks import mlp, texture_examples, texturing
 from flexq.training.networks.emphasis import emphasised

@@ -6,7 +6,7 @@ those at its end. The next block is then measured together with it, in `Fit.sett
 
 import numpy as np
 
-from flexq.codec.banded import background
+from flexq.codec.banded import error_levels
 from flexq.codec.banded.frames import CODES_PER_OCTAVE, MAX_CODE, MIN_CODE, Frames
 from flexq.codec.banded.spreading import Spreading
 from flexq.codec.banded.tiles import Tiles
@@ -65,7 +65,7 @@ class Fit:
         centres = np.arange(len(self._spectra)) * frames.k // tiles.hop + 1
         least = 0.8 * rounding[np.minimum(centres, len(rounding) - 1)]
         room = _room(frames.widths * tiles.length / (2 * frames.k))
-        levels = background.levels(self._spectra, frames.edges, least / ratio)
+        levels = error_levels.levels(self._spectra, frames.edges, least / ratio)
         self._wanted = np.maximum(ratio * room * np.exp2(levels) - least * bool(step), least)
         self._slack = 0.6 - 0.4 * CODES_PER_OCTAVE * np.log2(room)  # in codes, to save changes
         self._finest = 0.01 * least  # rounding would undo an error this small anyway

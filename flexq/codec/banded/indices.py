@@ -1,6 +1,6 @@
 """Trellis-coded indices under a small context model that learns as it goes.
 
-Once divided by steps that follow the background, most coefficients are noise of one size. A
+Once divided by steps that follow the ambient level, most coefficients are noise of one size. A
 trained network would save little on them, and would take ten times as long.
 """
 
@@ -11,11 +11,11 @@ from numba import int64, uint64
 from scipy.ndimage import uniform_filter
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import trellis
-from flexq.codec.learned.distribution import MAX_INDEX
-from flexq.codec.learned.integer.fixed_point import log
+from flexq.codec import trellis
 from flexq.codec.lossless.numbers import decide
+from flexq.codec.trellis import MAX_INDEX
 from flexq.jit import kernel
+from flexq.vectors.fixed_point import log
 
 STATES = 256
 

@@ -17,7 +17,7 @@ from flexq.codec.control.loudness import Levels
 from flexq.codec.control.passages import passages_of
 from flexq.codec.control.snr import KNEE
 from flexq.codec.control.target import Steps
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform import peaks
 from flexq.codec.transform.channels import EAR_NOISE, Noise
 from flexq.codec.transform.span import Span

@@ -13,7 +13,7 @@ from flexq.codec.control.meter import Meter, decibels
 from flexq.codec.control.passages import passages_of
 from flexq.codec.control.steering import LEAST_POWER, Steering, expected_errors
 from flexq.codec.control.target import Steps
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
 from flexq.codec.transform.channels import Noise
 from flexq.codec.transform.span import Span
 from flexq.errors import LimitError

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from flexq.codec.control.target import Steps
-from flexq.codec.modes.interface import MAX_STEP, MIN_STEP
+from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
 from flexq.jit import kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 

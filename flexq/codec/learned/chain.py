@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flexq.codec import trellis
 from flexq.codec.learned import (
     context,
     envelope,
@@ -16,9 +17,7 @@ from flexq.codec.learned import (
     pitch_search,
     restoration,
     shaping,
-    trellis,
 )
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import Offset
 from flexq.codec.learned.pitch import Pitch
 from flexq.codec.learned.pitch_search import PitchSearch
@@ -29,6 +28,7 @@ from flexq.codec.learned.texture import stage as texture
 from flexq.codec.learned.texture.stage import Crop, Details, Texture
 from flexq.jit import inline, kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
+from flexq.vectors.fixed_point import OCTAVE
 
 _ROUGH_ERROR_BITS = 4.0  # the price of the envelope's error at step 0, if the stage allows it
 
@@ -176,9 +176,8 @@ def _find_grid(
     # Details mend the envelope's errors, so with them it can be rough where bits are scarce.
     rough = _ROUGH_ERROR_BITS * 2 ** (-max(step, step / 4) / OCTAVE)
     price = min(max(rough, stage.least_error_bits), envelope.ERROR_BITS)
-    indices, symbols = envelope.find(
-        decoder, decoding, measured, periods, floor, resolution, price, stage
-    )
+    search = envelope.Search(measured, floor, resolution, price)
+    indices, symbols = envelope.find(decoder, decoding, search, periods, stage)
     return symbols, shaping.shape(indices, splits, periods, floor, resolution, step, rule)
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned.integer.fixed_point import bound
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, clip, load, store, total
-from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.network import ONE
 from flexq.codec.model.file import Model
+from flexq.codec.trellis import MAX_INDEX
 from flexq.jit import inline
+from flexq.vectors.fixed_point import bound
+from flexq.vectors.lanes import WIDTH, Lanes, clip, load, store, total
 
-MAX_INDEX = 1 << 24
 MAX_GATE = 511
 MAX_NEIGHBOUR = 2047
 UNIT = 256  # means and cell edges count in 1/256 of an index

@@ -12,10 +12,10 @@ from numba import int64
 
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned import pitch
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, Lanes, clip, load, replace, splat, store
-from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
-from flexq.jit import inline, kernel
+from flexq.codec.learned.network import NO_EXAMPLES, ONE, SCRATCH, evaluate, feed
+from flexq.jit import in_place, inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, bound, log
+from flexq.vectors.lanes import LANE, WIDTH, Lanes, clip, load, replace, splat, store
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
 """The last sixteen inputs describe the pitch, if the model has that stage."""
@@ -36,6 +36,25 @@ class Envelope(NamedTuple):
     examples: np.ndarray = NO_EXAMPLES
 
 
+class Search(NamedTuple):
+    """What the encoder wants of an envelope. A decoder gives only the shape of `measured`."""
+
+    measured: np.ndarray  # levels (frames, bands)
+    floor: int
+    resolution: int
+    error_bits: float  # what it pays to remove a squared error of one index
+
+
+class _Memory(NamedTuple):
+    """The indices so far, as padded rows of bands. The last two rows count in eighths."""
+
+    now: np.ndarray
+    last: np.ndarray
+    older: np.ndarray
+    usual: np.ndarray  # a running mean
+    lowest: np.ndarray  # a running minimum, which rises slowly
+
+
 @kernel
 def measure(spectra: np.ndarray, splits: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The level of the root mean square of each band: float32 (frames, bands)."""
@@ -53,7 +72,7 @@ def measure(spectra: np.ndarray, splits: np.ndarray, edges: np.ndarray) -> np.nd
     return levels
 
 
-@kernel
+@in_place
 def write(encoder: np.ndarray, symbols: np.ndarray, tables: np.ndarray) -> None:
     """Append the `symbols` that `find` chose."""
     for at in range(len(symbols)):
@@ -62,108 +81,124 @@ def write(encoder: np.ndarray, symbols: np.ndarray, tables: np.ndarray) -> None:
 
 @kernel
 def find(
-    decoder: np.ndarray,
-    decoding: bool,
-    measured: np.ndarray,
-    periods: np.ndarray,
-    floor: int,
-    resolution: int,
-    error_bits: float,
-    stage: Envelope,
+    decoder: np.ndarray, decoding: bool, search: Search, periods: np.ndarray, stage: Envelope
 ) -> tuple[np.ndarray, np.ndarray]:
     """Quantize an envelope, or decode it: its indices, int32 (frames, bands), and symbols to write.
 
-    Quantizing picks, near each `measured` level, the index of least bits plus `error_bits` for
-    each squared index of error. It shares this loop with decoding because each prediction needs
-    the indices before it.
+    The two share this loop because each prediction needs the indices before it.
     """
     edges, network, tables, _, examples = stage
-    frames, bands = measured.shape
+    frames, bands = search.measured.shape
     indices = np.empty((frames, bands), np.int32)
     symbols = np.empty((0 if decoding else frames * bands, dist.SYMBOL), np.int32)
-    scratch = np.empty(SCRATCH, np.int16)
-    now, last, older, usual, lowest = np.zeros((5, bands + 2 * _PAD), np.int32)
-    lanes = load(LANE, 0)
+    scratch, rows = np.empty(SCRATCH, np.int16), np.zeros((5, bands + 2 * _PAD), np.int32)
+    memory = _Memory(rows[0], rows[1], rows[2], rows[3], rows[4])
     for frame in range(frames):
-        drift = 0
+        drift = 0  # four times a running mean of how far this frame's bands lie above their guesses
         for band in range(bands):
-            at = band + _PAD
-            guess = int64(last[at] if frame else now[at - 1])
-            below = load(now, at - WIDTH)
-            has_below = clip(lanes + (band - WIDTH + 1), 0, 1)
-            has_last = splat(min(frame, 1))
-            has_beside = clip(lanes + (band - 6), 0, 1) * clip(
-                splat(bands + 7 - band) - lanes, 0, 1
-            )
-            changes = (below - load(last, at - WIDTH)) * has_last
-            neighbours = replace(
-                changes if frame else (below - guess) * has_below,
-                0,
-                (
-                    1,
-                    drift >> 2,
-                    now[at - 1] - guess if band else 0,
-                    last[at + 1] - guess if frame and band + 1 < bands else 0,
-                    last[at - 1] - guess if frame and band else 0,
-                    older[at] - guess if frame > 1 else 0,
-                    (usual[at] >> 3) - guess if frame else 0,
-                    (usual[at - 1] >> 3) - now[at - 1] if frame else 0,
-                    (lowest[at] >> 3) - guess if frame else 0,
-                    (lowest[at - 1] >> 3) - now[at - 1] if frame else 0,
-                    -min(guess, 4),
-                ),
-            )
-            feed(scratch, 0, (below - guess) * has_below * _SCALE)
-            feed(scratch, 1, changes * _SCALE)
-            feed(scratch, 2, (load(last, at - 7) - guess) * has_beside * has_last * _SCALE)
-            feed(scratch, 3, neighbours * _SCALE)
-            feed(scratch, 4, clip(splat(band) - lanes, 0, 1) * ONE)
-            place = (
-                guess * resolution >> 2,
-                min(guess, 4) * _SCALE,
-                resolution * 4,
-                log(1 + edges[band]) - 6 * OCTAVE,
-                log(edges[band + 1] - edges[band]),
-                ONE if frame == 0 else 0,
-                ONE if frame == 1 else 0,
-                ONE if band == bands - 1 else 0,
-                min(frame, 16) * 8,
-            )
-            feed(
-                scratch,
-                5,
-                replace((load(older, at - 12) - guess) * _SCALE * min(frame >> 1, 1), 0, place),
-            )
+            at, cell = band + _PAD, frame * bands + band
+            guess = int64(memory.last[at] if frame else memory.now[at - 1])
+            neighbours = _describe_past(scratch, memory, frame, band, guess, drift)
+            _describe_place(scratch, memory, frame, band, guess, edges, search.resolution)
             if len(periods):
                 feed(scratch, 6, pitch.envelope_inputs(periods, frame, edges, band))
-            neighbours = clip(neighbours * 4, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR)
-            odds = dist.describe(
-                tables, scratch, evaluate(network, scratch, band & 1), neighbours, 0
-            )
-
+            outputs = evaluate(network, scratch, band & 1)
+            odds = dist.describe(tables, scratch, outputs, neighbours, 0)
             if decoding:
                 index = bound(guess + dist.get_index(decoder, tables, odds), 0, MAX_INDEX)
             else:
-                target = min((measured[frame, band] - floor) / resolution, MAX_INDEX - 2)
-                index, least = 0, np.inf
-                nearest = int64(max(target, -2) + 2.5) - 2
-                for other in range(max(nearest - 1, 0), nearest + 2):
-                    price = error_bits * (other - target) ** 2
-                    price += dist.cost(tables, odds, other - guess)
-                    if price < least:
-                        index, least = other, price
-                dist.keep(symbols[frame * bands + band], odds, index - guess)
+                index = _cheapest(search, frame, band, guess, tables, odds)
+                dist.keep(symbols[cell], odds, index - guess)
             if len(examples):
-                _note(examples[frame * bands + band], scratch, neighbours, index - guess)
-            indices[frame, band] = now[at] = index
+                _note(examples[cell], scratch, neighbours, index - guess)
+            indices[frame, band] = memory.now[at] = index
             drift += index - guess - (drift >> 2) if frame else 0
-
-        for at in range(_PAD, _PAD + bands):
-            fine = now[at] << 3
-            older[at], last[at] = last[at], now[at]
-            usual[at] = usual[at] + ((fine - usual[at]) >> 2) if frame else fine
-            lowest[at] = min(lowest[at] + 1, (lowest[at] + fine + 1) >> 1) if frame else fine
+        _end_frame(memory, frame)
     return indices, symbols
+
+
+@inline
+def _describe_past(
+    scratch: np.ndarray, memory: _Memory, frame: int, band: int, guess: int, drift: int
+) -> Lanes:
+    """Feed the indices around a band, and return the neighbours from which its mean is made."""
+    now, last, older, usual, lowest = memory
+    at, bands, lanes = band + _PAD, len(now) - 2 * _PAD, load(LANE, 0)
+    has_below, has_last = clip(lanes + (band - WIDTH + 1), 0, 1), splat(min(frame, 1))
+    has_beside = clip(lanes + (band - 6), 0, 1) * clip(splat(bands + 7 - band) - lanes, 0, 1)
+    below = (load(now, at - WIDTH) - guess) * has_below  # sixteen bands of this frame
+    changes = (load(now, at - WIDTH) - load(last, at - WIDTH)) * has_last  # of those bands
+    beside = (load(last, at - 7) - guess) * has_beside * has_last  # the last frame, around the band
+    nearest = (
+        1,  # for a constant term
+        drift >> 2,
+        now[at - 1] - guess if band else 0,
+        last[at + 1] - guess if frame and band + 1 < bands else 0,
+        last[at - 1] - guess if frame and band else 0,
+        older[at] - guess if frame > 1 else 0,
+        (usual[at] >> 3) - guess if frame else 0,
+        (usual[at - 1] >> 3) - now[at - 1] if frame else 0,
+        (lowest[at] >> 3) - guess if frame else 0,
+        (lowest[at - 1] >> 3) - now[at - 1] if frame else 0,
+        -min(guess, 4),  # how near the band is to silence
+    )
+    neighbours = replace(changes if frame else below, 0, nearest)
+    feed(scratch, 0, below * _SCALE)
+    feed(scratch, 1, changes * _SCALE)
+    feed(scratch, 2, beside * _SCALE)
+    feed(scratch, 3, neighbours * _SCALE)
+    return clip(neighbours * 4, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR)
+
+
+@inline
+def _describe_place(
+    scratch: np.ndarray,
+    memory: _Memory,
+    frame: int,
+    band: int,
+    guess: int,
+    edges: np.ndarray,
+    resolution: int,
+) -> None:
+    """Feed where a band lies in level, frequency and time. The frame before last fills the rest."""
+    place = (
+        guess * resolution >> 2,
+        min(guess, 4) * _SCALE,
+        resolution * 4,
+        log(1 + edges[band]) - 6 * OCTAVE,
+        log(edges[band + 1] - edges[band]),
+        ONE if frame == 0 else 0,
+        ONE if frame == 1 else 0,
+        ONE if band == len(edges) - 2 else 0,
+        min(frame, 16) * 8,
+    )
+    older = (load(memory.older, band + _PAD - 12) - guess) * _SCALE * min(frame >> 1, 1)
+    feed(scratch, 4, clip(splat(band) - load(LANE, 0), 0, 1) * ONE)  # the band's number, in unary
+    feed(scratch, 5, replace(older, 0, place))
+
+
+@inline
+def _cheapest(
+    search: Search, frame: int, band: int, guess: int, tables: np.ndarray, odds: dist.Distribution
+) -> int:
+    """Of the three indices nearest to a band's level, that of the least bits plus priced error."""
+    target = min((search.measured[frame, band] - search.floor) / search.resolution, MAX_INDEX - 2)
+    index, least, nearest = 0, np.inf, int64(max(target, -2) + 2.5) - 2
+    for other in range(max(nearest - 1, 0), nearest + 2):
+        price = search.error_bits * (other - target) ** 2 + dist.cost(tables, odds, other - guess)
+        if price < least:
+            index, least = other, price
+    return index
+
+
+@inline
+def _end_frame(memory: _Memory, frame: int) -> None:
+    now, last, older, usual, lowest = memory
+    for at in range(_PAD, len(now) - _PAD):
+        fine = now[at] << 3
+        older[at], last[at] = last[at], now[at]
+        usual[at] = usual[at] + ((fine - usual[at]) >> 2) if frame else fine
+        lowest[at] = min(lowest[at] + 1, (lowest[at] + fine + 1) >> 1) if frame else fine
 
 
 @inline

@@ -3,10 +3,10 @@
 import numpy as np
 
 from flexq.codec.learned import shaping
-from flexq.codec.learned.integer.fixed_point import amplitude
 from flexq.codec.learned.shaping import Shaping
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 from flexq.quantization.constants import STEPS_PER_OCTAVE
+from flexq.vectors.fixed_point import amplitude
 
 _MANTISSA = 1 << 23
 
@@ -24,7 +24,7 @@ def energies(measured: np.ndarray, splits: np.ndarray, rule: Shaping) -> np.ndar
     return result
 
 
-@kernel
+@in_place
 def index_bits(energies: np.ndarray, edges: np.ndarray, step: float) -> float:
     """A Gaussian's rate at each band's energy, fitted to what the trellis spends on speech."""
     bits, scale = 0.0, 4 * 4.0 ** (-step / STEPS_PER_OCTAVE)

@@ -1,34 +1,37 @@
 """A coefficient's surroundings: the rows before and after its own, and the bands around it."""
 
 import numpy as np
+from numba import int64
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.jit import inline, kernel
+from flexq.jit import inline
+from flexq.vectors.fixed_point import OCTAVE, bound
+from flexq.vectors.lanes import WIDTH
 
 PAD = WIDTH
 """Rows of magnitudes have this many zeros at each end."""
 
+Row = tuple[int, int, int]
+"""A row's frame, and the bins at which it starts and stops."""
 
-@kernel
+
+@inline
 def rows_around(
-    frames: np.ndarray, splits: np.ndarray, frame: int, start: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row of `frames` (frames, k) that begins at `start`, the one before and the one after.
+    k: int, splits: np.ndarray, frames: int, frame: int, start: int
+) -> tuple[Row, Row, Row]:
+    """The row that begins at `start` in a frame of `k` bins, the one before and the one after.
 
     At either end of the block the row stands in for its missing neighbour.
     """
-    k = frames.shape[1]
     length = k >> splits[frame]
-    row = before = after = frames[frame, start : start + length]
+    row = before = after = (frame, start, start + length)
     if start:
-        before = frames[frame, start - length : start]
+        before = (frame, start - length, start)
     elif frame:
-        before = frames[frame - 1, k - (k >> splits[frame - 1]) :]
+        before = (frame - 1, k - (k >> splits[frame - 1]), k)
     if start + length < k:
-        after = frames[frame, start + length : start + 2 * length]
-    elif frame + 1 < len(frames):
-        after = frames[frame + 1, : k >> splits[frame + 1]]
+        after = (frame, start + length, start + 2 * length)
+    elif frame + 1 < frames:
+        after = (frame + 1, int64(0), k >> splits[frame + 1])
     return row, before, after
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.jit import kernel
+from flexq.jit import in_place
 
 
 class Offset(NamedTuple):
@@ -44,7 +44,7 @@ class Offset(NamedTuple):
 NO_OFFSET = Offset(0)
 
 
-@kernel
+@in_place
 def _steady_mean(spectra: np.ndarray, splits: np.ndarray) -> float:
     total = energy = 0.0
     for frame in range(len(splits)):

@@ -4,15 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from flexq.codec.learned import envelope, pitch, pitch_search, restoration, shaping, trellis
+from flexq.codec import trellis
+from flexq.codec.learned import envelope, pitch, pitch_search, restoration, shaping
 from flexq.codec.learned.context import Context, counts, grouped, single
 from flexq.codec.learned.distribution import MAX_GATE, read_tables
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.learned.integer.network import MAX_ACTIVATION, aligned, read_network
+from flexq.codec.learned.network import MAX_ACTIVATION, read_network
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.texture.stage import Texture, read_texture
 from flexq.codec.model.file import Model
 from flexq.errors import ModelError
+from flexq.vectors.lanes import WIDTH, aligned
 
 EAR, WAVEFORM, PACKET = PARTS = ("ear", "waveform", "packet")
 """The parts of a model: for `vbr` by bitrate or quality, for `vbr` by SNR, and for `cbr`."""
@@ -45,7 +46,7 @@ class Part:
         if not model.has(name):
             raise ModelError(f"{model.name}: has no networks for this mode; train with --networks")
         self.model, self.name = model, name
-        self.generation, self.stages = model.generation, model.stages(name)
+        self.stages = model.stages(name)
         shortest, longest = (model.rate // count for count in reversed(FRAMES_PER_SECOND))
         nominal = model.integer(f"{name}.frame", shortest, longest)
         self.frame_length = frame_length(nominal * rate // model.rate)
@@ -54,15 +55,17 @@ class Part:
         self.rates = model.array(f"{name}.rates", np.float32, (trellis.LEVELS, 16), 0, 32)
         states = model.integer(f"{name}.states", 0, max(trellis.STATES))
         model.require(states in trellis.STATES, f"'{name}.states' is not a size of trellis")
-        self.context = self._read_context(states)
+        readers = {"single": self._read_single, "grouped": self._read_grouped}
+        self.context = readers[model.forms.context](states)
         self.ultrasound_bin = 2 * ULTRASOUND_HZ * self.frame_length // rate
 
-    def _read_context(self, states: int) -> Context:
+    def _read_single(self, states: int) -> Context:
         model, name, sets = self.model, self.name, self.max_split + 1
-        if self.generation == 1:
-            model.require("pitch" not in self.stages, "its generation has no pitch")
-            networks = read_network(model, f"{name}.context", single.INPUTS, sets)
-            return single.Single(self.frame_length, states, networks, self.tables)
+        networks = read_network(model, f"{name}.context", single.INPUTS, sets)
+        return single.Single(self.frame_length, states, networks, self.tables)
+
+    def _read_grouped(self, states: int) -> Context:
+        model, name, sets = self.model, self.name, self.max_split + 1
         networks = read_network(
             model, f"{name}.context", [grouped.INPUTS], grouped.USUAL_SET + sets
         )

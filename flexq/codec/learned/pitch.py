@@ -10,11 +10,11 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, load, minimum, replace, splat
-from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.network import ONE
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, bound, log
+from flexq.vectors.lanes import WIDTH, Lanes, load, minimum, replace, splat
 
 FRAME = 1 << 16
 SHORTEST, LONGEST = FRAME // 64, 5 * FRAME

@@ -6,20 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from flexq.codec.learned.integer.fixed_point import amplitude
-from flexq.codec.learned.integer.lanes import (
+from flexq.codec.learned.pitch import FRAME, Pitch
+from flexq.codec.learned.texture.layout import weigh
+from flexq.codec.transform import mlt
+from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import amplitude
+from flexq.vectors.lanes import (
     LANE,
     WIDTH,
+    aligned,
     least,
     load,
     minimum,
-    multiply,
     splat,
     store,
 )
-from flexq.codec.learned.integer.network import aligned
-from flexq.codec.learned.pitch import FRAME, Pitch
-from flexq.codec.learned.reals import (
+from flexq.vectors.reals import (
     Reals,
     backwards,
     clamp,
@@ -29,9 +31,7 @@ from flexq.codec.learned.reals import (
     spread,
     whole,
 )
-from flexq.codec.learned.texture.layout import weigh
-from flexq.codec.transform import mlt
-from flexq.jit import inline, kernel
+from flexq.vectors.shorts import multiply
 
 _CANDIDATES = 5
 _UNVOICED = 0.36  # a correlation that is worth no more than no pitch
@@ -73,7 +73,7 @@ def prepare(stage: Pitch, edges: np.ndarray, width: int) -> PitchSearch:
         np.log2(lags),
         (int(tried[0]), int(tried[-1])),
         favour.astype(_F),
-        aligned(tiles.transpose(0, 2, 1, 3).ravel()),
+        aligned(tiles.transpose(0, 2, 1, 3).ravel().astype(np.int16)),
     )
 
 

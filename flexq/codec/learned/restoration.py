@@ -17,12 +17,16 @@ import numpy as np
 from numba import int64
 
 from flexq.codec.learned import restoration_inputs
-from flexq.codec.learned.integer.convolution import ROWS, evaluate_rows, pack
-from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, minimum, shuffler, store
-from flexq.codec.learned.integer.network import NO_EXAMPLES, ONE, read_network
+from flexq.codec.learned.convolution import ROWS, evaluate_rows, pack
 from flexq.codec.learned.neighbourhood import PAD
-from flexq.codec.learned.reals import (
+from flexq.codec.learned.network import NO_EXAMPLES, ONE, read_network
+from flexq.codec.learned.restoration_inputs import GROUP, INPUTS, LOUD, RATIO, USED, Sight
+from flexq.codec.learned.shaping import SILENT, Grid
+from flexq.codec.model.file import Model
+from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, amplitude
+from flexq.vectors.lanes import LANE, WIDTH, load, minimum, shuffler, store
+from flexq.vectors.reals import (
     Reals,
     amplitudes,
     clamp,
@@ -31,10 +35,6 @@ from flexq.codec.learned.reals import (
     magnitude,
     spread,
 )
-from flexq.codec.learned.restoration_inputs import GROUP, INPUTS, LOUD, RATIO, USED, Sight
-from flexq.codec.learned.shaping import SILENT, Grid
-from flexq.codec.model.file import Model
-from flexq.jit import inline, kernel
 
 MOVES, SKIRTS, NOISE, TILT, FOCUS = 0, 4, 8, 9, 10
 """Outputs: four moves, four noise levels for zeros beside a nonzero value, the noise level of the
@@ -44,8 +44,6 @@ MOVE_UNIT, TAP_UNIT = 1 / (4 * ONE), 1 / (8 * ONE)
 MAX_MOVE, MAX_NOISE, MAX_TAP = 4 * ONE, 2 * OCTAVE, 4 * ONE
 TAP_REACH = 2
 """The filter sees values clipped to this many steps, which bounds its effect on large ones."""
-
-_STRIDES = {1: GROUP, 2: 8 * GROUP}  # by generation
 
 # Sixteen steps of the generator of noise, each as a factor and a term modulo 2**64. They are
 # unsigned, because numba lets the optimizer assume that signed numbers never overflow.
@@ -81,7 +79,7 @@ def read_restoration(
     weights[-1], biases[-1] = weights[-1][:WIDTH], biases[-1][:WIDTH]
     network = pack([(each[:, None], bias) for each, bias in zip(weights, biases, strict=True)])
     places = restoration_inputs.locate(edges, max_split)
-    return Restoration(network, places, _STRIDES[model.generation], lowest)
+    return Restoration(network, places, model.forms.shared_bins, lowest)
 
 
 @kernel

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import WIDTH, less, load, minimum, splat, store
-from flexq.codec.learned.integer.network import ONE
 from flexq.codec.learned.neighbourhood import PAD, change, resample, rows_around
-from flexq.codec.learned.reals import clamp, fetch, if_positive, magnitude, reals, sizes_of, summed
+from flexq.codec.learned.network import ONE
 from flexq.codec.learned.shaping import SILENT, UNCODED, Grid
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, kernel
+from flexq.vectors.fixed_point import OCTAVE, bound, log
+from flexq.vectors.lanes import WIDTH, less, load, minimum, splat, store
+from flexq.vectors.reals import clamp, fetch, if_positive, magnitude, reals, sizes_of, summed
 
 INPUTS = 6 * WIDTH
 USED = INPUTS - WIDTH // 2  # the other inputs are 0
@@ -51,7 +51,7 @@ def locate(edges: np.ndarray, max_split: int) -> np.ndarray:
     return places
 
 
-@inline
+@kernel
 def new_sight(k: int, bands: int) -> Sight:
     """Room for frames of `k` bins."""
     return Sight(
@@ -62,7 +62,7 @@ def new_sight(k: int, bands: int) -> Sight:
     )
 
 
-@kernel
+@in_place
 def see_frame(
     sight: Sight, values: np.ndarray, frame: int, split: int, edges: np.ndarray, grid: Grid
 ) -> tuple[np.uint64, int]:
@@ -98,7 +98,7 @@ def see_frame(
     return seed, activity
 
 
-@kernel
+@in_place
 def see_row(
     sight: Sight,
     values: np.ndarray,
@@ -110,9 +110,10 @@ def see_row(
 ) -> None:
     """Look at the row of a frame that begins at `start`, and at those beside it."""
     (frames, k), split = values.shape, int64(splits[frame])
-    rows, length, signed = rows_around(values, splits, frame, start), k >> split, sight.values
+    rows, length, signed = rows_around(k, splits, frames, frame, start), k >> split, sight.values
     for which in range(2, -1, -1):
-        row, sizes = rows[which], sight.sizes[which]
+        its_frame, low, high = rows[which]
+        row, sizes = values[its_frame, low:high], sight.sizes[which]
         for at in range(len(row)):
             signed[PAD + at] = row[at]
         store(signed, PAD + len(row), reals(0))
@@ -141,7 +142,7 @@ def see_row(
         sight.envelope[-1, at] = inputs[at]
 
 
-@kernel
+@in_place
 def gather(
     sight: Sight,
     places: np.ndarray,

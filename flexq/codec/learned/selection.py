@@ -3,10 +3,10 @@
 import numpy as np
 from numba import uint64
 
-from flexq.codec.learned.integer.lanes import WIDTH, load, splat, store
 from flexq.codec.learned.neighbourhood import PAD, resample, rows_around
-from flexq.codec.learned.trellis import LEVELS
+from flexq.codec.trellis import LEVELS
 from flexq.jit import inline, kernel
+from flexq.vectors.lanes import WIDTH, load, splat, store
 
 _UNIT = 64  # magnitudes count in 1/64 of a step, up to the top of the rate table
 _LARGEST = np.float32(1024 * _UNIT)
@@ -46,10 +46,11 @@ def select(
     for frame in range(frames):
         split = splits[frame]
         for start in range(0, k, k >> split):
-            for which, row in enumerate(rows_around(sizes, splits, frame, start)):
-                for at in range(len(row)):
-                    padded[which, uint64(PAD + at)] = row[at]
-                resample(padded[which], len(row), k >> split)
+            rows = rows_around(k, splits, frames, frame, start)
+            for which, (its_frame, low, high) in enumerate(rows):
+                for at in range(high - low):
+                    padded[which, uint64(PAD + at)] = sizes[its_frame, uint64(low + at)]
+                resample(padded[which], high - low, k >> split)
             for band, scale in enumerate(inverse_steps[frame]):
                 low, high = edges[band] >> split, edges[band + 1] >> split
                 if scale:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude, bound
 from flexq.codec.learned.pitch import NO_PERIODS
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, amplitude, bound
 
 UNCODED = -(1 << 14)
 """The ratio of a band that carries no coefficients."""

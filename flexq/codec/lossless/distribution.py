@@ -11,8 +11,8 @@ import numpy as np
 from numba import int64, uint64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline
+from flexq.vectors.fixed_point import OCTAVE, bound, log
 
 FRACTION = 8
 """Predictions, errors and scales count in 2 ** -FRACTION of a sample's step."""
@@ -148,7 +148,7 @@ def get_sample(
     return bound(value + rc.get_bits(coder, raw), least, greatest) if raw else value
 
 
-@kernel
+@in_place
 def put_samples(
     coder: np.ndarray,
     table: np.ndarray,

@@ -14,7 +14,6 @@ MAX_MAGNITUDE = 1 << 33
 MAX_DIFFERENCES = 4
 
 _PREDICTED, _PLAIN = range(2)
-_NO_GUESSES = np.zeros((0, 2), np.int64)
 _TRIAL = 2000  # samples on which the encoder compares densities
 
 
@@ -29,10 +28,9 @@ def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: i
     differences, largest = _choose_differences(samples - centre)
     dropped, memory = (largest // MAX_INPUT).bit_length(), _choose_memory(samples, rate)
     low, high, kept = ((values - centre) >> dropped for values in (least, greatest, samples))
-    guesses = np.empty((len(samples), 2), np.int64)
     dense = used_values.alphabet(low, high, used_values.NONE)
     other = _differenced(partner >> dropped, differences)
-    predictor.run(encoder, shape_table(0), dense, kept, other, differences, memory, guesses)
+    guesses = predictor.guess(predictor.Channel(kept, other, differences, memory, dense))
 
     bits, shape, used = _choose_density(kept, guesses, low, high)
     width = (greatest - least).bit_length()
@@ -73,7 +71,9 @@ def read(decoder: np.ndarray, count: int, partner: np.ndarray) -> np.ndarray:
     low, high = (least - centre) >> dropped, (greatest - centre) >> dropped
     alphabet = used_values.alphabet(low, high, used_values.read(decoder, low, high))
     samples, other = np.empty(count, np.int64), _differenced(partner >> dropped, differences)
-    predictor.run(decoder, table, alphabet, samples, other, differences, memory, _NO_GUESSES)
+    predictor.decode(
+        decoder, table, predictor.Channel(samples, other, differences, memory, alphabet)
+    )
     if dropped:
         samples = samples << dropped | numbers.get_raw(decoder, count, dropped)
     return samples + centre

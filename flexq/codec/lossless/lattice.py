@@ -11,7 +11,7 @@ import numpy as np
 from flexq.bitstream import range_coder as rc
 from flexq.codec.lossless import numbers
 from flexq.errors import StreamError
-from flexq.jit import kernel
+from flexq.jit import in_place
 
 FRACTION = 24
 
@@ -95,7 +95,7 @@ def find(values: np.ndarray, counts: np.ndarray) -> Lattice | None:
     return best
 
 
-@kernel
+@in_place
 def _grow(
     values: np.ndarray, indices: np.ndarray, low: int, high: int
 ) -> tuple[float, float, int, int]:

@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, antilog, log
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.lossless.vectors import floor, load_wide, store_wide
 from flexq.jit import inline
+from flexq.vectors.fixed_point import OCTAVE, antilog, log
+from flexq.vectors.lanes import WIDTH
+from flexq.vectors.wide import floor, load_wide, store_wide
 
 SIZE = 2 * WIDTH
 ORDER = SIZE - 1

@@ -7,10 +7,10 @@ divided by their running level, with ONE standing for the level, so int16 serves
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.fixed_point import bound
-from flexq.codec.learned.integer.lanes import splat, total
-from flexq.codec.lossless.vectors import TAPS, adapt
 from flexq.jit import inline
+from flexq.vectors.fixed_point import bound
+from flexq.vectors.lanes import splat, total
+from flexq.vectors.shorts import TAPS, adapt
 
 ONE = 1024
 SLOW_TAPS, FAST_TAPS = 1024, 128

@@ -4,8 +4,8 @@ import numpy as np
 from numba import int64
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned.integer.fixed_point import OCTAVE, log
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, log
 
 MAX_BITS = 53
 """Numbers are below 2**MAX_BITS."""

@@ -4,28 +4,18 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from flexq.bitstream.header import MAX_RATE, MIN_RATE, MODEL_HASH_BYTES
+from flexq.codec.model.generations import FLAT, GENERATIONS
 from flexq.codec.model.table import BUILT_IN
 from flexq.errors import ModelError, UsageError
 
 MODEL_VERSION = 2
-NEWEST_GENERATION = 2
-"""A model's generation says which form of each stage its arrays are meant for."""
-
 MAX_MODEL_BYTES = 64 << 20
-
-RESTORED = ("envelope", "shaping", "trellis", "context", "restoration")
-TEXTURED = ("pitch", "envelope", "shaping", "trellis", "context", "texture", "restoration")
-FLAT = ("trellis", "context")
-STAGES = {"ear": (RESTORED, TEXTURED), "waveform": (FLAT,), "packet": (RESTORED, TEXTURED)}
-"""The stages that each learned part may have. It has the first if its model names none."""
-
-Result = TypeVar("Result")
 
 
 class Model:
@@ -50,10 +40,11 @@ class Model:
             raise ModelError(f"{name}: the model is damaged (wrong checksum)")
         self.rate = self.integer("rate", MIN_RATE, MAX_RATE)
         self.generation = self.integer("generation", 1, 1 << 30) if version > 1 else 1
-        if self.generation > NEWEST_GENERATION:
+        if self.generation not in GENERATIONS:
             raise ModelError(
                 f"{name}: model generation {self.generation} is newer; upgrade flexq to use it"
             )
+        self.forms = GENERATIONS[self.generation]
 
     @classmethod
     def from_arrays(cls, rate: int, arrays: Mapping[str, Any]) -> Model:
@@ -99,18 +90,19 @@ class Model:
 
     def stages(self, part: str) -> tuple[str, ...]:
         """The stages of a part, if this release has them all."""
-        known = STAGES.get(part, ((),))
+        for_ear = self.forms.chains
+        known = {"ear": for_ear, "packet": for_ear, "waveform": (FLAT,)}.get(part, ((),))
         if f"{part}.stages" not in self.arrays:
             return known[0]
         text = self.array(f"{part}.stages", np.uint8, (None,), ord(" "), ord("~"))
         stages = tuple(text.tobytes().decode().split())
         for stage in stages:
-            if not any(stage in chain for chain in known):
+            if not any(stage in chain for each in GENERATIONS.values() for chain in each.chains):
                 raise ModelError(f"{self.name}: stage {stage!r} is newer; upgrade flexq to use it")
-        self.require(stages in known, f"{part!r} lacks a stage that it needs")
+        self.require(stages in known, f"{part!r} lacks a stage, or its generation does")
         return stages
 
-    def cached(self, reader: Callable[..., Result], *arguments: Any) -> Result:
+    def cached[Result](self, reader: Callable[..., Result], *arguments: Any) -> Result:
         """`reader(self, *arguments)`, computed once."""
         key = (reader, arguments)
         if key not in self._cache:

@@ -1,1 +1,1 @@
-"""The modes: what each must do, the table that sets one up, and their schemes."""
+"""The modes: what each must do, the table that sets one up, and those outside the pipeline."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flexq.codec.model.content import Follower
+from flexq.codec.control.content import Follower
 from flexq.codec.pipeline import FixedRate, VariableRate
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.codec.transform.synthesis import Segment, Stitcher

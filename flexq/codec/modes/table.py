@@ -18,9 +18,10 @@ from flexq.bitstream.header import (
 from flexq.bitstream.writer import BLOCK_OVERHEAD
 from flexq.codec.model.choice import second_model
 from flexq.codec.model.file import Model
-from flexq.codec.modes.interface import FixedRateScheme, Mode, VariableRateScheme
+from flexq.codec.modes.interface import Mode
 from flexq.codec.modes.switching import Switching
 from flexq.codec.pipeline import BLOCK_SECONDS, DC_BYTES, SPAN_SAMPLES, FixedRate, VariableRate
+from flexq.codec.schemes.interface import FixedRateScheme, VariableRateScheme
 from flexq.codec.settings import FIXED_RATE_MODES, Settings
 from flexq.errors import LimitError, StreamError, UsageError
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
@@ -148,10 +149,10 @@ def fixed_rate_scheme(
 ) -> FixedRateScheme:
     """The scheme of `cr` or `cbr`."""
     if mode == "cr":
-        from flexq.codec.modes.cr import Cr
+        from flexq.codec.schemes.cr import Cr
 
         return Cr(model, channels, frame_bits, criterion)
-    from flexq.codec.modes.cbr import Cbr
+    from flexq.codec.schemes.cbr import Cbr
 
     return Cbr(model, rate, channels, frame_bits)
 
@@ -194,11 +195,11 @@ def _variable_rate_scheme(
 ) -> VariableRateScheme:
     rate, variant = header.rate, header.variant
     if header.mode == "ce":
-        from flexq.codec.modes.ce import Ce
+        from flexq.codec.schemes.ce import Ce
 
         return model.cached(Ce, criterion)
     from flexq.codec.learned.part import WAVEFORM, Part
-    from flexq.codec.modes.waveform import Waveform
+    from flexq.codec.schemes.waveform import Waveform
 
     if variant == WAVEFORM_VARIANT or header.snr is not None:
         return Waveform(model.cached(Part, WAVEFORM, rate))
@@ -209,6 +210,6 @@ def _variable_rate_scheme(
 
 def _ear(model: Model, rate: int, keep_ultrasound: bool) -> VariableRateScheme:
     from flexq.codec.learned.part import EAR, Part
-    from flexq.codec.modes.ear import Ear
+    from flexq.codec.schemes.ear import Ear
 
     return Ear(model.cached(Part, EAR, rate), keep_ultrasound)

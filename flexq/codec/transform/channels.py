@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.jit import kernel, reordered
+from flexq.jit import in_place, kernel, reordered
 
 NEGLIGIBLE = 1e-13  # of the total energy: what float32 rounding leaves of an exact copy
 _RESIDUE = 1e-4  # of the quietest channel's energy: what a rounded angle leaves of a scaled copy
@@ -68,7 +68,7 @@ def bits_saved(
     return saved
 
 
-@kernel
+@in_place
 def likest(earlier: np.ndarray, channel: np.ndarray) -> int:
     """Which of the `earlier` channels (n, frames, k) has the most in common with `channel`."""
     if len(earlier) == 1:
@@ -95,7 +95,7 @@ def product(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@kernel
+@in_place
 def principal(first: float, second: float, product: float, bits: int) -> int:
     """The code of the angle that gathers the most energy into the first of a pair's `moments`."""
     return round(math.atan2(2 * product, first - second) / (2 * math.pi) * (1 << bits)) % (
@@ -103,7 +103,7 @@ def principal(first: float, second: float, product: float, bits: int) -> int:
     )
 
 
-@kernel
+@in_place
 def turn(
     first: np.ndarray, second: np.ndarray, splits: np.ndarray, edges: np.ndarray, angles: np.ndarray
 ) -> None:

@@ -7,7 +7,7 @@ constant.
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.jit import kernel
+from flexq.jit import in_place
 
 _HALF_WORD = 16  # bits; the upper half of a float32 is often enough
 _STEADY = 2  # DC counts from this many times the spread of the frames' means
@@ -46,7 +46,7 @@ def _constants(frames: np.ndarray) -> np.ndarray:
     return flat[(flat == flat[:, :1]).all(axis=1), 0]
 
 
-@kernel
+@in_place
 def bridge(lapped: np.ndarray, at: int, tables: np.ndarray, fall: float) -> None:
     """Make the frames on each side of a boundary of `lapped` (n,) see their own DC alone.
 

@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from flexq.codec.transform import dct
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 
 EDGE = -1
 """The split of the frame before the first one."""
@@ -84,14 +84,14 @@ def tables(k: int) -> np.ndarray:
     return result
 
 
-@kernel
+@in_place
 def invert(signal: np.ndarray, splits: np.ndarray, tables: np.ndarray) -> None:
     """`inverse`, in place in a flat float32 array."""
     cosine_frames(signal, signal, splits, tables)
     lap_frames(signal, 0, splits, EDGE, tables, -1.0)
 
 
-@kernel
+@in_place
 def lap_frames(
     signal: np.ndarray,
     start: int,
@@ -126,8 +126,7 @@ def cosine_frames(
     A frame with a negative split is left out.
     """
     k = 2 * tables.shape[2]
-    work, rows = np.empty(2 * dct.ROWS * k, np.int32), np.empty(dct.ROWS, np.int64)
-    old, new = source.view(np.int32), target.view(np.int32)
+    work, rows = np.empty(2 * dct.ROWS * k, np.float32), np.empty(dct.ROWS, np.int64)
     for split in range(_SPLITS):
         length, start, frame = k >> split, 0, 0
         while start < len(source):
@@ -142,4 +141,4 @@ def cosine_frames(
                 if start % k == 0:
                     frame = frame + 1 if frame + 1 < len(splits) else 0
             if count:
-                dct.transform(old, new, rows, length, tables[split, 2:], work)
+                dct.transform(source, target, rows, length, tables[split, 2:], work)

@@ -9,7 +9,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.transform import channels
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 
 _ANGLE_BITS = 5
 _RADIANS = math.pi / (1 << _ANGLE_BITS)
@@ -36,7 +36,7 @@ def gather(spectra: np.ndarray, split: np.ndarray) -> np.ndarray:
     return turns
 
 
-@kernel
+@in_place
 def undo(spectra: np.ndarray, frame: int, split: np.ndarray, turns: np.ndarray) -> None:
     """The inverse of `gather`, for one frame of `spectra` (channels, frames, k)."""
     for at in range(len(spectra) - 1, 0, -1):
@@ -44,7 +44,7 @@ def undo(spectra: np.ndarray, frame: int, split: np.ndarray, turns: np.ndarray) 
         _turn(first[frame : frame + 1], second[frame : frame + 1], split, -turns[at, 1])
 
 
-@kernel
+@in_place
 def code(coder: np.ndarray, decoding: bool, turns: np.ndarray) -> None:
     """Encode `turns`, or decode into it."""
     bits = 0

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 
 
-@kernel
+@in_place
 def of_row(row: np.ndarray) -> np.float32:
     """That of `row` (n,), or NaN if it holds one."""
     bits, peak = row.view(np.int32), np.int32(0)

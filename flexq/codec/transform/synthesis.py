@@ -8,7 +8,7 @@ import numpy as np
 from flexq.codec.samples import to_grid
 from flexq.codec.transform import concealment, dc, mlt, peaks
 from flexq.errors import StreamError
-from flexq.jit import kernel
+from flexq.jit import in_place, kernel
 
 _LARGEST = 2.0**100  # no encoder writes a coefficient near this, and sums of them stay finite
 _NOTHING, _NO_LIMIT = np.float32(0), np.float32(np.inf)
@@ -125,7 +125,7 @@ def _join(
         _add(signal[len(signal) - kept :], _NOTHING, _NO_LIMIT, tail[channel])
 
 
-@kernel
+@in_place
 def _add(source: np.ndarray, offset: np.float32, limit: np.float32, target: np.ndarray) -> None:
     """Fill `target` from the start of `source`, plus `offset` and clipped."""
     for at in range(len(target)):

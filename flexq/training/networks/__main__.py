@@ -10,6 +10,7 @@ from tqdm import tqdm
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM
 from flexq.codec.model.choice import built_in
 from flexq.codec.model.file import Model
+from flexq.codec.model.generations import GENERATIONS, NEWEST_GENERATION
 from flexq.codec.model.table import BUILT_IN
 from flexq.files.atomic import atomic_write
 from flexq.training.corpus import Corpus
@@ -47,7 +48,8 @@ _JOBS = {
 def _start(job: Job) -> dict[str, np.ndarray]:
     """The parent's arrays that still fit. The first generation's context model does not."""
     parent = built_in(job.parent)
-    start = {k: v for k, v in parent.arrays.items() if parent.generation > 1 or "context" not in k}
+    fits = parent.forms.context == GENERATIONS[NEWEST_GENERATION].context
+    start = {k: v for k, v in parent.arrays.items() if fits or "context" not in k}
     if job.rate <= 16_000:  # restoration works above 8 kHz, which its own audio lacks
         start |= {k: v for k, v in built_in("speech48-v2").arrays.items() if ".restoration." in k}
     return start

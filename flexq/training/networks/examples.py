@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
+from flexq.codec import trellis
 from flexq.codec.control.loudness import Loudness
-from flexq.codec.learned import envelope, pitch, trellis
+from flexq.codec.learned import envelope, pitch
 from flexq.codec.learned.context import grouped
-from flexq.codec.learned.integer.lanes import WIDTH
 from flexq.codec.learned.part import PACKET, WAVEFORM, Part
-from flexq.codec.modes import cbr, notches
-from flexq.codec.modes.ear import Ear
-from flexq.codec.modes.waveform import Waveform
+from flexq.codec.schemes import cbr, notches
+from flexq.codec.schemes.ear import Ear
+from flexq.codec.schemes.waveform import Waveform
 from flexq.codec.transform.span import Span, SpanCutter
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 from flexq.training.networks import restoration_examples, texture_examples
 from flexq.training.networks.emphasis import emphasised
 from flexq.training.networks.excerpts import ExcerptSource
+from flexq.vectors.lanes import WIDTH
 
 EXCERPT_SECONDS = 2
 RESTORED_FRAMES, TEXTURED_SECONDS = 16, 0.512

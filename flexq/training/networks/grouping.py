@@ -10,9 +10,9 @@ import numpy as np
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned import pitch
 from flexq.codec.learned.context import counts, grouped
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.learned.integer.network import MAX_ACTIVATION, ONE
+from flexq.codec.learned.network import MAX_ACTIVATION, ONE
 from flexq.training.networks import likelihood, mlp
+from flexq.vectors.lanes import WIDTH
 
 Weights = dict[str, Any]
 """The layers of "context", and the tables "shapes" and "harmonics", in real numbers."""

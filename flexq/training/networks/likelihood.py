@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.network import ONE
 from flexq.training.networks import mlp
+from flexq.vectors.lanes import WIDTH
 
 _LEAST = 2.0**-24
 

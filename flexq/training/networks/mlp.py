@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from flexq.codec.learned.integer.network import MAX_ACTIVATION, MAX_WEIGHT, ONE, WEIGHT_BITS
+from flexq.codec.learned.network import MAX_ACTIVATION, MAX_WEIGHT, ONE, WEIGHT_BITS
 
 Layers = list[tuple[Any, Any]]
 """Weights (sets, outputs, inputs) and biases (sets, outputs), in real numbers."""

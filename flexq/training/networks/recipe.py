@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flexq.codec.learned import pitch, restoration, trellis
+from flexq.codec import trellis
+from flexq.codec.learned import pitch, restoration
 from flexq.codec.learned.distribution import make_tables
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM, frame_length
 from flexq.codec.learned.shaping import Shaping
-from flexq.codec.model.file import FLAT, NEWEST_GENERATION, RESTORED, TEXTURED
+from flexq.codec.model.generations import FLAT, NEWEST_GENERATION, RESTORED, TEXTURED
 from flexq.training.networks import grouping, mlp
 from flexq.training.networks.examples import pitch_tables, trellis_rates
 from flexq.training.networks.sizes import new_networks
+from flexq.vectors.fixed_point import OCTAVE
 
 STATES = {EAR: 64, WAVEFORM: 256, PACKET: 64}
 _PERIODS = {EAR: (0.002, 0.018, 204), PACKET: (0.0022, 0.014, 128)}  # seconds, and how many

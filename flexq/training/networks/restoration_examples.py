@@ -3,8 +3,8 @@
 import numpy as np
 
 from flexq.codec.learned import restoration, shaping
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.training.networks.restoring import Excerpts
+from flexq.vectors.fixed_point import OCTAVE
 
 
 def lay_out(

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from flexq.codec.learned import restoration as exact
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.transform import mlt
 from flexq.training.networks import hearing, mlp
+from flexq.vectors.fixed_point import OCTAVE
 
 _WAVEFORM_WEIGHT = 0.02  # keeps nonzero values near the original where the ear would not care
 

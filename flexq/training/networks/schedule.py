@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
+from flexq.codec.control.content import content_of
 from flexq.codec.learned.part import EAR, FRAMES_PER_SECOND, PACKET, PARTS, WAVEFORM, Part
 from flexq.codec.model.choice import candidates
-from flexq.codec.model.content import content_of
 from flexq.codec.model.file import Model
 from flexq.errors import FileError, UsageError
 from flexq.files.atomic import atomic_write

@@ -4,13 +4,13 @@ import numpy as np
 
 from flexq.codec.learned import envelope, restoration
 from flexq.codec.learned.context import grouped
-from flexq.codec.learned.integer.lanes import WIDTH
-from flexq.codec.learned.integer.network import OUTPUTS
+from flexq.codec.learned.network import OUTPUTS
 from flexq.codec.learned.part import EAR, PACKET, WAVEFORM
 from flexq.codec.learned.texture import detail, mixing
 from flexq.codec.learned.texture.layout import BANDS, CELLS
 from flexq.codec.learned.texture.survey import KNOWN
 from flexq.training.networks import mlp
+from flexq.vectors.lanes import WIDTH
 
 _MEASURED = detail.LOST + KNOWN
 # Layers as (outputs, taps, inputs), with the bypass last. A packet has no frames beside it.

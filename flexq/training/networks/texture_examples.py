@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.codec.learned.texture import detail
 from flexq.codec.learned.texture.layout import BANDS, PAD
@@ -10,6 +9,7 @@ from flexq.codec.learned.texture.stage import Texture
 from flexq.codec.learned.texture.survey import survey
 from flexq.codec.learned.texture.voice import SIGNALS, voice
 from flexq.training.networks.texturing import Excerpts, row_order
+from flexq.vectors.fixed_point import OCTAVE
 
 
 def block_of(grid: Grid, frames: slice) -> Grid:

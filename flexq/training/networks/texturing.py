@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE
-from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.network import ONE
 from flexq.codec.learned.texture import detail, mixing, voice
 from flexq.codec.learned.texture.layout import BANDS, CELLS, Layout
 from flexq.codec.transform import mlt
 from flexq.training.networks import critic, hearing, mlp
 from flexq.training.networks.learner import Learner
 from flexq.training.networks.likelihood import clip
+from flexq.vectors.fixed_point import OCTAVE
 
 Networks = dict[str, mlp.Layers]
 """The networks "detail", "prior" and "mixer"."""

@@ -9,10 +9,11 @@ from numba import int64, uint64
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned.integer.fixed_point import bound
-from flexq.codec.learned.integer.lanes import WIDTH, count_up_to
-from flexq.codec.learned.integer.network import ONE
+from flexq.codec.learned.network import ONE
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import bound
+from flexq.vectors.lanes import WIDTH
+from flexq.vectors.shorts import count_up_to
 
 EVEN, ODD, PLAIN = KINDS = range(3)
 """Around 0, each quantizer has cells of its own widths. Further out, all cells are alike."""

@@ -17,13 +17,13 @@ from flexq.codec.learned import pitch
 from flexq.codec.learned.context import counts
 from flexq.codec.learned.context import history as past
 from flexq.codec.learned.context.inputs import INPUTS, describe, learn
-from flexq.codec.learned.integer.fixed_point import bound, log
-from flexq.codec.learned.integer.lanes import WIDTH, clip, load, store, total
-from flexq.codec.learned.integer.network import NO_EXAMPLES, SCRATCH, evaluate
 from flexq.codec.learned.neighbourhood import PAD
+from flexq.codec.learned.network import NO_EXAMPLES, SCRATCH, evaluate
 from flexq.codec.learned.shaping import UNCODED, Grid
-from flexq.codec.learned.trellis import next_state, point
-from flexq.jit import inline, kernel
+from flexq.codec.trellis import next_state, point
+from flexq.jit import in_place, inline, kernel
+from flexq.vectors.fixed_point import bound, log
+from flexq.vectors.lanes import WIDTH, clip, load, store, total
 
 SINGLE, USUAL, QUIET = 1, 4, 8
 """The widths of groups."""
@@ -46,6 +46,7 @@ SET = BASE + 1
 even one, 2 for the odd one and 0 for no bin. Distances count from 1, and 0 means none."""
 
 _MEAN, _DISTANCE = USUAL * WIDTH, USUAL * WIDTH + USUAL  # where a plan has these, after the gates
+_THIRD_BELOW, _SECOND_BELOW, _FIRST_BELOW = range(WIDTH - 3, WIDTH)  # among the neighbours
 
 
 class Grouped(NamedTuple):
@@ -61,6 +62,26 @@ class Grouped(NamedTuple):
     examples: np.ndarray = NO_EXAMPLES
 
 
+class _Block(NamedTuple):
+    """What coding a block works on."""
+
+    coder: np.ndarray
+    decoding: bool
+    indices: np.ndarray
+    stage: Grouped
+    known: past.History
+    scratch: np.ndarray  # for the network
+    plan: np.ndarray  # from `_predict`
+
+
+class _Progress(NamedTuple):
+    """The state of the trellis, and how many indices and groups are done."""
+
+    state: int
+    indices: int
+    groups: int
+
+
 @kernel
 def code(
     coder: np.ndarray,
@@ -72,64 +93,55 @@ def code(
     stage: Grouped,
 ) -> np.ndarray:
     """See `context.code`."""
-    k, frames, bands = stage.frame_length, len(splits), grid.ratios.shape[1]
-    values = np.zeros((frames, k), np.int32)
+    values = np.zeros((len(splits), stage.frame_length), np.int32)
     scratch, plan = np.empty(SCRATCH, np.int16), np.empty(_DISTANCE + USUAL, np.int32)
-    known = past.new_history(k, edges, len(grid.periods) > 0)
-    progress, groups = (0, 0), 0  # the trellis's state, and the indices so far
-    for frame in range(frames):
-        split = int64(splits[frame])
+    known = past.new_history(stage.frame_length, edges, len(grid.periods) > 0)
+    _code_rows(_Block(coder, decoding, indices, stage, known, scratch, plan), splits, grid, values)
+    return values
+
+
+@in_place
+def _code_rows(block: _Block, splits: np.ndarray, grid: Grid, values: np.ndarray) -> None:
+    """Cut the coded bands of each row into groups, and predict, code and learn from each."""
+    _, _, _, stage, known, scratch, plan = block
+    k, progress = stage.frame_length, _Progress(int64(0), int64(0), int64(0))
+    for frame in range(len(splits)):
+        split, ratios = int64(splits[frame]), grid.ratios[frame]
         past.start_frame(known, frame, splits, grid)
         voice = pitch.voice_of(grid.periods, frame, split)
         for row in range(1 << split):
             row_values, band = values[frame, row * k >> split :], 0
-            while band < bands:
-                place, end, band = _next_stretch(grid.ratios[frame], edges, split, band)
+            while band < len(ratios):
+                place, end, band = _next_stretch(ratios, known.edges, split, band)
                 singles = 0
                 while place < end:
                     base = past.base_at(known, place)
-                    if not singles and split == 0 and base >= stage.large:
-                        singles = USUAL
-                    chosen, width = (SINGLE_SET, SINGLE) if singles else (USUAL_SET + split, USUAL)
-                    is_low = known.rows[past.RATIOS, uint64(PAD + place)] <= 0
-                    if (
-                        base < stage.small
-                        and is_low
-                        and place << split >= _NEVER_QUIET
-                        and not singles
-                    ):
-                        chosen, width = QUIET_SET + min(split, 1), QUIET
+                    chosen, width, singles = _kind(known, stage, split, place, base, singles)
                     group = past.Group(split, row, place, width, min(width, end - place), base)
-
-                    describe(scratch, known, group, voice, progress[0] & 1)
-                    outputs = scratch[evaluate(stage.networks[chosen], scratch, groups & 1) :]
+                    describe(scratch, known, group, voice, progress.state & 1)
+                    network = stage.networks[chosen]
+                    outputs = scratch[evaluate(network, scratch, progress.groups & 1) :]
                     if width < QUIET:
                         _predict(plan, outputs, known, group, voice, stage.harmonics)
-                    before = progress
-                    progress, agreement = _code_bins(
-                        coder,
-                        decoding,
-                        indices,
-                        progress,
-                        outputs,
-                        plan,
-                        known,
-                        group,
-                        stage,
-                        row_values,
-                    )
+                    after, agreement = _code_bins(block, group, outputs, progress, row_values)
                     if len(stage.examples):
-                        _note(stage.examples[groups], scratch, plan, known, group, chosen)
-                        _note_indices(
-                            stage.examples[groups],
-                            stage.states,
-                            before[0],
-                            indices[before[1] : progress[1]],
-                        )
+                        _note(block, group, chosen, progress)
                     learn(known, scratch, group, width < QUIET, agreement)
-                    place, singles, groups = place + group.span, max(singles - 1, 0), groups + 1
+                    place, progress = place + group.span, after
             past.end_row(known, k >> split, 2 if frame else 0)
-    return values
+
+
+@inline
+def _kind(
+    known: past.History, stage: Grouped, split: int, place: int, base: int, singles: int
+) -> tuple[int, int, int]:
+    """The network and width of the group at `place`, and how many single bins are still due."""
+    if singles or (split == 0 and base >= stage.large):
+        return SINGLE_SET, SINGLE, (singles or USUAL) - 1
+    is_low = known.rows[past.RATIOS, uint64(PAD + place)] <= 0
+    if base < stage.small and is_low and place << split >= _NEVER_QUIET:
+        return QUIET_SET + min(split, 1), QUIET, 0
+    return USUAL_SET + split, USUAL, 0
 
 
 @inline
@@ -171,27 +183,21 @@ def _predict(
 
 @inline
 def _code_bins(
-    coder: np.ndarray,
-    decoding: bool,
-    indices: np.ndarray,
-    progress: tuple[int, int],
-    outputs: np.ndarray,
-    plan: np.ndarray,
-    known: past.History,
-    group: past.Group,
-    stage: Grouped,
-    values: np.ndarray,
-) -> tuple[tuple[int, int], int]:
+    block: _Block, group: past.Group, outputs: np.ndarray, progress: _Progress, values: np.ndarray
+) -> tuple[_Progress, int]:
     """Code a group's indices. Returns the new progress, and the sum of values times means."""
-    state, count = progress
+    coder, decoding, indices, stage, known, _, plan = block
+    state, count, groups = progress
     first, step = (0, QUIET) if group.width == QUIET else (WIDTH, USUAL)
     scales, near, far = outputs[first:], outputs[first + step :], outputs[first + 2 * step :]
-    last = earlier = one = two = three = agreement = 0
+    last = earlier = agreement = 0  # how far the last bin, and those before, lie above the base
+    one = two = three = 0  # the values one, two and three bins below, if they are in the group
     for at in range(group.span):
         mean, odd = 0, state & 1
         if group.width < QUIET:
             gates = plan[WIDTH * at :]
-            mean = plan[uint64(_MEAN + at)] + gates[13] * three + gates[14] * two + gates[15] * one
+            mean = plan[uint64(_MEAN + at)] + gates[_THIRD_BELOW] * three
+            mean += gates[_SECOND_BELOW] * two + gates[_FIRST_BELOW] * one
         shift = (far[uint64(at)] * earlier + near[uint64(at)] * last) >> 6
         scale = 2 * group.base + scales[uint64(at)] + odd * near[0] + shift
         choice = counts.choose(mean, scale, odd)
@@ -206,33 +212,22 @@ def _code_bins(
         one, two, three = bound(value, -dist.MAX_NEIGHBOUR, dist.MAX_NEIGHBOUR), one, two
         values[uint64(group.place + at)], agreement = value, agreement + one * mean
         past.record(known, group.place + at, one, size)
-    return (state, count + group.span), agreement
+    return _Progress(state, count + group.span, groups + 1), agreement
 
 
-@kernel
-def _note(
-    example: np.ndarray,
-    scratch: np.ndarray,
-    plan: np.ndarray,
-    known: past.History,
-    group: past.Group,
-    chosen: int,
-) -> None:
+@in_place
+def _note(block: _Block, group: past.Group, chosen: int, before: _Progress) -> None:
+    """Fill in the training example of a group that has just been coded."""
+    _, _, indices, stage, known, scratch, plan = block
+    example, state = stage.examples[before.groups], before.state
     for at in range(len(example)):
         example[at] = scratch[at] if at < INPUTS else 0
     for at in range(group.span):
+        index = indices[before.indices + at]
+        example[INDEX + at], example[QUANTIZER + at] = bound(index, -32767, 32767), 1 + (state & 1)
         example[SIZE + at] = known.rows[past.SIZES, PAD + group.place + at]
         if group.width < QUIET:
             store(example, NEIGHBOURS + WIDTH * at, past.neighbours(known, group.place + at))
             example[DISTANCE + at] = 1 + plan[_DISTANCE + at]
+        state = next_state(stage.states, state, index)
     example[BASE], example[SET] = group.base, chosen
-
-
-@kernel
-def _note_indices(example: np.ndarray, states: int, state: int, indices: np.ndarray) -> None:
-    for at in range(len(indices)):
-        example[INDEX + at], example[QUANTIZER + at] = (
-            bound(indices[at], -32767, 32767),
-            1 + (state & 1),
-        )
-        state = next_state(states, state, indices[at])

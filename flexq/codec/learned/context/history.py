@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, antilog
-from flexq.codec.learned.integer.lanes import WIDTH, Lanes, load, replace, shuffler, splat, store
 from flexq.codec.learned.neighbourhood import PAD, change, resample
 from flexq.codec.learned.shaping import UNCODED, Grid
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, antilog
+from flexq.vectors.lanes import WIDTH, Lanes, load, replace, shuffler, splat, store
 
 SIZES, LAST_SIZES, OLDER_SIZES, USUAL_SIZES, SIGNED, LAST, RATIOS, BANDS, TRUSTS = range(9)
 _PAIRS, LIKENESSES, _ROWS = 9, 11, 15
@@ -48,7 +48,7 @@ class Group(NamedTuple):
     base: int
 
 
-@inline
+@kernel
 def new_history(k: int, edges: np.ndarray, has_pitch: bool) -> History:
     """The history before a block of frames of `k` bins."""
     rows = np.zeros((_ROWS - 4 * has_pitch, k + 3 * PAD), np.int32)
@@ -56,7 +56,7 @@ def new_history(k: int, edges: np.ndarray, has_pitch: bool) -> History:
     return History(rows, np.zeros(ROWS_DONE + 1, np.int32), bands, energy, edges, has_pitch)
 
 
-@kernel
+@in_place
 def start_frame(known: History, frame: int, splits: np.ndarray, grid: Grid) -> None:
     """Fit the history to a frame's rows, and describe its bands."""
     rows, edges, levels, steps = known.rows, known.edges, grid.levels, grid.steps
@@ -122,7 +122,7 @@ def record(known: History, place: int, value: int, size: int) -> None:
     known.energy[uint64(rows[BANDS, at])] -= 16 * value * value
 
 
-@kernel
+@in_place
 def end_row(known: History, length: int, memory: int) -> None:
     """Make the row of `length` bins the last one, and clear it for the next."""
     rows, running, pairs = known.rows, known.running, _PAIRS * known.rows.shape[1]

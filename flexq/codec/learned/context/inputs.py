@@ -6,8 +6,11 @@ from numba import int64, uint64
 from flexq.codec.learned import pitch
 from flexq.codec.learned.context import history as past
 from flexq.codec.learned.context.history import Group, History
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import (
+from flexq.codec.learned.neighbourhood import PAD
+from flexq.codec.learned.network import ONE, feed
+from flexq.jit import inline
+from flexq.vectors.fixed_point import OCTAVE, bound, log
+from flexq.vectors.lanes import (
     WIDTH,
     clip,
     head,
@@ -19,9 +22,6 @@ from flexq.codec.learned.integer.lanes import (
     store,
     total,
 )
-from flexq.codec.learned.integer.network import ONE, feed
-from flexq.codec.learned.neighbourhood import PAD
-from flexq.jit import inline
 
 INPUTS = 7 * WIDTH
 

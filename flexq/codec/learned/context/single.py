@@ -7,8 +7,13 @@ from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned.context.history import promised
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound, log
-from flexq.codec.learned.integer.lanes import (
+from flexq.codec.learned.neighbourhood import PAD, change, resample
+from flexq.codec.learned.network import ONE, SCRATCH, evaluate, feed
+from flexq.codec.learned.shaping import UNCODED, Grid
+from flexq.codec.trellis import next_state, point
+from flexq.jit import kernel
+from flexq.vectors.fixed_point import OCTAVE, bound, log
+from flexq.vectors.lanes import (
     WIDTH,
     clip,
     load,
@@ -18,11 +23,6 @@ from flexq.codec.learned.integer.lanes import (
     splat,
     store,
 )
-from flexq.codec.learned.integer.network import ONE, SCRATCH, evaluate, feed
-from flexq.codec.learned.neighbourhood import PAD, change, resample
-from flexq.codec.learned.shaping import UNCODED, Grid
-from flexq.codec.learned.trellis import next_state, point
-from flexq.jit import kernel
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
 """A network may do without the last sixteen inputs."""

@@ -8,11 +8,15 @@ import numpy as np
 from numba import int64, uint64
 
 from flexq.codec.learned import distribution as dist
-from flexq.codec.learned.integer.convolution import convolve
-from flexq.codec.learned.integer.fixed_point import bound
-from flexq.codec.learned.integer.lanes import WIDTH, clip, load, store
-from flexq.codec.learned.integer.network import MAX_ACTIVATION, ONE, OUTPUTS, SCRATCH, evaluate
-from flexq.codec.learned.reals import (
+from flexq.codec.learned.convolution import convolve
+from flexq.codec.learned.network import MAX_ACTIVATION, ONE, OUTPUTS, SCRATCH, evaluate
+from flexq.codec.learned.shaping import Grid
+from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp, unit_of
+from flexq.codec.learned.texture.survey import KNOWN, LARGEST, Survey
+from flexq.jit import in_place, inline, kernel
+from flexq.vectors.fixed_point import bound
+from flexq.vectors.lanes import WIDTH, clip, load, store
+from flexq.vectors.reals import (
     clamp,
     fetch,
     if_positive,
@@ -23,10 +27,6 @@ from flexq.codec.learned.reals import (
     summed,
     whole,
 )
-from flexq.codec.learned.shaping import Grid
-from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp, unit_of
-from flexq.codec.learned.texture.survey import KNOWN, LARGEST, Survey
-from flexq.jit import inline, kernel
 
 COUNT = OUTPUTS
 LOST = 8 * WIDTH
@@ -82,7 +82,7 @@ def measure(
     return inputs
 
 
-@kernel
+@in_place
 def _add_up(
     sums: np.ndarray, first: int, edges: np.ndarray, energies: np.ndarray, zeros: np.ndarray
 ) -> None:

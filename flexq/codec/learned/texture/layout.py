@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from flexq.codec.learned.integer.fixed_point import OCTAVE, amplitude
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, Lanes, load, store
-from flexq.codec.learned.reals import fetch
 from flexq.codec.learned.shaping import SILENT, Grid
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline
+from flexq.vectors.fixed_point import OCTAVE, amplitude
+from flexq.vectors.lanes import LANE, WIDTH, Lanes, load, store
+from flexq.vectors.reals import fetch
 
 _CELLS_IN_BAND = (1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 4, 4, 4, 3, 3, 3, 2)
 BANDS, CELLS = len(_CELLS_IN_BAND), sum(_CELLS_IN_BAND)
@@ -46,7 +46,7 @@ def lay_out(edges: np.ndarray) -> Layout:
     return Layout(edges, bands, np.array([*cells, bands[-1]]), width, low_width)
 
 
-@kernel
+@in_place
 def interleave(frame: np.ndarray, split: int, places: np.ndarray, width: int) -> None:
     """Set the first `width` float32 `places` from the rows of `frame`."""
     for at in range(0, 0 if split else width, WIDTH):
@@ -69,7 +69,7 @@ def separate(places: np.ndarray, split: int, frame: np.ndarray, width: int) -> N
             target[at] = places[uint64((at << split) + row + done)]
 
 
-@kernel
+@in_place
 def weigh(frame: np.ndarray, split: int, gains: np.ndarray, target: np.ndarray) -> None:
     """Fill the rows of a shorter frame, `target`, with those of `frame` times each bin's gain."""
     length = len(target) >> split

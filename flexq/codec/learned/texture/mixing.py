@@ -9,21 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.convolution import convolve
-from flexq.codec.learned.integer.fixed_point import OCTAVE
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, splat, store
-from flexq.codec.learned.integer.network import ONE
-from flexq.codec.learned.reals import (
-    Reals,
-    amplitudes,
-    clamp,
-    fetch,
-    if_positive,
-    only,
-    reals,
-    spread,
-    summed,
-)
+from flexq.codec.learned.convolution import convolve
+from flexq.codec.learned.network import ONE
 from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.codec.learned.texture import detail
 from flexq.codec.learned.texture.layout import (
@@ -40,6 +27,19 @@ from flexq.codec.learned.texture.layout import (
 from flexq.codec.learned.texture.survey import KNOWN, Survey
 from flexq.codec.learned.texture.voice import DISTANT, NEXT, PAST, PULSES, SIGNALS
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE
+from flexq.vectors.lanes import LANE, WIDTH, load, splat, store
+from flexq.vectors.reals import (
+    Reals,
+    amplitudes,
+    clamp,
+    fetch,
+    if_positive,
+    only,
+    reals,
+    spread,
+    summed,
+)
 
 INPUTS = detail.COUNT + KNOWN
 OUTPUTS = 18 * WIDTH

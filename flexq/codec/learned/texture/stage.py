@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flexq.codec.learned.integer.convolution import read_convolution
-from flexq.codec.learned.integer.network import read_network
+from flexq.codec.learned.convolution import read_convolution
+from flexq.codec.learned.network import read_network
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture import detail, mixing
 from flexq.codec.learned.texture.layout import Layout, lay_out
@@ -13,7 +13,7 @@ from flexq.codec.learned.texture.survey import KNOWN, survey
 from flexq.codec.learned.texture.voice import Transforms, voice
 from flexq.codec.model.file import Model
 from flexq.codec.transform import mlt
-from flexq.jit import kernel
+from flexq.jit import inline, kernel
 
 
 class Details(NamedTuple):
@@ -72,7 +72,7 @@ def analyse(
     return Details(detail.choose(stage.chooser, measured), seen.known)
 
 
-@kernel
+@inline
 def write(encoder: np.ndarray, details: Details, stage: Texture) -> None:
     """Append the details."""
     detail.code(encoder, False, details.numbers, details.known, stage.prior, stage.tables)

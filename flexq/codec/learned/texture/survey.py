@@ -6,13 +6,13 @@ import numpy as np
 from numba import int64
 
 from flexq.codec.learned import pitch
-from flexq.codec.learned.integer.fixed_point import OCTAVE, bound
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, clip, head, load, splat, store, total
-from flexq.codec.learned.integer.network import ONE
-from flexq.codec.learned.reals import clamp, fetch, only, sizes_of, whole
+from flexq.codec.learned.network import ONE
 from flexq.codec.learned.shaping import SILENT, UNCODED, Grid
 from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import OCTAVE, bound
+from flexq.vectors.lanes import LANE, WIDTH, clip, head, load, splat, store, total
+from flexq.vectors.reals import clamp, fetch, only, sizes_of, whole
 
 KNOWN = 8 * WIDTH
 LARGEST = 7  # larger magnitudes all look the same

@@ -10,14 +10,14 @@ import math
 import numpy as np
 from numba import int64
 
-from flexq.codec.learned.integer.fixed_point import amplitude, bound
-from flexq.codec.learned.integer.lanes import WIDTH, store
 from flexq.codec.learned.pitch import FRAME, are_close
-from flexq.codec.learned.reals import fetch, only, reals, spread, summed
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.layout import BANDS, Layout, step_of, weigh
 from flexq.codec.transform import mlt
 from flexq.jit import inline, kernel
+from flexq.vectors.fixed_point import amplitude, bound
+from flexq.vectors.lanes import WIDTH, store
+from flexq.vectors.reals import fetch, only, reals, spread, summed
 
 PAST, NEXT, DISTANT, PULSES = range(4)
 SIGNALS = 4
@@ -75,7 +75,7 @@ def voice(
     return signals
 
 
-@inline
+@kernel
 def _weigh(
     values: np.ndarray,
     splits: np.ndarray,

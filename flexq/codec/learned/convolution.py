@@ -10,25 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned.integer.lanes import (
-    WIDTH,
-    Lanes,
-    clip,
-    load,
-    multiply_pair,
-    pair_at,
-    store,
-)
-from flexq.codec.learned.integer.network import (
+from flexq.codec.learned.network import (
     MAX_ACTIVATION,
     MAX_LAYERS,
     MAX_WEIGHT,
     WEIGHT_BITS,
-    aligned,
     sums_fit,
 )
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
+from flexq.vectors.lanes import WIDTH, Lanes, aligned, clip, load, store
+from flexq.vectors.shorts import multiply_pair, pair_at
 
 MAX_WIDTH = 512
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.codec.learned import estimate
-from flexq.jit import kernel
+from flexq.jit import in_place
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
 NOTCH = STEPS_PER_OCTAVE // 4
@@ -25,14 +25,14 @@ def table(bits: int, k: int) -> np.ndarray:
     return np.append(0, np.cumsum(counts) * spare // counts.sum()) + np.arange(len(counts) + 1)
 
 
-@kernel
+@in_place
 def expected_bits(energies: np.ndarray, edges: np.ndarray, notch: float) -> float:
     """Roughly the bits of a packet whose channels have these `energies` (channels, bands)."""
     side = _SIDE_BITS * energies.size * 2 ** (-notch / _SIDE_DOUBLING)
     return _START_BITS + side + estimate.index_bits(energies, edges, notch * NOTCH)
 
 
-@kernel
+@in_place
 def solve(energies: np.ndarray, edges: np.ndarray, bits: float) -> float:
     """The notch, with a fraction, at which `bits` are expected. This is Newton's method."""
     notch = -12.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from flexq.codec.model.dictionary import Dictionary
 from flexq.codec.model.file import Model
-from flexq.codec.modes.interface import ALL, Wanted
+from flexq.codec.schemes.interface import ALL, Wanted
 from flexq.codec.transform import peaks
 from flexq.quantization.closed_loop import least_lagrangian
 from flexq.quantization.entropy import EntropyCoder, Indices

@@ -13,18 +13,17 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from flexq.codec.learned.integer.lanes import WIDTH, least, load, minimum, splat, store
-from flexq.jit import inline
-from flexq.jit.simd import call, operation, pointer, shuffle
+from flexq.jit import inline, kernel
+from flexq.vectors.emit import I16, I32, I64, call, operation, read, shuffle, write
+from flexq.vectors.lanes import WIDTH, least, load, minimum, splat, store
 
 _PATHS = 4 * WIDTH
 _FREE, _UNREACHED = -(1 << 15), (1 << 15) - 1
-_I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
-_FOUR, _ROW = ir.VectorType(_I16, 4), ir.VectorType(_I16, WIDTH)
+_FOUR, _ROW = ir.VectorType(I16, 4), ir.VectorType(I16, WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), 2 * WIDTH)
 
 
-@inline
+@kernel
 def new_costs(states: int) -> np.ndarray:
     """The array, for paths that start in state 0."""
     costs = np.empty(_PATHS + 2 * states, np.int16)
@@ -64,7 +63,7 @@ def cheapest(costs: np.ndarray, states: int, turn: int) -> int:
 @operation(types.int64, 1)
 def first_four(builder: Any, lanes: Any) -> Any:
     """`first_four(lanes)`: their low sixteen bits, as the quarters of an int64."""
-    return builder.bitcast(builder.trunc(shuffle(builder, lanes, lanes, range(4)), _FOUR), _I64)
+    return builder.bitcast(builder.trunc(shuffle(builder, lanes, lanes, range(4)), _FOUR), I64)
 
 
 def branch_setter(residues: Iterable[int]) -> Any:
@@ -77,7 +76,7 @@ def branch_setter(residues: Iterable[int]) -> Any:
     def emit(builder: Any, costs: Any, at: Any, four: Any) -> None:
         each = builder.lshr(builder.bitcast(four, _FOUR), _FOUR([2] * 4))
         branches = shuffle(builder, each, each, order)
-        builder.store(branches, pointer(builder, costs, at, branches.type), align=2)
+        write(builder, costs, at, branches)
 
     return operation(types.none, 3, [_PATHS])(emit)
 
@@ -95,12 +94,12 @@ def advance(costs: np.ndarray, states: int, turn: int, row: int, residue: int) -
 @operation(types.int64, 5, [2 * WIDTH])
 def _butterflies(builder: Any, costs: Any, new: Any, old: Any, apart: Any, residue: Any) -> Any:
     def row(at: Any) -> Any:
-        return builder.load(pointer(builder, costs, at, _ROW), align=2)
+        return read(builder, costs, at, _ROW)
 
     add = partial(call, builder, "sadd.sat.v16i16", _ROW)
     low, high = row(old), row(builder.add(old, apart))
     straight, crossed = (
-        row(builder.mul(builder.xor(residue, _I64(change)), _I64(WIDTH))) for change in (0, 2)
+        row(builder.mul(builder.xor(residue, I64(change)), I64(WIDTH))) for change in (0, 2)
     )
     survivors, choices = [], []
     for from_low, from_high in (straight, crossed), (crossed, straight):
@@ -110,6 +109,6 @@ def _butterflies(builder: Any, costs: Any, new: Any, old: Any, apart: Any, resid
         choices.append(builder.bitcast(builder.sext(is_high, _ROW), _BYTES))
     places = np.arange(2 * WIDTH)
     both = shuffle(builder, survivors[0], survivors[1], (places >> 1) + WIDTH * (places & 1))
-    builder.store(both, pointer(builder, costs, new, both.type), align=2)
+    write(builder, costs, new, both)
     signs = shuffle(builder, choices[0], choices[1], places + 2 * WIDTH * (places & 1))
-    return builder.zext(builder.bitcast(builder.icmp_signed("<", signs, _BYTES(None)), _I32), _I64)
+    return builder.zext(builder.bitcast(builder.icmp_signed("<", signs, _BYTES(None)), I32), I64)

@@ -1,4 +1,4 @@
-"""The level that the error follows: the background under a call, as far as that is cheap."""
+"""The level that the error follows: the ambient sound under a call, as far as that is cheap."""
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
@@ -15,7 +15,7 @@ _STEADY = 48  # coefficients in the estimate of a cell's own level
 def levels(spectra: np.ndarray, edges: np.ndarray, least: np.ndarray) -> np.ndarray:
     """The log2 power (frames, bands) that the error follows: mostly a running median.
 
-    A cell far below the background keeps its own level. One far above it is followed in part, if
+    A cell far below that median keeps its own level. One far above it is followed in part, if
     the extra bits would be too many. No level is below `least` (frames, 1).
     """
     widths = np.diff(edges)
@@ -25,10 +25,10 @@ def levels(spectra: np.ndarray, edges: np.ndarray, least: np.ndarray) -> np.ndar
     reaches = np.minimum(_STEADY // widths, _TILE) | 1
     for reach in np.unique(reaches):
         own[:, reaches == reach] = uniform_filter1d(cells[:, reaches == reach], reach, axis=0)
-    background = median_filter(own, (2 * _TILE + 1, 1), mode="mirror")
-    background, own = (np.maximum(level, np.log2(least)) for level in (background, own))
+    ambient = median_filter(own, (2 * _TILE + 1, 1), mode="mirror")
+    ambient, own = (np.maximum(level, np.log2(least)) for level in (ambient, own))
 
-    above = own - background
+    above = own - ambient
     chance = 7 / np.sqrt(widths * reaches)  # a little over two deviations of `own`
     for depth in (16, 12, 8, 6, 4, 3, 2, 1, 0.5):
         change = np.where(above < -chance - 0.5, above + 0.5, np.maximum(above - depth - chance, 0))
@@ -36,5 +36,5 @@ def levels(spectra: np.ndarray, edges: np.ndarray, least: np.ndarray) -> np.ndar
             break
     powers = np.add.reduceat(np.square(spectra), edges[:-1], axis=1) / widths
     mean = np.log2(np.maximum(uniform_filter1d(powers, _TILE // 2 + 1, axis=0), least))
-    level = background + change
+    level = ambient + change
     return level + np.clip(mean - level, 0, _LIFT)

@@ -9,18 +9,17 @@ from functools import cache
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import chain, estimate
+from flexq.codec.learned import chain, convolution, estimate
 from flexq.codec.learned.chain import Analysis, Chain, Quantized
-from flexq.codec.learned.integer import convolution
-from flexq.codec.learned.integer.fixed_point import OCTAVE
 from flexq.codec.learned.offset import NO_OFFSET, Offset
 from flexq.codec.learned.part import Part
 from flexq.codec.learned.pitch_search import PitchSearch
 from flexq.codec.learned.restoration import Restoration
 from flexq.codec.learned.texture import stage as texture
 from flexq.codec.learned.texture import voice
-from flexq.codec.modes.interface import ALL, MOST_BITS, Wanted
+from flexq.codec.schemes.interface import ALL, MOST_BITS, Wanted
 from flexq.quantization.constants import STEPS_PER_OCTAVE
+from flexq.vectors.fixed_point import OCTAVE
 
 BIT_WEIGHT = 0.22
 """The squared error, in steps, that the trellis search gives for one bit."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from flexq.bitstream import range_coder as rc
 from flexq.bitstream.header import Header
-from flexq.codec.modes.interface import MIN_STEP, MOST_BITS, VariableRateScheme, Wanted
+from flexq.codec.schemes.interface import MIN_STEP, MOST_BITS, VariableRateScheme, Wanted
 from flexq.codec.transform import dc, splitting
 from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation

@@ -8,9 +8,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from flexq.codec.learned.integer.lanes import WIDTH, clip, load, multiply, splat, store
 from flexq.codec.model.file import Model
 from flexq.jit import inline
+from flexq.vectors.lanes import WIDTH, aligned, clip, load, splat, store
+from flexq.vectors.shorts import multiply
 
 ONE = 128
 WEIGHT_BITS = 10
@@ -73,15 +74,6 @@ def _pack(layers: Sequence[Layer]) -> np.ndarray:
             pieces.append(biases[:, first : first + _GROUP])
             pieces.append(tiles.transpose(0, 3, 1, 4, 2, 5).reshape(sets, -1))
     return aligned(np.concatenate(pieces, axis=1))
-
-
-def aligned(flat: np.ndarray) -> np.ndarray:
-    """A copy of int16 weights that starts on a cache line."""
-    spare = np.empty(flat.size + _GROUP, np.int16)
-    start = -spare.ctypes.data % 64 // 2  # loads that straddle cache lines take twice as long
-    packed = spare[start : start + flat.size].reshape(flat.shape)
-    packed[:] = flat
-    return packed
 
 
 @inline

@@ -18,13 +18,13 @@ from flexq.codec.learned.part import PACKET, Part
 from flexq.codec.learned.texture.layout import BANDS
 from flexq.codec.learned.texture.stage import Crop
 from flexq.codec.model.file import Model
-from flexq.codec.modes import notches
-from flexq.codec.modes.ear import Ear
-from flexq.codec.modes.notches import COARSEST, FINEST, NOTCH
+from flexq.codec.schemes import notches
+from flexq.codec.schemes.ear import Ear
+from flexq.codec.schemes.notches import COARSEST, FINEST, NOTCH
 from flexq.codec.transform import packet_rotation, splitting
 from flexq.codec.transform.channels import NEGLIGIBLE, product
 from flexq.errors import LimitError
-from flexq.jit import inline, kernel
+from flexq.jit import in_place, inline, kernel
 from flexq.jit.pinned import Pinned
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
@@ -102,7 +102,7 @@ class Cbr:
         return Pinned((self._layout, self._ear.chain, self._ear.restorer))
 
 
-@kernel
+@in_place
 def gain_octave(spectra: np.ndarray) -> int:
     """log2 of the root mean square of a frame (channels, 1, k), rounded."""
     energy = 0.0
@@ -116,7 +116,7 @@ def _pack(
     spectra: np.ndarray, splits: np.ndarray, frame: int, memory: np.ndarray, packing: Any
 ) -> np.ndarray:
     """An encoder that holds the `spectra` (channels, 1, k) of one frame, which it uses up."""
-    (blank, layout, stages, search), split = packing[0], splits[frame : frame + 1]
+    (blank, layout, stages, search), split = packing.value, splits[frame : frame + 1]
     octave, flat = gain_octave(spectra), spectra.ravel()
     scale = np.float32(2.0**-octave)
     for at in range(len(flat)):
@@ -193,7 +193,7 @@ def _unpack(
     unpacking: Any,
 ) -> None:
     """Decode a packet into one frame of `splits`, and of `spectra`, which starts as zeros."""
-    layout, stages, restorer = unpacking[0]
+    layout, stages, restorer = unpacking.value
     split, turns = splits[frame : frame + 1], np.empty((len(spectra), 2), np.int64)
     splitting.code(decoder, True, split, layout.max_split)
     gain, notch = _get_start(decoder, layout.table)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.learned import context, trellis
+from flexq.codec import trellis
+from flexq.codec.learned import context
 from flexq.codec.learned.offset import Offset
 from flexq.codec.learned.part import FRAME_GRAIN, Part
 from flexq.codec.learned.selection import place, select
 from flexq.codec.learned.shaping import Grid
-from flexq.codec.modes.interface import ALL, Wanted
+from flexq.codec.schemes.interface import ALL, Wanted
 from flexq.codec.transform import splitting
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 

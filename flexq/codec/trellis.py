@@ -8,13 +8,13 @@ encoder searches its states for the path of least squared error plus weighted bi
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.learned import butterflies
-from flexq.codec.learned.distribution import MAX_INDEX
-from flexq.codec.learned.integer.fixed_point import log
-from flexq.codec.learned.integer.lanes import LANE, WIDTH, load, minimum, shuffler, store
-from flexq.codec.learned.reals import fetch, whole
 from flexq.jit import inline, kernel
+from flexq.vectors import butterflies
+from flexq.vectors.fixed_point import log
+from flexq.vectors.lanes import LANE, WIDTH, load, minimum, shuffler, store
+from flexq.vectors.reals import fetch, whole
 
+MAX_INDEX = 1 << 24
 STATES = (64, 128, 256)
 """The sizes of trellis. A larger one saves bits and slows the encoder alone."""
 

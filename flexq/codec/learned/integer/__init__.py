@@ -1,1 +1,0 @@
-"""Exact integer arithmetic for the learned stages: vectors, logarithms and networks."""

@@ -1,0 +1,71 @@
+"""Operations on 32 int16s in memory: a network's products, a filter's step, a table's search."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from flexq.vectors.emit import I16, I32, I64, as_vector, call, operation, read, shuffle, write
+from flexq.vectors.lanes import LANES, WIDTH
+
+TAPS = 2 * WIDTH
+"""The taps of a filter that one call of `adapt` covers."""
+
+_SHORTS, _PRODUCTS = ir.VectorType(I16, TAPS), ir.VectorType(I32, TAPS)
+
+
+def _paired_products(builder: Any, a: Any, b: Any) -> Any:
+    """Emit the products of two vectors, summed in pairs, which x86 does in one step."""
+    products = builder.mul(builder.sext(a, _PRODUCTS), builder.sext(b, _PRODUCTS))
+    even, odd = (shuffle(builder, products, products, range(lane, TAPS, 2)) for lane in (0, 1))
+    return builder.add(even, odd)
+
+
+@operation(types.int64, 2, [2])
+def pair_at(builder: Any, data: Any, at: Any) -> Any:
+    """`pair_at(array, at)`: two int16s as one number, which is 0 only if both are."""
+    return builder.sext(read(builder, data, at, I32), I64)
+
+
+def _emit_pair(builder: Any, weights: Any, start: Any, both: Any) -> Any:
+    pairs = builder.bitcast(as_vector(builder, both, LANES.kind), _SHORTS)
+    return _paired_products(builder, read(builder, weights, start, _SHORTS), pairs)
+
+
+multiply_pair = operation(LANES, 3, [TAPS])(_emit_pair)
+"""`multiply_pair(weights, start, both)`: a 16 x 2 matrix times two inputs from `pair_at`."""
+
+
+@operation(LANES, 4, [2 * TAPS, 4])
+def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) -> Any:
+    """`multiply(weights, start, inputs, first)`: a matrix (input pair, 16, 2) times 4 inputs."""
+    sums = []
+    for pair in range(2):
+        both = read(builder, inputs, builder.add(first, I64(2 * pair)), I32)
+        sums.append(_emit_pair(builder, weights, builder.add(start, I64(TAPS * pair)), both))
+    return builder.add(*sums)
+
+
+@operation(LANES, 5, [TAPS, TAPS + 1])
+def adapt(builder: Any, weights: Any, at: Any, history: Any, first: Any, gain: Any) -> Any:
+    """`adapt(weights, at, history, first, gain)`: one step of 32 taps of an LMS filter.
+
+    Each weight gains its sample of history times gain / 2**17, rounded, and saturates. The result
+    holds, summed in pairs, the products of the new weights with the history one sample on.
+    """
+    old, new = (read(builder, history, builder.add(first, I64(on)), _SHORTS) for on in (0, 1))
+    gains = builder.sext(as_vector(builder, gain, _SHORTS), _PRODUCTS)
+    change = builder.lshr(builder.mul(builder.sext(old, _PRODUCTS), gains), _PRODUCTS([16] * TAPS))
+    one = _SHORTS([1] * TAPS)
+    change = builder.ashr(builder.add(builder.trunc(change, _SHORTS), one), one)
+    updated = call(builder, "sadd.sat.v32i16", _SHORTS, read(builder, weights, at, _SHORTS), change)
+    write(builder, weights, at, updated)
+    return _paired_products(builder, updated, new)
+
+
+@operation(types.int64, 3, [TAPS])
+def count_up_to(builder: Any, data: Any, at: Any, limit: Any) -> Any:
+    """`count_up_to(array, at, limit)`: how many of the 32 from `at` on are at most that."""
+    limits = as_vector(builder, limit, _SHORTS)
+    above = builder.icmp_signed(">", read(builder, data, at, _SHORTS), limits)
+    return builder.sub(I64(TAPS), builder.zext(builder.ctpop(builder.bitcast(above, I32)), I64))
