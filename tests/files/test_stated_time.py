@@ -47,6 +47,12 @@ def test_a_count_that_libsndfile_halves_cuts_nothing_off(from_file):
     assert len(from_file(written("WAV", "IMA_ADPCM", tones(2, 8000, 505), 8000))[0]) == 505
 
 
+@pytest.mark.parametrize("frames", [3200, 4096, 8192, 30000])
+@pytest.mark.parametrize("format", [("OGG", "VORBIS"), ("CAF", "ALAC_16")])
+def test_a_length_of_whole_packets_is_exact_like_any_other(from_file, format, frames):
+    assert len(from_file(written(*format, NOISE[:frames]))[0]) == frames
+
+
 def with_edits(*edits):
     """SWEEP in M4A. An edit is milliseconds, and a start in samples behind the coder's delay."""
     data = muxed("ipod", "aac", SWEEP, options={"movie_timescale": "1000"})

@@ -8,10 +8,10 @@ from typing import Any
 from flexq.bitstream.metadata import SPEAKERS, Metadata, Picture, decode_text, encode_text
 from flexq.errors import AudioError
 from flexq.files.audio import flac_metadata, id3, timing
-from flexq.files.audio.av_track import Track, file_errors_as_they_are
+from flexq.files.audio.av_track import Track
 from flexq.files.audio.containers import mp4
 from flexq.files.audio.recording import Block, Reading, Recording
-from flexq.files.audio.region import Region
+from flexq.files.audio.region import Region, file_errors_as_they_are
 
 _COUNTED = ("mov", "wv", "ape", "tta", "tak")  # the duration of the others may be a guess
 _TAG_NAMES = {

@@ -2,7 +2,6 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from flexq.files.audio import timing
 from flexq.files.audio.containers import ogg
 from flexq.files.audio.containers.trailers import TRIVIAL_BYTES
 from flexq.files.audio.recording import ALL_TAKEN, SOME_TAKEN, Block, Reading, Shape
-from flexq.files.audio.region import Region
+from flexq.files.audio.region import Region, file_errors_as_they_are
 
 LARGEST_FRAME = 4096
 """Bytes. A recording of lossy frames may begin or end inside one, and then lacks only that one."""
@@ -29,22 +28,6 @@ _AMR_PAUSE_BYTES = 6
 _MOST_RETRIES = 100
 _SHORTEST_LOSS, _MOST_SILENCE = 0.1, 6 * 3600  # seconds
 _LOSSLESS_SLACK, _LOSSY_SLACK = 64, 4096  # samples; a lossy count may include delay and padding
-
-
-@contextmanager
-def file_errors_as_they_are() -> Iterator[None]:
-    """PyAV wraps what a file object raises, so a bad disk would pass for bad audio."""
-    import av
-
-    try:
-        yield
-    except av.error.PyAVCallbackError as error:
-        first: BaseException = error  # closing a file then fails too, and gives no cause
-        while isinstance(first, av.FFmpegError) and (
-            before := first.__cause__ or first.__context__
-        ):
-            first = before
-        raise first from None
 
 
 class Track:
@@ -65,7 +48,7 @@ class Track:
         reading: Reading,
         is_trimmed: bool,
     ) -> None:
-        self._stream, self._demuxer, self._span, self._reading = stream, demuxer, region, reading
+        self._stream, self._demuxer, self._region, self._reading = stream, demuxer, region, reading
         self._context, self._stated = stream.cctx, stated
         self._rate = self._context.sample_rate
         self.is_lossless = not self._context.codec.lossy or self._context.name in _LOSSLESS
@@ -73,6 +56,9 @@ class Track:
         if (demuxer, self._context.name) == ("caf", "alac"):  # its padding would come off twice
             is_trimmed = False
         self._context.options = options | ({} if is_trimmed else {"flags2": "+skip_manual"})
+        # FFmpeg takes too little or too much padding off Vorbis that is short enough for one page.
+        is_vorbis = (demuxer, self._context.name) == ("ogg", "vorbis")
+        self._end = (stream.duration or 0) if is_vorbis and stream.start_time == 0 else 0
         self._is_24_bit = _is_24_bit(self._context, region)
         self._seconds = self._silence = self._packets_end = 0.0
         self.speakers: list[str] = []
@@ -85,10 +71,7 @@ class Track:
         """
         import av
 
-        # FFmpeg leaves the padding on Vorbis that is short enough for one page.
-        is_vorbis = (self._demuxer, self._context.name) == ("ogg", "vorbis")
-        end = (self._stream.duration or 0) if is_vorbis and self._stream.start_time == 0 else 0
-        held, room = av.AudioFifo(), 0
+        held, room, end = av.AudioFifo(), 0, self._end
         tick = float(self._stream.time_base)
         for frame, gap in timing.with_gaps(self._frames(), tick, self._rate):
             count = frame.samples
@@ -180,7 +163,8 @@ class Track:
         if self._demuxer == "ogg":
             setup = self._context.extradata or b""
             delay = int.from_bytes(setup[10:12], "little") if setup.startswith(b"OpusHead") else 0
-            packets = ogg.timed(packets, self._span, delay)
+            packets = ogg.timed(packets, self._region, delay)
+            packets = ogg.untrimmed(packets) if self._end else packets
         for packet in packets:
             if packet.stream_index != own:
                 self.images[packet.stream_index] = bytes(packet)
@@ -197,7 +181,7 @@ class Track:
         if is_flac and (largest := int.from_bytes(self._context.extradata[7:10])):
             read_to = min(read_to, last + largest)  # the last packet has whatever follows it too
         if is_bare:
-            self._check_skipped(read_to, len(self._span))
+            self._check_skipped(read_to, len(self._region))
         yield None
 
     def _demuxed(self, is_bare: bool) -> Iterator[Any]:
@@ -221,10 +205,10 @@ class Track:
 
     def _check_skipped(self, start: int, stop: int) -> None:
         """Account for bytes that the demuxer gave to no packet."""
-        allowed = TRIVIAL_BYTES if start and stop < len(self._span) else LARGEST_FRAME
-        if stop - start > allowed and self._span.read(start, 3) != b"ID3":
-            skipped = self._span[start:stop]
-            if skipped.find(rb"[^\0]") < len(skipped) or stop < len(self._span):
+        allowed = TRIVIAL_BYTES if start and stop < len(self._region) else LARGEST_FRAME
+        if stop - start > allowed and self._region.read(start, 3) != b"ID3":
+            skipped = self._region[start:stop]
+            if skipped.find(rb"[^\0]") < len(skipped) or stop < len(self._region):
                 cause = f"damaged near {self._seconds:.2f} s, where some bytes are no frame"
                 self._reading.doubt(cause, "they were left out")
 

@@ -15,8 +15,8 @@ from flexq.bitstream.metadata import SPEAKERS, Metadata
 from flexq.codec.samples import as_float
 from flexq.errors import AudioError
 from flexq.files.audio import id3, pcm
-from flexq.files.audio.av_track import file_errors_as_they_are
 from flexq.files.audio.containers import ogg
+from flexq.files.audio.region import file_errors_as_they_are
 
 
 class _Format(NamedTuple):
@@ -32,6 +32,7 @@ _FORMATS = {
 _HIGHEST_RATE = 48000
 _LEAST_BITS = 32000  # a second, for each channel
 _OPUS_BITS, _AAC_BITS = 2, 3  # a sample: enough to add little to what the stream has already lost
+_SPARE_BYTES = 1 << 14  # more than the last write of an MP3
 _MP3_LEVEL = 0.1  # LAME's -V1
 
 # The layouts that every format can state, by WAV's mask. Side and back speakers count as the same.
@@ -134,6 +135,10 @@ def _write_mp3(file: BinaryIO, audio: _Audio, metadata: Metadata) -> None:
                     sound.write(block)
         except soundfile.LibsndfileError as error:
             raise AudioError(f"libsndfile could not write it as mp3: {error}") from error
+        finally:  # of a full disk, libsndfile does not tell the cause, or at the end anything
+            size = frames.seek(0, io.SEEK_END)
+            frames.write(bytes(_SPARE_BYTES))
+            frames.truncate(size)
         if metadata.tags or metadata.pictures:
             file.write(id3.pack(metadata.tags, metadata.pictures))
         frames.seek(0)

@@ -68,3 +68,19 @@ class Region:
                 copy.write(data)
             copy.seek(0)
             yield getattr(copy, "file", copy)
+
+
+@contextmanager
+def file_errors_as_they_are() -> Iterator[None]:
+    """PyAV wraps what a file object raises, so a bad disk would pass for bad audio."""
+    import av
+
+    try:
+        yield
+    except av.error.PyAVCallbackError as error:
+        first: BaseException = error  # closing a file then fails too, and gives no cause
+        while isinstance(first, av.FFmpegError) and (
+            before := first.__cause__ or first.__context__
+        ):
+            first = before
+        raise first from None

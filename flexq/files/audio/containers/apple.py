@@ -1,6 +1,7 @@
 """AIFF and CAF."""
 
 import math
+import re
 import struct
 
 from flexq.bitstream.metadata import Metadata, decode_text
@@ -79,6 +80,9 @@ def read_caf(region: Region, reading: Reading) -> Recording:
         return sizes.uncompressed(extent, Shape(rate, channels, coding), order, metadata)
     size = len(extent.samples) + 4
     patches = {data.start - 8: size.to_bytes(8)} if size != data.size else {}
+    table = dict(before + extent.chunks).get(b"pakt", b"")
+    if kind == b"alac" and table[20:24] == description[20:24]:  # no padding, told as a whole packet
+        patches[region.find(re.escape(table[:24])) + 20] = bytes(4)
     recording = av_in.read(extent.whole, "caf", reading, patches)
     return sizes.compressed(recording, extent, metadata)
 

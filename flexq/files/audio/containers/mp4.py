@@ -62,8 +62,8 @@ def presented(
         reading.omit("the sound that its edit list hides")
         gapless = ""
     if len(edits) > 1:
-        is_in_order = all(0 <= one[1] <= following[0] for one, following in pairwise(edits))
-        return edits if is_in_order and edits[0][0] >= 0 else None
+        is_in_order = all(one[1] <= following[0] for one, following in pairwise(edits))
+        return edits if is_in_order and all(0 <= start < stop for start, stop in edits) else None
     if counts := re.match(r" *\w+ +([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]{1,16})", gapless.lower()):
         start, stop = int(counts[1], 16), int(counts[1], 16) + int(counts[2], 16)
         if start < stop and 0 <= length - stop < _LONGEST_PADDING:  # or it is another file's tag

@@ -86,6 +86,18 @@ def timed(packets: Iterable[Any], region: Region, delay: int) -> Iterator[Any]:
         yield from page
 
 
+def untrimmed(packets: Iterable[Any]) -> Iterator[Any]:
+    """PyAV's packets. Those of the first page no longer tell a decoder to drop their end."""
+    import av
+
+    first = None
+    for packet in packets:
+        first = first or packet.pos
+        is_trimmed = packet.pos == first and packet.has_sidedata("skip_samples")
+        is_trimmed = is_trimmed and any(bytes(packet.get_sidedata("skip_samples"))[4:8])
+        yield av.Packet(bytes(packet)) if is_trimmed else packet
+
+
 def sealed(page: bytes) -> bytes:
     """With its checksum, which is zlib's with the bits in reverse order and nothing inverted."""
     mirrored = (page[:22] + bytes(4) + page[26:]).translate(_REVERSED_BITS)
@@ -124,5 +136,6 @@ def _page(region: Region, at: int) -> bytes | None:
     if len(head) < _HEAD.size or not head.startswith(b"OggS"):
         return None
     count = head[_HEAD.size - 1]
-    page = region.read(at, _HEAD.size + count + sum(head[_HEAD.size : _HEAD.size + count]))
-    return page if sealed(page) == page else None
+    size = _HEAD.size + count + sum(head[_HEAD.size : _HEAD.size + count])
+    page = region.read(at, size)
+    return page if len(page) == size and sealed(page) == page else None
