@@ -94,7 +94,7 @@ def _later(stamp: bytes, seconds: float) -> bytes:
             time += timedelta(seconds=seconds + float(found[7] or 0))
             moved = bytearray(stamp[: found.end(6)])
             for group, value in enumerate(time.timetuple()[:6], 1):
-                start, end = found.region(group)
+                start, end = found.span(group)
                 moved[start:end] = b"%0*d" % (end - start, value)
             fraction = b".%06d" % time.microsecond if time.microsecond or found[7] else b""
             return bytes(moved) + fraction + stamp[found.end() :]
