@@ -73,6 +73,8 @@ def decode(name):
     These are the offset and range at which each range decoder ends, which any other symbol would
     change, and the digits of each frame of `cr`.
     """
+    if name.endswith(".json"):
+        flexq.PacketDecoder(**live(name)[0])  # the first of a kind decodes some packets of its own
     with (
         results_of(range_coder, "decoder") as decoders,
         results_of(ResolutionCoder, "read") as digits,

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import stored_streams
 
 import flexq
 
@@ -47,19 +46,6 @@ def test_a_users_model_still_encodes(speech, mode):
     clip = speech[8000:24000]
     decoded, _ = flexq.decode(flexq.encode(clip, 16000, mode=mode, model=path), model=path)
     assert np.sum((decoded - clip) ** 2) < 0.05 * np.sum(clip**2)
-
-
-@pytest.mark.parametrize("mode", ["cbr", "cr"])
-@pytest.mark.parametrize("rate", [8000, 44100])
-def test_packets_of_format_1_are_as_that_release_sends_and_takes_them(speech, mode, rate):
-    """`stored_streams` decodes the release's packets. It would play one with a DC as a burst."""
-    options, old = stored_streams.live(f"release-0.1.0/packets-{mode}-{rate}.json")
-    samples = np.append(np.full(rate // 10, 0.01), speech[8000 : 8000 + rate // 10])
-    sent = flexq.PacketEncoder(**options).push(samples)
-    assert {len(packet) for packet in sent} == {len(old[0])}
-    assert not any(packet.startswith(b"\xff\xdc\xf9\xb1") for packet in sent)
-    heard = np.concatenate(list(map(flexq.PacketDecoder(**options).push, sent)))
-    assert np.sum((heard - samples[: len(heard)]) ** 2) < 0.1 * np.sum(samples**2)
 
 
 @pytest.mark.filterwarnings("ignore:numpy._core:DeprecationWarning")

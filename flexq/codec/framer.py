@@ -24,9 +24,10 @@ Frame = tuple[np.ndarray, np.ndarray, bool]
 class Framer:
     """Gives the frames that `SpanCutter` and `Span` would, as soon as each is complete."""
 
-    def __init__(self, channels: int, k: int, max_split: int, follows_dc: bool) -> None:
+    def __init__(self, channels: int, k: int, max_split: int) -> None:
         self.dc, size = np.zeros(channels, np.float32), k // 2 + k + margin_after(k, max_split)
-        self._k, self._options = k, (max_split, follows_dc, mlt.tables(k))
+        self._k, self._max_split, self._tables = k, max_split, mlt.tables(k)
+        self.follows_dc = True  # off while packets are too small to carry it; it then stays put
         self._window, self._filled = np.zeros((channels, size), np.float32), k // 2
         self._splits = np.full(3, mlt.EDGE, np.int8)  # before the frame, its own, and after it
         self._due: int | None = None
@@ -48,10 +49,11 @@ class Framer:
 
     def _frame(self) -> Frame:
         spectra = np.empty((len(self.dc), 1, self._k), np.float32)
-        is_new = _take(self._window, self._filled, self._splits, self.dc, *self._options, spectra)
+        options = self._max_split, self.follows_dc, self._tables
+        is_new = _take(self._window, self._filled, self._splits, self.dc, *options, spectra)
         self._filled -= self._k
         self._due = 0 if is_new else self._due and self._due - 1
-        if carries_dc := self._due == 0:
+        if carries_dc := self._due == 0 and self.follows_dc:
             self._due = _REPEAT
         return spectra, self._splits[1:2], carries_dc
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def check_layout(rate: Any, channels: Any) -> tuple[int, int]:
 
 def shaped(array: Any, channels: int | None = None) -> np.ndarray:
     """`array` as (frames, channels) in its own type, if flexq takes that type and shape."""
+    if isinstance(array, str | os.PathLike):
+        raise AudioError(
+            f"expected an array of samples, not the name {str(array)!r}: "
+            "code a file with flexq.convert(source, target), or read it first with soundfile.read"
+        )
     try:
         samples = np.asarray(array)
     except ValueError as error:

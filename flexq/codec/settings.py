@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from flexq.bitstream.header import MODEL_MODES
 from flexq.errors import UsageError
@@ -37,6 +38,14 @@ class Settings:
     criterion: str | None = None
     lossless: bool = False
     band_snr: float | None = None
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        names = [field.name for field in fields(cls)]
+        if unknown := sorted(options.keys() - names):
+            raise UsageError(
+                f"unknown option {unknown[0]!r}: the options for coding are {', '.join(names)}"
+            )
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         if self.mode not in (None, *MODEL_MODES):

@@ -160,9 +160,10 @@ def test_any_packet_decodes_to_finite_samples(packet):
     assert np.isfinite(audio_of([packet, None, packet], bitrate=16)).all()
 
 
-def test_a_packet_of_the_wrong_size_is_refused():
-    with pytest.raises(flexq.StreamError, match="39 bytes"):
-        audio_of([bytes(39)], bitrate=16)
+@pytest.mark.parametrize("size", [0, 3, 10_000])
+def test_a_packet_of_a_size_that_no_bitrate_gives_is_refused(size):
+    with pytest.raises(flexq.StreamError, match=f"{size} bytes"):
+        audio_of([bytes(size)])
 
 
 @pytest.mark.parametrize("mode", ["cbr", "cr"])

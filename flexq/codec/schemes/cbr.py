@@ -37,6 +37,7 @@ _TRIALS = 3  # once a packet fits
 _SLACK = 0.05  # a packet this nearly full ends the search
 _LEARNING = 0.25  # how much of a packet's surprise the next one expects
 _NOTCH_IN_WEIGHT = 2.0  # octaves of the price of a bit that save as much as a notch
+_READ_AHEAD = 64  # bits that a range decoder has taken before its first symbol
 _WHOLE = Crop(0, 1, 0)
 
 
@@ -90,6 +91,14 @@ class Cbr:
         turns = np.zeros((self._channels, 2), np.int64)
         _get_turns(rc.decoder(packet), self.max_split, self._layout.table, turns)
         return turns
+
+    def decode_packet(self, packet: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+        """`decode` for one frame, or None if its symbols do not end where its bytes do."""
+        spectra = np.zeros((self._channels, 1, self.frame_length), np.float32)
+        splits, decoder = np.zeros(1, np.int8), rc.decoder(packet)
+        _unpack(decoder, spectra, splits, 0, self._unpacking)
+        parsed = math.ceil((rc.bits_used(decoder) - _READ_AHEAD) / 8)
+        return (spectra, splits) if len(packet.rstrip(b"\0")) <= parsed <= len(packet) else None
 
     @cached_property
     def _packing(self) -> Pinned:

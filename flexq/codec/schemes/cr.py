@@ -65,6 +65,10 @@ class Cr:
             coder.values(coder.read(data, start, self.frame_bits, frames), vectors)
         return spectra, np.zeros(frames, np.int8)
 
+    def decode_packet(self, packet: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """`decode` for one frame. It has no bits to spare, so any bytes are a frame."""
+        return self.decode(packet, 1)
+
     def _size(self, frames: int) -> int:
         return -(-frames * self.frame_bits // 8)
 
