@@ -107,7 +107,7 @@ def tripled(value):
 @inline
 def step(value):
     if value < 0:
-        raise ValueError(value)
+        raise ValueError("negative")
     return tripled(value) + 1
 
 @kernel
@@ -128,11 +128,11 @@ def test_a_cached_kernel_brings_back_the_kernels_that_it_calls(tmp_path):
     script.write_text(CALLERS)
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     printed = partial(subprocess.check_output, [sys.executable, script], env=env, text=True)
-    assert printed() == "-7 22 caller step tripled\n"
-    assert printed() == "-7 22\n"
+    assert printed() == "negative 22 caller step tripled\n"
+    assert printed() == "negative 22\n"
     (callee,) = tmp_path.glob("*/tripled*")
     callee.unlink()
-    assert printed() == "-7 22 tripled\n"
+    assert printed() == "negative 22 tripled\n"
     assert callee.exists()
 
 

@@ -36,12 +36,12 @@ def ones(count):
 
 @inline
 def tail(array):
-    return array[1:]
+    return array[1:], 1
 
 
 @pytest.mark.parametrize(
     ("decorator", "function"),
-    [(in_place, lambda array: len(ones(3))), (kernel, lambda array: len(tail(array)))],
+    [(in_place, lambda array: len(ones(3))), (kernel, lambda array: tail(array)[1])],
     ids=["it would leak", "it would be freed twice"],
 )
 def test_an_array_that_only_one_side_would_count_does_not_compile(decorator, function):
