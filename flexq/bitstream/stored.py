@@ -129,11 +129,14 @@ class StoredStream:
 
     def scan(self, start: int, stop: int) -> Iterator[Found]:
         """Every intact block that starts in the bytes [start, stop)."""
-        reached = start
-        for at in self._marks(records.BLOCK_SYNC, start, stop):
-            if at >= reached and (found := self.block_at(at)):
+        while True:
+            marks = self._marks(records.BLOCK_SYNC, start, stop)
+            if (found := next(filter(None, map(self.block_at, marks)), None)) is None:
+                return
+            while found:  # as a rule the next one follows at once
                 yield found
-                reached = found.stop
+                start = found.stop + 1
+                found = self.block_at(found.stop) if found.stop < stop else None
 
     def block_at(self, start: int) -> Found | None:
         """The block at this byte, if an intact one starts there."""
