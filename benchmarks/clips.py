@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 OUTPUT = Path(__file__).parent / "output"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_EXCERPT_SECONDS = 6
 
 Pcm = NDArray[np.int16]
 """16-bit audio of shape (frames, channels)."""
@@ -36,8 +38,13 @@ class Clip(NamedTuple):
 
 
 def load(corpus: Path) -> list[Clip]:
-    """Every WAV and FLAC file under `corpus`, in the order of their paths."""
-    paths = sorted(path for path in corpus.rglob("*") if path.suffix.lower() in (".wav", ".flac"))
+    """Every WAV and FLAC file under `corpus`, in the order of their paths.
+
+    The last part of `corpus` may be a pattern, which picks some of its parent's folders.
+    """
+    folders = [corpus] if corpus.is_dir() else corpus.parent.glob(corpus.name)
+    found = (path for folder in folders for path in folder.rglob("*"))
+    paths = sorted(path for path in found if path.suffix.lower() in (".wav", ".flac"))
     if not paths:
         raise click.UsageError(f"{str(corpus)!r} holds no WAV or FLAC file")
     clips = []
@@ -50,6 +57,24 @@ def load(corpus: Path) -> list[Clip]:
             raise click.ClickException(f"{str(path)!r} holds no audio")
         clips.append(Clip(to_pcm(samples), rate))
     return clips
+
+
+def excerpts(clips: list[Clip], seconds: float) -> list[Clip]:
+    """About so many `seconds`: the middles of clips, or of their parts, from all over a corpus."""
+    parts = [
+        Clip(pcm, clip.rate)
+        for clip in clips
+        for pcm in np.array_split(clip.pcm, max(clip.seconds // _EXCERPT_SECONDS, 1))
+    ]
+    middles = [
+        Clip(
+            pcm[max(len(pcm) - _EXCERPT_SECONDS * rate, 0) // 2 :][: _EXCERPT_SECONDS * rate], rate
+        )
+        for pcm, rate in parts
+    ]
+    share = min(seconds / sum(clip.seconds for clip in middles), 1)
+    count = math.ceil(share * len(middles))
+    return [middles[at * len(middles) // count] for at in range(count)]
 
 
 def to_pcm(samples: NDArray[Any]) -> Pcm:

@@ -2,27 +2,27 @@
 
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from pathlib import Path
 
 import click
 
-from benchmarks.clips import FOLDER, OUTPUT, load
+from benchmarks.clips import OUTPUT, Clip, excerpts, load
 from benchmarks.codecs import opus
 from benchmarks.codecs.catalogue import CODECS, codec_option, label, numbers
 from benchmarks.markdown import machine
 from benchmarks.quality import plots, tables
-from benchmarks.quality.measure import METRICS, measure
+from benchmarks.quality.measure import METRICS, Row, measure
 from flexq.metrics import SPEECH_RATE
 
 Choice = tuple[str, tuple[float, ...]]
 NARROWBAND = ("pesq-nb", "zimtohrli", "distillmos")
-WIDEBAND = ("pesq", "visqol", "zimtohrli", "distillmos")
-FULL_BAND = ("visqol", "zimtohrli")
+WIDEBAND = ("pesq", "visqol", "zimtohrli", "features", "distillmos")
+FULL_BAND = ("zimtohrli",)  # ViSQOL's audio mode ranks flexq at 16 kb/s above any peer at any rate
 
 
 @click.command(epilog=f"Codecs: {', '.join(CODECS)}.")
-@click.argument("corpus", type=FOLDER)
+@click.argument("corpora", metavar="CORPUS...", type=Path, nargs=-1, required=True)
 @codec_option("all that suit the corpus")
 @click.option(
     "--rates",
@@ -42,52 +42,87 @@ FULL_BAND = ("visqol", "zimtohrli")
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the tables and plots. Default: one under benchmarks/output.",
+    default=OUTPUT,
+    help="Folder for the tables and plots. Default: benchmarks/output.",
 )
 @click.option(
     "--resample", type=click.IntRange(8000), metavar="HZ", help="Convert the clips first."
 )
+@click.option("--seconds", type=click.FloatRange(1), help="Take about this much of each corpus.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes. Default: one per core.")
 def main(
-    corpus: Path,
+    corpora: Sequence[Path],
     choices: Sequence[Choice],
     rates: tuple[float, ...] | None,
     names: Sequence[str],
-    output: Path | None,
+    output: Path,
     resample: int | None,
+    seconds: float | None,
     jobs: int | None,
 ) -> None:
-    """Compare flexq with other codecs on the WAV and FLAC files under CORPUS.
+    """Compare flexq with other codecs on the WAV and FLAC files under each CORPUS.
+
+    A CORPUS is a folder, or a pattern for several such as 'test/libri_*'. Each is reported on its
+    own, and the last tables give the worst corpus and judge.
 
     A row that cannot be measured is named with its cause, and makes the exit status 1.
     """
-    clips = [clip.at(resample or clip.rate) for clip in load(corpus)]
-    highest = max(clip.rate for clip in clips)
+    sets = {_title(corpus): _clips(corpus, seconds, resample) for corpus in corpora}
+    if len(sets) < len(corpora):
+        raise click.UsageError("corpora must differ in the last two parts of their paths")
+    highest = max(clip.rate for clips in sets.values() for clip in clips)
     wideband = highest <= SPEECH_RATE
     usual = NARROWBAND if highest < SPEECH_RATE else WIDEBAND if wideband else FULL_BAND
-    names = list(dict.fromkeys(names or usual))
-    output = output or OUTPUT / "-".join(corpus.resolve().parts[1:][-2:])
-    output.mkdir(parents=True, exist_ok=True)
+    names, plan = list(dict.fromkeys(names or usual)), _plan(choices, rates, wideband)
 
-    rows, failures = [], []
     with ProcessPoolExecutor(jobs) as pool:
-        for codec, setting in _plan(choices, rates, wideband):
-            title = f"{codec} at {label(codec, setting)}"
-            click.echo(title, err=True)
-            try:
-                rows.append(measure(codec, setting, clips, names, pool))
-            except Exception as error:  # whatever stops one codec must not cost the other rows
-                failures.append(f"- Not measured: {title}: {error}")
-            (output / "quality.tsv").write_text(tables.tsv(rows, names))
+        measured = {
+            title: _report(title, clips, plan, names, output / title, pool)
+            for title, clips in sets.items()
+        }
+    summary = "\n".join(tables.worst(measured, names))
+    (output / "worst.md").write_text(summary, encoding="utf-8")
+    click.echo(summary)
+    sys.exit(any(len(rows) < len(plan) for rows in measured.values()))
+
+
+def _title(corpus: Path) -> str:
+    return "-".join(corpus.resolve().parts[1:][-2:]).rstrip("*_")
+
+
+def _clips(corpus: Path, seconds: float | None, rate: int | None) -> list[Clip]:
+    clips = excerpts(load(corpus), seconds) if seconds else load(corpus)
+    return [clip.at(rate or clip.rate) for clip in clips]
+
+
+def _report(
+    title: str,
+    clips: Sequence[Clip],
+    plan: Sequence[tuple[str, float]],
+    names: Sequence[str],
+    folder: Path,
+    pool: Executor,
+) -> list[Row]:
+    """Measure one corpus, print its tables, and write them and its plots to `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rows, failures = [], []
+    for codec, setting in plan:
+        what = f"{codec} at {label(codec, setting)}"
+        click.echo(f"{title}: {what}", err=True)
+        try:
+            rows.append(measure(codec, setting, clips, names, pool))
+        except Exception as error:  # whatever stops one codec must not cost the other rows
+            failures.append(f"- Not measured: {what}: {error}")
+        (folder / "quality.tsv").write_text(tables.tsv(rows, names))
 
     peer = f", {opus.version()}" if any(row.codec.startswith("opus") for row in rows) else ""
     summary = f"{len(clips)} clips, {sum(clip.seconds for clip in clips):.0f} s. {machine()}{peer}."
-    report = "\n".join([summary + "\n", *tables.markdown(rows, names), *failures])
-    (output / "quality.md").write_text(report, encoding="utf-8")
+    report = "\n".join([f"# {title}\n", summary + "\n", *tables.markdown(rows, names), *failures])
+    (folder / "quality.md").write_text(report, encoding="utf-8")
     click.echo(report)
-    for path in plots.draw(rows, names, output):
+    for path in plots.draw(rows, names, folder):
         click.echo(f"Wrote {str(path)!r}", err=True)
-    sys.exit(1 if failures else 0)
+    return rows
 
 
 def _plan(

@@ -44,6 +44,22 @@ def markdown(rows: Sequence[Row], names: Sequence[str]) -> Iterator[str]:
         yield _equal_snr(rows, peers)
 
 
+def worst(corpora: dict[str, Sequence[Row]], names: Sequence[str]) -> Iterator[str]:
+    """Each corpus and judge at the rival's rate that suits flexq least, then the worst of all."""
+    names = [name for name in names if name != "snr"]
+    for ours, theirs in RIVALS:
+        shares = {
+            title: [max(_shares(rows, ours, theirs, name)) for name in names]
+            for title, rows in corpora.items()
+            if names and {ours, theirs} <= {row.codec for row in rows}
+        }
+        if shares:
+            shares["Worst"] = [max(column) for column in zip(*shares.values(), strict=True)]
+            cells = [[title, *(text for _, text in [*x, max(x)])] for title, x in shares.items()]
+            yield f"## Share of the bits of {theirs} that {ours} needs, at the worst rate\n"
+            yield table(["Corpus", *(METRICS[name] for name in names), "Worst"], cells)
+
+
 def curve(rows: Sequence[Row], codec: str, name: str) -> list[Point]:
     """One codec's points under one metric."""
     return sorted((row.kbps, row.scores[name]) for row in rows if row.codec == codec)
@@ -81,6 +97,10 @@ def _equal_score(rows: Sequence[Row], ours: str, theirs: str, names: Sequence[st
         shares = [_share(curve(rows, ours, name), row.kbps, row.scores[name]) for name in names]
         cells.append([number(row.kbps, 2), *(text for _, text in [*shares, max(shares)])])
     return table([f"kb/s of {theirs}", *(METRICS[name] for name in names), "Worst"], cells)
+
+
+def _shares(rows: Sequence[Row], ours: str, theirs: str, name: str) -> list[tuple[float, str]]:
+    return [_share(curve(rows, ours, name), *point) for point in curve(rows, theirs, name)]
 
 
 def _share(points: list[Point], kbps: float, score: float) -> tuple[float, str]:

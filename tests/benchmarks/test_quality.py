@@ -57,6 +57,23 @@ def test_the_worst_judge_heads_a_row_even_where_its_score_is_never_reached():
     assert "| 16.00 | 0.50 | 1.00 | 1.00 |\n| 32.00 | 0.50 | > 0.50 | > 0.50 |" in text
 
 
+def test_the_worst_corpus_is_found_for_each_judge():
+    def rows(pesq_rate, stoi_rate):
+        ours = [(4, 1, 1), (pesq_rate, 4, 1), (stoi_rate, 4, 4)]
+        points = [("opus", 20, 4, 4), *(("flexq", *point) for point in ours)]
+        return [Row(codec, 0, kbps, {"pesq": p, "stoi": s}, 1, 1) for codec, kbps, p, s in points]
+
+    text = "\n".join(tables.worst({"a": rows(8, 18), "b": rows(12, 14)}, ["pesq", "stoi"]))
+    assert "| a | 0.40 | 0.90 | 0.90 |\n| b | 0.60 | 0.70 | 0.70 |" in text
+    assert "| Worst | 0.60 | 0.90 | 0.90 |" in text
+
+
+def test_excerpts_come_from_all_over_a_corpus():
+    corpus = [clips.Clip(np.full((seconds * 10, 1), seconds), 10) for seconds in (2, 7, 18, 3)]
+    assert [clip.seconds for clip in clips.excerpts(corpus, 99)] == [2, 6, 6, 6, 6, 3]
+    assert [clip.pcm[0, 0] for clip in clips.excerpts(corpus, 9)] == [2, 18]
+
+
 def test_the_best_peer_is_the_cheapest_one_that_reaches_the_snr():
     peers = {
         "opus": [(8, 9), (16, 13)],
