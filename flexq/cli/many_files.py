@@ -100,8 +100,9 @@ class _Tally:
             return
         for repair in report.repairs:
             say(f"flexq: {task.source}: salvaged: {repair}")
-        how = "also copied whole, for" if copy else "not carried:"
-        for alarm in (*(f"{how} {what}" for what in report.omissions), *report.warnings):
+        remedy = "; so the file is copied too" if copy else ""
+        omitted = (f"not carried: {what}{remedy}" for what in report.omissions)
+        for alarm in (*omitted, *report.warnings):
             self._alarms[alarm].append(task.source)
         for what in report.changes:
             self._changes[f"not carried, as asked: {what}"].append(task.source)

@@ -15,7 +15,8 @@ ENCODE = ("encode", "--mode", "ce")
 
 
 @pytest.mark.parametrize(
-    ("target", "share"), [("b.fxq", 0.5), ("b.wav", 0.1), ("b.flac", 0.1), ("b.flac", 0.9999)]
+    ("target", "share"),
+    [("b.fxq", 0.5), ("b.wav", 0.1), ("b.flac", 0.1), ("b.flac", 0.9999), ("b.mp3", 0.5)],
 )
 def test_a_full_disk_harms_nothing(run, start, target, share):
     run(*ENCODE, "a.wav")
