@@ -34,8 +34,12 @@ def test_the_python_examples_run(page):
 @pytest.mark.parametrize("page", ["usage.md", "archives.md", "../README.md"])
 def test_the_shell_examples_run(monkeypatch, page):
     shutil.copytree("samples", "calls")
+    if page == "archives.md":  # it keeps a decoder beside the archive
+        for folder in "reference", "flexq/models", "docs":
+            shutil.copytree(ROOT / folder, folder)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    skipped = ["pytest", *(tool for tool in ("ffmpeg", "sox") if shutil.which(tool) is None)]
+    tools = "ffmpeg", "sox", "par2", "sha256sum"
+    skipped = ["pytest", *(tool for tool in tools if shutil.which(tool) is None)]
     for example in examples(page, "sh"):
         example = example.rpartition(".venv/bin/")[2]  # .ci/ checks the installing
         if not any(tool in example for tool in skipped):
