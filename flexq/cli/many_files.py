@@ -56,6 +56,9 @@ def convert_many(
                 for outcome in outcomes:
                     tally.add(outcome)
                     bar.update()
+    if tally.wanted_whole and settings.get("tags"):
+        copies = _some([task.target for task in tally.wanted_whole])
+        say(f"flexq: {copies}: a copy of an original keeps its old tags, whatever --tag says")
     tally.tell()
     if not tally.counts["converted"]:
         if not tally.counts["failed"]:

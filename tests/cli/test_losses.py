@@ -88,6 +88,8 @@ def test_a_tag_that_was_removed_is_a_loss_but_brings_no_copy(run):
     assert "its tag artist" in said and set(tree("out")) == {"plain.fxq"}
     report = json.loads(run(*AUDIT, "--json", status=1).stdout)
     assert not report["ok"] and report["files"][0]["losses"] == ["its tag artist"]
+    Path("in/film.mp4").write_bytes(FILM)
+    assert "keeps its old tags" in run(*ENCODE, "--copy-rest", "--tag", "artist=").stderr
 
 
 def test_a_new_tag_loses_what_only_the_wav_header_held(run):
