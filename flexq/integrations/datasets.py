@@ -13,6 +13,8 @@ from flexq.files.describe import stream_info
 from flexq.files.sources import naming, stamp
 from flexq.integrations.corpus import Corpus, streams_of
 
+_TENSORS = ("numpy", "torch", "tensorflow", "jax")
+
 
 def from_streams(corpus: Corpus, **options: Any) -> datasets.Dataset:
     """A row for each stream: its "path", its "duration" in seconds, and its bytes as "audio".
@@ -39,9 +41,27 @@ def decoded(dataset: Any, column: str = "audio", **options: Any) -> Any:
     It may be a dataset, one that is streamed, or a dictionary of either. The samples are never
     stored. `options` are those of `flexq.read`.
     """
-    if isinstance(dataset, datasets.Dataset | datasets.DatasetDict):
-        return dataset.with_transform(partial(_decode_batch, column, options))
-    return dataset.map(partial(_decode_batch, column, options), batched=True, batch_size=1)
+    decode = partial(_decode_batch, column, options)
+    if isinstance(dataset, datasets.DatasetDict):
+        splits = {name: decoded(split, column, **options) for name, split in dataset.items()}
+        return datasets.DatasetDict(splits)
+    if not isinstance(dataset, datasets.Dataset):
+        return dataset.map(decode, batched=True, batch_size=1)
+    result = dataset.with_transform(decode)
+    result.__class__ = _Decoded  # of a copy
+    return result
+
+
+class _Decoded(datasets.Dataset):
+    """A dataset has one format, so another would take the place of decoding, and give bytes."""
+
+    def set_format(self, type: str | None = None, *arguments: Any, **options: Any) -> None:
+        if datasets.formatting.get_format_type_from_alias(type) in _TENSORS:
+            raise flexq.UsageError(
+                f"the format {type!r} would undo flexq's decoding. Rows already hold NumPy "
+                "arrays, which a DataLoader turns into tensors"
+            )
+        super().set_format(type, *arguments, **options)
 
 
 def _rows(files: list[tuple[str, object]]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Random crops of a coded corpus, for a PyTorch `DataLoader`."""
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,10 @@ class Crops(torch.utils.data.Dataset[dict[str, Any]]):
     ) -> None:
         if check_rate(rate) is None:
             raise UsageError("crops need a rate")
-        if not (isinstance(seconds, int | float) and 1 <= seconds * rate < math.inf):
+        if not (isinstance(seconds, numbers.Real) and 1 <= float(seconds) * int(rate) < math.inf):
             raise UsageError(f"a crop must last one sample or more, not {seconds!r} s")
         self.paths = list(map(str, streams_of(corpus)))
-        self._frames, self._mono = round(seconds * rate), mono
+        self._frames, self._mono = round(float(seconds) * int(rate)), mono
         self._options = {"rate": rate, "mono": mono, **options}
 
     def __len__(self) -> int:

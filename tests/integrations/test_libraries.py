@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
+from urllib.parse import unquote
 
 import datasets
 import lhotse
@@ -22,7 +23,8 @@ import flexq
 from flexq.integrations import datasets as flexq_datasets
 from flexq.integrations import lhotse as flexq_lhotse
 from flexq.integrations.torch import Crops
-from flexq.integrations.webdataset import decoder
+from flexq.integrations.webdataset import decoder, keep_dots
+from flexq.metrics import snr
 
 METHODS = ["spawn"] + ["fork"] * (sys.platform == "linux")
 
@@ -60,7 +62,7 @@ def test_crops_are_random_and_right(corpus, method):
 
 
 def test_a_seed_repeats_the_crops(corpus):
-    crops, starts = Crops(streams(corpus), 1, 16000, mono=False), []
+    crops, starts = Crops(streams(corpus), np.int64(1), 16000, mono=False), []
     for _ in range(2):
         torch.manual_seed(1)
         starts.append(crops[0]["start"])
@@ -117,6 +119,77 @@ def test_lhotse_gets_channels_other_audio_and_errors_as_it_expects(tmp_path, spe
     (tmp_path / "a.fxq").write_bytes(b"FXQ")
     with pytest.raises(backend.AudioLoadingError, match=r"a\.fxq"):
         ours.load_audio()
+
+
+@pytest.mark.parametrize(("coded_rate", "rate"), [(48000, 16000), (16000, 48000)])
+def test_a_stream_is_read_at_the_rate_of_its_opus_manifest(tmp_path, coded_rate, rate):
+    def tone(rate):
+        return np.sin(2 * np.pi * 310 * np.arange(2 * rate) / rate) / 2
+
+    flexq_lhotse.use()
+    flexq.write(tmp_path / "a.fxq", tone(coded_rate), coded_rate, lossless=True)
+    source = lhotse.AudioSource("file", [0], str(tmp_path / "a.opus"))
+    cut = lhotse.Recording("a", [source], rate, 2 * rate, 2.0).to_cut()
+    assert cut.load_audio().shape == (1, 2 * rate)
+    for held in cut, cut.move_to_memory(), cut.resample(8000):
+        at, part = held.sampling_rate, held.truncate(offset=0.5, duration=0.2).load_audio()[0]
+        assert snr(tone(at)[at // 2 :][: at // 5], part) > 20
+    assert source.load_audio(force_opus_sampling_rate=rate).shape == (1, 2 * rate)
+
+
+@pytest.mark.parametrize("format", ["original", "fxq", "fxq-lossless", "flac"])
+@pytest.mark.parametrize("lossless", [False, True])
+def test_shar_takes_streams_and_gives_them_back(tmp_path, speech, format, lossless):
+    flexq_lhotse.use(snr=30)
+    flexq_lhotse.use()
+    flexq.write(tmp_path / "a.fxq", speech[:32000], 16000, lossless=lossless)
+    cuts = lhotse.CutSet([lhotse.Recording.from_file(tmp_path / "a.fxq").to_cut()])
+    for folder in tmp_path / "first", tmp_path / "again":
+        folder.mkdir()
+        before = cuts[0].load_audio()[0]
+        cuts.to_shar(folder, fields={"recording": format})
+        cuts = lhotse.CutSet.from_shar(in_dir=folder).to_eager()
+        cuts[0].custom = None  # lhotse notes a Path there, which it cannot write again
+        is_lossy = format == "fxq" or (format == "original" and not lossless)
+        found = snr(before, cuts[0].load_audio()[0])
+        assert 30 <= found < 32 if is_lossy else found > 60
+        assert cuts[0].recording.sources[0].source.startswith(b"FXQ") == (format != "flac")
+
+
+def test_lhotse_saves_streams_by_name_and_by_format(tmp_path, speech):
+    flexq_lhotse.use(bitrate=24)
+    stereo = np.stack([speech, speech[::-1]], 1)
+    soundfile.write(tmp_path / "a.wav", stereo, 16000)
+    cut = lhotse.Recording.from_file(tmp_path / "a.wav").to_cut()
+    named = cut.save_audio(tmp_path / "b.fxq")
+    (other,) = lhotse.CutSet([cut]).save_audios(tmp_path / "all", format="fxq")
+    assert np.array_equal(named.load_audio(), other.load_audio())
+    assert snr(stereo, named.load_audio().T) > 5
+    assert flexq.info(tmp_path / "b.fxq").bitrate == pytest.approx(24, rel=0.03)
+
+
+def test_names_with_dots_are_samples_of_their_own(corpus, tmp_path):
+    names = ["./v1.0/call.2024.05", "./v1.0/call.2024.06", "100%2E"]
+    with tarfile.open(tmp_path / "0.tar", "w") as shard:
+        for name in names:
+            shard.add(streams(corpus)[0], f"{name}.fxq")
+    shard = webdataset.WebDataset(
+        str(tmp_path / "0.tar"), shardshuffle=False, rename_files=keep_dots
+    )
+    samples = list(shard.decode(decoder()))
+    assert [unquote(sample["__key__"]) for sample in samples] == names
+    assert all(sample["fxq"][1] == 16000 for sample in samples)
+
+
+def test_a_tensor_format_never_gives_raw_bytes(corpus, tmp_path):
+    table = flexq_datasets.from_streams(corpus / "coded", cache_dir=str(tmp_path))
+    for dataset in table, datasets.DatasetDict(train=table):
+        with pytest.raises(flexq.UsageError, match="undo"):
+            flexq_datasets.decoded(dataset).with_format("torch")
+    rows = pickle.loads(pickle.dumps(flexq_datasets.decoded(table)))
+    assert torch.is_tensor(next(iter(torch.utils.data.DataLoader(rows)))["audio"]["array"])
+    assert rows.shuffle().select([0])[0]["audio"]["sampling_rate"] == 16000
+    assert type(table) is datasets.Dataset
 
 
 def test_webdataset_decodes_a_shard(corpus, tmp_path):
