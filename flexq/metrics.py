@@ -15,15 +15,15 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from flexq.codec.banded.tiles import Tiles
 from flexq.codec.samples import as_float, shaped
 from flexq.errors import AudioError, FlexqError
+from flexq.tally import Energies, Pair, Worst, WorstBand, WorstSecond
 
 SPEECH_RATE = 16000
 AUDIO_RATE = 48000
@@ -31,30 +31,17 @@ PESQ_MAX_SECONDS = 20
 """The pesq package writes past its table of 50 utterances, each of which takes at least 0.4 s."""
 
 
-class Worst(NamedTuple):
-    """The lowest SNR in dB, and where it is: a channel from 0, seconds, and hertz."""
-
-    snr: float
-    channel: int
-    start: float
-    end: float
-    low: float
-    high: float
-
-
 def channel_snrs(original: ArrayLike, coded: ArrayLike) -> NDArray[np.float64]:
     """Signal-to-noise ratio of each channel in dB, shape (channels,); infinite without error.
 
     A channel's mean is not signal, but an error in the mean is noise.
     """
-    signal, noise = _energies(original, coded)
-    return _decibels(signal, noise)
+    return Energies(as_pair(original, coded)).channel_snrs()
 
 
 def snr(original: ArrayLike, coded: ArrayLike) -> float:
     """Signal-to-noise ratio in dB, with the energies of `channel_snrs` summed over channels."""
-    signal, noise = _energies(original, coded)
-    return float(_decibels(signal.sum(), noise.sum()))
+    return Energies(as_pair(original, coded)).snr()
 
 
 def worst_band(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | None:
@@ -62,20 +49,9 @@ def worst_band(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | None
 
     Tiles whose error is about that of rounding do not count. With no others, the result is None.
     """
-    pair, tiles = _pair(original, coded), Tiles(rate)
-    length, step, found = pair.shape[1], _grid(pair), []
-    hertz = np.clip((tiles.edges - 0.5) * rate / tiles.length, 0, rate / 2).tolist()
-    for channel, (clean, other) in enumerate(pair.transpose(2, 0, 1)):
-        margins = tiles.margin, tiles.reach(length) - tiles.margin - length
-        signal, error = np.pad(clean, margins), np.pad(other - clean, margins)
-        noise = tiles.powers(error)
-        noise[noise <= tiles.floors(tiles.rounding(signal, step))] = 0
-        snrs = _decibels(tiles.powers(signal), noise)
-        tile, band = map(int, np.unravel_index(snrs.argmin(), snrs.shape))
-        end = (tile + 1) * tiles.hop
-        seconds = max(end - tiles.length, 0) / rate, min(end, length) / rate
-        found.append(Worst(float(snrs[tile, band]), channel, *seconds, *hertz[band : band + 2]))
-    return min(found) if min(found).snr < math.inf else None
+    lowest = WorstBand(rate)
+    lowest.push(as_pair(original, coded))
+    return lowest.finish()
 
 
 def worst_second(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | None:
@@ -83,15 +59,9 @@ def worst_second(original: ArrayLike, coded: ArrayLike, rate: int) -> Worst | No
 
     As in `worst_band`, an error about that of rounding does not count.
     """
-    pair = _pair(original, coded)
-    length, floor, found = pair.shape[1], _grid(pair) ** 2 / 6, []
-    starts = range(0, max(length - rate + 1, 1), rate)
-    for start, end in zip(starts, [*starts[1:], length], strict=True):
-        signal, noise = _energies(*pair[:, start:end])
-        snrs = _decibels(signal, np.where(noise > floor * (end - start), noise, 0))
-        place = int(snrs.argmin()), start / rate, end / rate, 0.0, rate / 2
-        found.append(Worst(float(snrs.min()), *place))
-    return min(found) if min(found).snr < math.inf else None
+    lowest = WorstSecond(rate)
+    lowest.push(as_pair(original, coded))
+    return lowest.finish()
 
 
 def pesq(original: ArrayLike, coded: ArrayLike, rate: int, *, narrowband: bool = False) -> float:
@@ -149,7 +119,7 @@ def perceptual_scores(original: ArrayLike, coded: ArrayLike, rate: int) -> dict[
 
     PESQ and STOI mean something for speech only.
     """
-    _pair(original, coded)
+    as_pair(original, coded)
     scores = {}
     for name, measure in PERCEPTUAL.items():
         with suppress(AudioError):
@@ -157,7 +127,7 @@ def perceptual_scores(original: ArrayLike, coded: ArrayLike, rate: int) -> dict[
     return scores
 
 
-def _pair(original: ArrayLike, coded: ArrayLike) -> NDArray[np.float64]:
+def as_pair(original: ArrayLike, coded: ArrayLike) -> Pair:
     """Both signals at full scale 1, shape (2, frames, channels)."""
     first, second = (as_float(shaped(audio), np.float64) for audio in (original, coded))
     if first.shape != second.shape:
@@ -165,34 +135,16 @@ def _pair(original: ArrayLike, coded: ArrayLike) -> NDArray[np.float64]:
     return np.array([first, second], dtype=np.float64)
 
 
-def _grid(pair: NDArray[np.float64]) -> float:
-    """The step of 16 or 24 bits, if both signals keep to it, and otherwise 0."""
-    steps = (step for step in (2.0**-15, 2.0**-23) if (np.rint(pair / step) * step == pair).all())
-    return next(steps, 0.0)
-
-
 def mono_pair(
     original: ArrayLike, coded: ArrayLike, rate: int, new_rate: int
 ) -> NDArray[np.float64]:
     """Both mono mixes at `new_rate`, shape (2, frames)."""
-    pair = _pair(original, coded).mean(axis=2)
+    pair = as_pair(original, coded).mean(axis=2)
     if rate != new_rate:
         pair = np.array([soxr.resample(signal, rate, new_rate, "VHQ") for signal in pair])
     if not pair[0].any():
         raise AudioError("silence has no perceptual score")
     return pair
-
-
-def _energies(original: ArrayLike, coded: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Energy of the signal about its mean, and of the error, each of shape (channels,)."""
-    first, second = _pair(original, coded)
-    mean = first.sum(axis=0) / max(len(first), 1)
-    return np.square(first - mean).sum(axis=0), np.square(first - second).sum(axis=0)
-
-
-def _decibels(signal: NDArray[Any], noise: NDArray[Any]) -> NDArray[np.float64]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(noise > 0, 10 * np.log10(signal / noise), np.inf)
 
 
 @cache

@@ -36,10 +36,10 @@ _SCORE_NAMES = {"pesq": "PESQ", "visqol": "ViSQOL", "stoi": "STOI"}
 @options.jobs
 @options.force
 def compare(original: Path, coded: Path, plot: Path | None, force: bool, **settings: Any) -> None:
-    """Measure a stream, or any audio file, against its original; or a folder against another.
+    """Measure a file against its original, or a folder against another.
 
-    Folders are listed with the worst files first. Perceptual scores and --plot need the metrics
-    extra.
+    Either side may hold streams or any other audio. Folders are listed with the worst files first.
+    Perceptual scores and --plot need the metrics extra.
     """
     if not (original.is_dir() or coded.is_dir()):
         _compare_files(original, coded, plot, force, **settings)
@@ -60,6 +60,7 @@ def _compare_files(
     jobs: int,
 ) -> None:
     from flexq import metrics
+    from flexq.cli.spectrograms import Spectrograms
     from flexq.files import measuring
     from flexq.files.jobs.folders import refuse_replacing
 
@@ -68,22 +69,20 @@ def _compare_files(
         if not force:
             refuse_existing(plot)
     announce_compiling()
-    audio = measuring.load_pair(original, coded, model, jobs)
-    result = measuring.measure(original, coded, *audio)
-    try:
-        result.scores = {} if scores is False else metrics.perceptual_scores(*audio)
-    except FlexqError as error:
-        if scores:
-            raise
-        say(f"flexq: {error}")
+    if scores is None:
+        try:
+            metrics.perceptual_scores([0.0], [0.0], metrics.SPEECH_RATE)  # only imports
+            scores = True
+        except FlexqError as error:  # the extra is missing
+            say(f"flexq: {error}")
+    picture = Spectrograms()
+    result = measuring.compare(model, bool(scores), (original, coded), jobs, plot and picture.push)
     if as_json:
         click.echo(json.dumps(_plain(vars(result))))
     else:
         show(_rows(result))
     if plot is not None:
-        from flexq.cli.spectrograms import draw
-
-        draw(*audio, (original.name, coded.name), plot, force)
+        picture.draw((original.name, coded.name), plot, force)
 
 
 def _compare_folders(

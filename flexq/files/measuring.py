@@ -1,18 +1,22 @@
-"""Measures a coded file against its original. Both are held in memory."""
+"""Measures a coded file against its original, a part at a time."""
 
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from flexq import metrics
-from flexq.bitstream.records import MAGIC
-from flexq.codec.model.file import ModelLike
 from flexq.errors import AudioError
-from flexq.files.atomic import file_errors
 from flexq.files.audio.reader import AudioReader
 from flexq.files.sources import naming
-from flexq.files.stream_in import DecodedStream
+from flexq.tally import Energies, Pair, Worst, WorstBand, WorstSecond
+
+_LOWEST_HEARD = 20  # Hz; only a band SNR promises anything below
+_PART_SAMPLES = 1 << 21  # over all channels
+_PART_SECONDS = 5, 30  # the least that perceptual scores can use, and the most
 
 
 @dataclass
@@ -27,64 +31,88 @@ class Comparison:
     exact: bool
     snr: float
     channel_snrs: list[float]
-    worst_second: metrics.Worst | None
-    worst_band: metrics.Worst | None
+    worst_second: Worst | None
+    worst_band: Worst | None
     scores: dict[str, float]
 
 
-def load_pair(
-    original: Path, coded: Path, model: ModelLike | None, jobs: int = 1
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The samples (frames, channels) of two streams or audio files of one shape, and their rate."""
-    (first, rate), (second, coded_rate) = _load(original, model, jobs), _load(coded, model, jobs)
-    if (first.shape, rate) != (second.shape, coded_rate):
-        raise AudioError(
-            f"{original} has {_size(first, rate)}, but {coded} has {_size(second, coded_rate)}"
-        )
-    if not len(first):
-        raise AudioError(f"{original}: there are no samples to compare")
-    return first, second, rate
-
-
-def measure(
-    original: Path, coded: Path, first: np.ndarray, second: np.ndarray, rate: int
+def compare(
+    model: Path | None,
+    scores: bool,
+    files: tuple[Path, Path],
+    jobs: int,
+    also: Callable[[Pair, int], None] | None = None,
 ) -> Comparison:
-    """All but the perceptual scores, for what `load_pair` gave."""
+    """Measure two streams or audio files of one shape. `also` is given each part, and the rate.
+
+    Perceptual scores are means over the parts that have one, weighted by their lengths.
+    """
+    original, coded = files
+    with (
+        AudioReader(original, model=model, jobs=jobs) as first,
+        AudioReader(coded, model=model, jobs=jobs) as second,
+    ):
+        rate, is_band = first.rate, second.header is not None and second.header.mode == "band"
+        energies, seconds, is_exact = Energies(), WorstSecond(rate), True
+        bands = WorstBand(rate, 0 if is_band else _LOWEST_HEARD)
+        sums, lengths = defaultdict[str, float](float), Counter[str]()
+        for part in _pairs(first, second):
+            is_exact &= np.array_equal(*part)
+            for tally in energies, seconds, bands:
+                tally.push(part)
+            found = metrics.perceptual_scores(part[0], part[1], rate) if scores else {}
+            for name, score in found.items():
+                sums[name] += score * part.shape[1]
+                lengths[name] += part.shape[1]
+            if also:
+                also(part, rate)
+    if not energies.length:
+        raise AudioError(f"{original}: there are no samples to compare")
     with naming(str(coded)):
-        size, duration = coded.stat().st_size, len(first) / rate
-        return Comparison(
-            original=str(original),
-            coded=str(coded),
-            duration=duration,
-            size=size,
-            bitrate=8 * size / duration / 1000,
-            exact=np.array_equal(first, second),
-            snr=metrics.snr(first, second),
-            channel_snrs=metrics.channel_snrs(first, second).tolist(),
-            worst_second=metrics.worst_second(first, second, rate),
-            worst_band=metrics.worst_band(first, second, rate),
-            scores={},
+        size, duration = coded.stat().st_size, energies.length / rate
+    return Comparison(
+        original=str(original),
+        coded=str(coded),
+        duration=duration,
+        size=size,
+        bitrate=8 * size / duration / 1000,
+        exact=is_exact,
+        snr=energies.snr(),
+        channel_snrs=energies.channel_snrs().tolist(),
+        worst_second=seconds.finish(),
+        worst_band=bands.finish(),
+        scores={name: sums[name] / length for name, length in lengths.items()},
+    )
+
+
+def _pairs(first: AudioReader, second: AudioReader) -> Iterator[Pair]:
+    """Both files in step, or an error that gives their shapes."""
+    readers, lengths = (first, second), np.zeros(2, int)
+    is_alike = (first.rate, first.channels) == (second.rate, second.channels)
+    for parts in zip_longest(*map(_parts, readers), fillvalue=np.empty(0)):
+        lengths += [len(part) for part in parts]
+        if is_alike := is_alike and len(parts[0]) == len(parts[1]):
+            with naming(second.name):
+                pair = metrics.as_pair(*parts)
+            yield pair
+    if not is_alike:
+        one, other = (
+            f"{x.name} has {length} frames of {x.channels} channel(s) at {x.rate} Hz"
+            for x, length in zip(readers, lengths, strict=True)
         )
+        raise AudioError(f"{one}, but {other}")
 
 
-def compare(model: Path | None, scores: bool, files: tuple[Path, Path], jobs: int) -> Comparison:
-    """Load and measure an original and its coded file."""
-    audio = load_pair(*files, model, jobs)
-    result = measure(files[0], files[1], *audio)
-    result.scores = metrics.perceptual_scores(*audio) if scores else {}
-    return result
-
-
-def _load(path: Path, model: ModelLike | None, jobs: int) -> tuple[np.ndarray, int]:
-    with file_errors(path), path.open("rb") as file:
-        is_stream = file.read(len(MAGIC)) == MAGIC
-    if is_stream:
-        with DecodedStream(path, model=model, jobs=jobs) as stream:
-            return stream.read().reshape(-1, stream.header.channels), stream.header.rate
-    with AudioReader(path) as audio:
-        nothing = np.zeros((0, audio.channels), np.float32)
-        return np.concatenate([nothing, *audio.blocks(audio.float_type)]), audio.rate
-
-
-def _size(samples: np.ndarray, rate: int) -> str:
-    return f"{len(samples)} frames of {samples.shape[1]} channel(s) at {rate} Hz"
+def _parts(audio: AudioReader) -> Iterator[np.ndarray]:
+    """Samples (n, channels) in parts of whole seconds. What is left over joins the last."""
+    seconds = np.clip(_PART_SAMPLES // (audio.rate * audio.channels), *_PART_SECONDS)
+    size, held, length = int(seconds) * audio.rate, [], 0
+    for block in audio.blocks(audio.float_type):
+        held.append(block)
+        length += len(block)
+        while length >= 2 * size:
+            joined = np.concatenate(held)
+            held, length = [joined[size:]], length - size
+            yield joined[:size]
+    if length:
+        yield np.concatenate(held)
