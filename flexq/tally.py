@@ -144,6 +144,6 @@ class WorstBand(_Lowest):
             self._note(step, [Worst(float(snrs[tile, band]), channel, *seconds, *hertz)])
 
 
-def _decibels(signal: NDArray[Any], noise: NDArray[Any]) -> NDArray[np.float64]:
+def _decibels(signal: Any, noise: Any) -> NDArray[np.float64]:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(noise > 0, 10 * np.log10(signal / noise), np.inf)

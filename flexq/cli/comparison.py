@@ -76,7 +76,8 @@ def _compare_files(
         except FlexqError as error:  # the extra is missing
             say(f"flexq: {error}")
     picture = Spectrograms()
-    result = measuring.compare(model, bool(scores), (original, coded), jobs, plot and picture.push)
+    also = picture.push if plot else None
+    result = measuring.compare(model, bool(scores), (original, coded), jobs, also)
     if as_json:
         click.echo(json.dumps(_plain(vars(result))))
     else:

@@ -1,7 +1,7 @@
 """Live coding: one frame to a packet, of the size that the bitrate gives, and no container."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -55,7 +55,7 @@ class _PacketFormat:
     """
 
     _FORMATS: ClassVar[tuple[int, ...]]
-    _rehearsed: ClassVar[set[Hashable]] = set()
+    _rehearsed: ClassVar[set[tuple[Any, ...]]] = set()
 
     def __init__(
         self,

@@ -12,6 +12,8 @@ from flexq.errors import UsageError
 from flexq.files.reshaping import check_rate
 from flexq.integrations.corpus import Corpus, streams_of
 
+_NUMBER = int | float | numbers.Real  # NumPy's too
+
 
 class Crops(torch.utils.data.Dataset[dict[str, Any]]):
     """One crop of `seconds` at `rate` Hz for each stream, from a new place every time.
@@ -27,7 +29,7 @@ class Crops(torch.utils.data.Dataset[dict[str, Any]]):
     ) -> None:
         if check_rate(rate) is None:
             raise UsageError("crops need a rate")
-        if not (isinstance(seconds, numbers.Real) and 1 <= float(seconds) * int(rate) < math.inf):
+        if not (isinstance(seconds, _NUMBER) and 1 <= float(seconds) * int(rate) < math.inf):
             raise UsageError(f"a crop must last one sample or more, not {seconds!r} s")
         self.paths = list(map(str, streams_of(corpus)))
         self._frames, self._mono = round(float(seconds) * int(rate)), mono

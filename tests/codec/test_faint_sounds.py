@@ -129,3 +129,11 @@ def test_hiss_costs_little(speech, name):
     clip = at_level(HISSES[name](25 * RATE, RATE), -60)
     clip[: 5 * RATE] += talk(speech, RATE, 5)
     assert len(flexq.encode(clip, RATE)) < 1.7 * len(flexq.encode(clip[: 5 * RATE], RATE))
+
+
+@pytest.mark.parametrize("step", [2**-15, 2**-12])
+def test_hiss_that_was_rounded_to_ticks_is_still_hiss_but_a_tone_in_it_is_not(step):
+    noise = 0.25 * shaped_noise(4 * 8000, 8000)
+    hiss, tone = (np.rint(x).clip(-1, 1) for x in (noise, noise + 0.1 * glide(32000, 8000, 700)))
+    assert is_hiss(np.float32(step * hiss), 8000)
+    assert not is_hiss(np.float32(step * tone), 8000)

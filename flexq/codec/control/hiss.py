@@ -17,6 +17,8 @@ _VOICE_HZ = 4000  # most data signals lie below this, and a wider band would dil
 _BAND_HZ, _SMOOTHED_BANDS = 25, 4  # on each side
 _EMPTY = 1e-6  # of the strongest band; whitening leaves fainter ones faint
 _HUMP = 5.0  # hiss has no band that is so many times stronger than one on each side of it
+_FLICKER = 2.0**-11  # from one step below silence to one above, in the coarsest telephone coding
+_FLICKER_VALUES = 5
 _FADE_SECONDS = 0.02
 _ROW_SECONDS = (0.016, 0.125, 0.5)  # of the spectrograms
 _RUNS = (1, 4, 16, 64, 256)  # of neighbouring samples or bins, which make one tile
@@ -33,7 +35,7 @@ def is_hiss(samples: np.ndarray, rate: int) -> bool:
     if len(samples) < _LEAST_SECONDS * rate:
         return False
     size, fade = _fast_size(len(samples)), math.ceil(_FADE_SECONDS * rate)
-    spectrum = np.fft.rfft(_faded(samples, fade), size, norm="ortho")[:-1]
+    spectrum = np.fft.rfft(_faded(_dithered(samples), fade), size, norm="ortho")[:-1]
     seconds = size / rate  # which is also the bins in a hertz
     width = round(_BAND_HZ * seconds)
     smooth = _smoothed(_power(spectrum), width)
@@ -154,6 +156,13 @@ def _smoothed(powers: np.ndarray, width: int) -> np.ndarray:
 def _around(values: np.ndarray, side: int) -> np.ndarray:
     """Each of `values` with so many neighbours on each `side`: (n, 2 side + 1)."""
     return values.take(np.arange(len(values))[:, None] + np.arange(-side, side + 1), mode="clip")
+
+
+def _dithered(samples: np.ndarray) -> np.ndarray:
+    """Hiss below its format's step was rounded to ticks, which dither hides again."""
+    if (extent := np.ptp(samples)) > _FLICKER or len(np.unique(samples)) > _FLICKER_VALUES:
+        return samples
+    return samples + extent / 4 * np.random.default_rng(0).standard_normal(len(samples), np.float32)
 
 
 def _faded(samples: np.ndarray, length: int) -> np.ndarray:

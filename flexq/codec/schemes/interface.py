@@ -76,3 +76,6 @@ class FixedRateScheme(Protocol):
 
     def decode(self, payload: bytes, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """The inverse of `encode`."""
+
+    def decode_packet(self, packet: bytes) -> tuple[np.ndarray, np.ndarray] | None:
+        """`decode` for one frame, or None if the packet shows that it is of another kind."""
