@@ -43,8 +43,11 @@ def repair_file(
         with naming(name):
             repair = Repair(surveys)
             header, found = repair.header, None
-            with suppress(() if repair.lost or model else ModelError):  # copying needs none
+            try:
                 found = model_copies.find(header, model, path_of(source))
+            except ModelError:
+                if repair.lost or model:  # copying blocks needs no model, but coding silence does
+                    raise
             mark = repair.mark(Driver(header, found, 1).overlap if repair.lost else 0)
 
         def data() -> Iterator[bytes]:

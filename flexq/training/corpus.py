@@ -22,6 +22,7 @@ Gaps = Mapping[Path, range]
 
 _RATE_VOTERS = 100
 _HELD_FILES, _HELD_SECONDS = 12, 10  # at most; the seconds are of each file
+_FEWEST_FILES = 3  # that are held back whole, if parts of files will do
 _HELD_SAMPLES = 1 << 19  # of each file, at most
 _ONE_IN = 5  # no more than this share of a corpus's bytes, or of a file, is held back
 _SHORTEST_HELD = 0.5  # seconds; in less, a stream's header would outweigh the model
@@ -51,23 +52,31 @@ class Corpus:
     def split(self, seed: int) -> tuple[Corpus, list[np.ndarray]]:
         """The corpus to train on, and excerpts (frames, channels) of what that lacks.
 
-        Whole files are held back, as they are what a model will meet. Of a few, a part of each is.
+        Whole files are held back, as they are what a model will meet. But one or two would not
+        stand for the corpus, so of a few long files a part of each is.
         """
         rest, rng = copy.copy(self), np.random.default_rng(seed)
         order = [self.paths[at] for at in rng.permutation(len(self.paths))]
+        wanted = min(len(order) // _ONE_IN, _HELD_FILES)
+        if wanted < _FEWEST_FILES or not (held := self._whole_files(order, wanted)):
+            parts = {path.absolute(): self._middle(path, _ONE_IN) for path in order[:_HELD_FILES]}
+            rest.gaps = {path: found[0] for path, found in parts.items() if found}
+            if rest.gaps:
+                return rest, [found[1] for found in parts.values() if found]
+            held = self._whole_files(order, wanted)
+        rest.paths = [path for path in self.paths if path not in held]
+        return rest, list(held.values())
+
+    def _whole_files(self, order: list[Path], wanted: int) -> dict[Path, np.ndarray]:
+        """An excerpt of each of the first `wanted` files that the corpus can spare."""
         with file_errors(self.name):
             sizes = {path: path.stat().st_size for path in order}
-        room, wanted = sum(sizes.values()) / _ONE_IN, min(len(order) // _ONE_IN, _HELD_FILES)
         held: dict[Path, np.ndarray] = {}
+        room = sum(sizes.values()) / _ONE_IN
         for path in order[: _ONE_IN * wanted]:
             if len(held) < wanted and sizes[path] <= room and (found := self._middle(path, 1)):
                 held[path], room = found[1], room - sizes[path]
-        if held:
-            rest.paths = [path for path in self.paths if path not in held]
-            return rest, list(held.values())
-        parts = {path.absolute(): self._middle(path, _ONE_IN) for path in order[:_HELD_FILES]}
-        rest.gaps = {path: found[0] for path, found in parts.items() if found}
-        return rest, [found[1] for found in parts.values() if found]
+        return held
 
     def _middle(self, path: Path, one_in: int) -> tuple[range, np.ndarray] | None:
         """A stretch from the middle of a file's first minute or so, unless short or silent."""

@@ -51,7 +51,7 @@ def test_a_dictionary_that_pays_is_advised(run):
     assert said.endswith("flexq encode 'my hum' -o coded/ --snr 25 --model own.fxm --mode ce\n")
 
 
-@pytest.mark.parametrize("files", [1, 3, 11])
+@pytest.mark.parametrize("files", [1, 11, 16])
 def test_what_is_held_back_is_not_trained_on(files):
     Path("in").mkdir()
     for number in range(files):
@@ -59,7 +59,7 @@ def test_what_is_held_back_is_not_trained_on(files):
         soundfile.write(f"in/{number}.wav", counts, RATE, "FLOAT")
     rest, held = Corpus("in").split(0)
     trained = [piece for path in rest.paths for piece in pieces(path, RATE, 999, rest.gaps)]
-    assert len(held) == {1: 1, 3: 3, 11: 2}[files]
+    assert len(held) == {1: 1, 11: 11, 16: 3}[files]
     assert np.array_equal(
         np.sort(np.concatenate(held + trained)[:, 0]) * 2**20, np.arange(files * 50_000)
     )
