@@ -103,12 +103,12 @@ def repair(
 
 def _output(action: str, output: str, inputs: list[Source], model: Path | None) -> Source:
     """Where the new stream goes, which is never over an input."""
-    from flexq.cli.one_file import _target
+    from flexq.cli.one_file import target_of
     from flexq.files.jobs.folders import refuse_replacing
 
     if output != options.PIPE and (Path(output).is_dir() or output.endswith(("/", "\\"))):
         raise UsageError(f"{output}: is a folder; name the file to write")
-    target = _target(action, inputs[0], output, None)
+    target = target_of(action, inputs[0], output, None)
     read = [each if isinstance(each, Path) else _STDIN for each in (*inputs, model) if each]
     refuse_replacing(read, [target if isinstance(target, Path) else _STDOUT])
     return target

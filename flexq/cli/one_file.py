@@ -42,7 +42,7 @@ def convert_one(
     `live` is the input, if that is a pipe which is already being read.
     """
     source = options.source(argument)
-    target = _target(action, source, output, settings.get("format"))
+    target = target_of(action, source, output, settings.get("format"))
     inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
     refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
     if isinstance(target, Path):
@@ -68,7 +68,8 @@ def convert_one(
         say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
 
 
-def _target(action: str, source: Source, output: str | None, format: str | None) -> Source:
+def target_of(action: str, source: Source, output: str | None, format: str | None) -> Source:
+    """The path or pipe that `output` names, if `action` may write such a file."""
     if output is None and isinstance(source, Path):
         if not source.name:
             raise UsageError("an input needs a name")
