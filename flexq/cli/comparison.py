@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flexq.cli import options
+from flexq.cli.compiling import announce_compiling
 from flexq.cli.inspection import describe_totals, totals
-from flexq.cli.terminal import announce_compiling, progress_bar, say, show
+from flexq.cli.terminal import progress_bar, say, show
 from flexq.errors import FlexqError, UsageError
 from flexq.files.atomic import refuse_existing
 

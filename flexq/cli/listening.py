@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from flexq.cli import options
-from flexq.cli.terminal import announce_compiling, remark
+from flexq.cli.compiling import announce_compiling
+from flexq.cli.terminal import remark
 from flexq.codec.settings import Settings
 from flexq.errors import UsageError
 

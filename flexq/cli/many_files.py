@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 import flexq
-from flexq.cli.terminal import announce_compiling, progress_bar, remark, say
+from flexq.cli.compiling import announce_compiling
+from flexq.cli.terminal import progress_bar, remark, say
 from flexq.files import endings
 from flexq.files.jobs import batch
 from flexq.files.jobs.folders import Copy, Plan, Task, plan, refuse_replacing, whole_copy

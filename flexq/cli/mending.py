@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from flexq.cli import options
-from flexq.cli.terminal import announce_compiling, remark, say
+from flexq.cli.compiling import announce_compiling
+from flexq.cli.terminal import remark, say
 from flexq.errors import UsageError
 from flexq.files.sources import Source, name_of
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from flexq.cli import options
+from flexq.cli.compiling import announce_compiling
 from flexq.cli.live import LiveInput
-from flexq.cli.terminal import announce_compiling, progress_bar, remark, say
+from flexq.cli.terminal import progress_bar, remark, say
 from flexq.errors import FileError, UsageError
 from flexq.files import endings
 from flexq.files.convert import Progress, decode_file, encode_file

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from flexq.cli import options
-from flexq.cli.terminal import announce_compiling, say
+from flexq.cli.compiling import announce_compiling
+from flexq.cli.terminal import say
 
 
 @click.command()

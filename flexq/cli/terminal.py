@@ -1,4 +1,4 @@
-"""What the commands show: tables, messages, progress bars, the notice of compiling."""
+"""What the commands show: tables, messages and progress bars."""
 
 import io
 import os
@@ -80,24 +80,3 @@ def progress_bar(**options: Any) -> Any:
     if sys.stderr.isatty() or is_quiet():
         return tqdm(**options, disable=is_quiet())
     return Lines(**options | {"mininterval": _LOG_SECONDS, "leave": False})
-
-
-def announce_compiling() -> None:
-    """Say so if numba starts to compile. Of a pool's processes, only the first does."""
-    import multiprocessing
-
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, _: object) -> None:
-            if not self.given:
-                self.given = True
-                remark("flexq: compiling kernels for this machine; later runs reuse them")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    if multiprocessing.current_process().name in ("MainProcess", "SpawnProcess-1"):
-        event.register("numba:compile", Notice())

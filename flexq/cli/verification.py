@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 from flexq.cli import options
+from flexq.cli.compiling import announce_compiling
 from flexq.cli.inspection import streams_in
-from flexq.cli.terminal import announce_compiling, printable, progress_bar, say
+from flexq.cli.terminal import printable, progress_bar, say
 from flexq.errors import FlexqError, UsageError
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from flexq.cli import options
-from flexq.cli.terminal import announce_compiling, remark, say
+from flexq.cli.compiling import announce_compiling
+from flexq.cli.terminal import remark, say
 
 
 def _warn(message: str) -> None:
