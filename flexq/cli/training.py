@@ -15,9 +15,9 @@ import click
 
 import flexq
 from flexq.cli import options
+from flexq.cli.compiling import announce_compiling
 from flexq.cli.terminal import (
     STOP_REQUESTS,
-    announce_compiling,
     printable,
     progress_bar,
     remark,
