@@ -3,6 +3,9 @@
 A name is only ever looked up in its folder's listing, so what is not listed cannot be reached.
 """
 
+# Paths are strings here, as Path objects would slow a search by half.
+# ruff: noqa: PTH112, PTH113, PTH114, PTH115, PTH116, PTH118, PTH120
+
 import errno
 import os
 import re
@@ -44,12 +47,12 @@ class Tree:
 
     def __init__(self, path: Path, *, confined: bool, barred: Path | None = None) -> None:
         with file_errors(path):
-            self._given = path.resolve(strict=True)
-            self._only = None if self._given.is_dir() else self._given.name
-            self._root = self._given.parent if self._only else self._given
+            given = path.resolve(strict=True)
+            self.name, self._given = given.name, str(given)
+            self._only = None if given.is_dir() else given.name
+            self._root = str(given.parent if self._only else given)
             self._confined, self._barred = confined, barred and str(barred)
             self._memory = lru_cache(_KEPT_FOLDERS)(lambda folder: {})
-            self.name = self._given.name
             self.listing("")
 
     def find(self, name: str) -> Entry:
@@ -80,7 +83,7 @@ class Tree:
         status = os.fstat(file.fileno())
         with suppress(OSError):
             if stat.S_ISREG(status.st_mode) and (
-                not self._confined or os.path.samestat(status, self._real(entry.path).lstat())
+                not self._confined or os.path.samestat(status, os.lstat(self._real(entry.path)))
             ):
                 return file
         file.close()
@@ -88,7 +91,7 @@ class Tree:
 
     def _descend(self, name: str) -> tuple[Entry, list[str]]:
         """An entry, and the paths of the folders on the way to it."""
-        entry, above = Entry("", str(self._root), "folder"), []
+        entry, above = Entry("", self._root, "folder"), []
         for part in filter(None, name.split("/")):
             above.append(entry.path)
             listed = self._listed(entry).get(part)
@@ -108,40 +111,40 @@ class Tree:
             return entry
         with suppress(OSError):
             real = self._real(entry.path)
-            if real.is_file():
+            if os.path.isfile(real):
                 return entry
-            if real.is_dir() and not any(Path(path).is_relative_to(real) for path in above):
-                return Entry(entry.name, str(real), "folder")
+            if os.path.isdir(real) and not any(Path(path).is_relative_to(real) for path in above):
+                return Entry(entry.name, real, "folder")
         return None
 
-    def _real(self, path: str) -> Path:
-        """`Path.resolve` would enter the barred folder, where a mount would wait for itself."""
-        parts, real = list(reversed(Path(path).parts)), Path()
+    def _real(self, path: str) -> str:
+        """`os.path.realpath` would enter the barred folder, where a mount would wait for itself."""
+        parts, real = list(reversed(Path(path).parts)), ""
         for _ in range(_MOST_STEPS):
             if not parts:
                 if self._confined and not self._holds(real):
                     break
                 return real
             part = parts.pop()
-            step = real.parent if part == ".." else real / part
-            if str(step) == self._barred:
+            step = os.path.dirname(real) if part == ".." else os.path.join(real, part)
+            if step == self._barred:
                 break
-            if step.is_symlink() or step.is_junction():
-                parts += reversed(step.readlink().parts)
+            if os.path.islink(step) or os.path.isjunction(step):
+                parts += reversed(Path(os.readlink(step)).parts)
             else:
                 real = step
         raise _absent()
 
-    def _holds(self, real: Path) -> bool:
-        if not real.is_relative_to(self._given):
-            return False
-        return not any(part.startswith(".") for part in real.relative_to(self._given).parts)
+    def _holds(self, real: str) -> bool:
+        """Whether a path lies in what was given, and under no hidden name there."""
+        top, inner = os.path.join(self._given, ""), os.path.join(real, "")
+        return inner.startswith(top) and f"{os.sep}." not in inner[len(top) - 1 :]
 
     def _listed(self, folder: Entry) -> dict[str, Entry]:
         """A folder's entries by name, read again only after it has changed."""
         if folder.kind != "folder":
             raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
-        status, now = Path(folder.path).stat(), time.time()
+        status, now = os.stat(folder.path), time.time()
         second = int(now) if abs(now - status.st_mtime) < _SETTLED_SECONDS else None
         state = status.st_ino, status.st_mtime_ns, status.st_ctime_ns, second
         memory = self._memory(folder.path)

@@ -14,7 +14,7 @@ from flexq.view.tree import Entry, Tree
 ROWS = 200
 """In one answer. Only these streams are opened for a listing."""
 
-_PATIENCE_SECONDS = 0.5  # for reading tags, in one search
+_PATIENCE_SECONDS = 1.0  # for reading tags, in one search
 _SEARCHED_CHARACTERS = 10_000  # of one stream's tags
 _ROW_TAGS, _ROW_CHARACTERS = 4, 120
 
@@ -49,18 +49,19 @@ class Catalogue:
     def _search(self, folder: str, words: list[str]) -> tuple[list[tuple[str, Entry]], int]:
         found, unread, patience = [], 0, _PATIENCE_SECONDS
         for way, entry in self._tree.walk(folder):
-            text = _folded(way + entry.name)
-            if entry.kind == "stream" and not all(word in text for word in words):
-                state = _state(entry)
+            name = _folded(way + entry.name)
+            missing = [word for word in words if word not in name]
+            if missing and entry.kind == "stream":
                 known, tags = self._tags.get(entry.path, (None, ""))
-                if known != state and patience > 0:
-                    began, tags = time.monotonic(), self._read_tags(entry)
+                if known is None or known != _state(entry):
+                    if patience <= 0:
+                        unread += 1
+                        continue
+                    began, state, tags = time.monotonic(), _state(entry), self._read_tags(entry)
                     self._tags[entry.path] = state, tags
                     patience -= time.monotonic() - began
-                elif known != state:
-                    unread, tags = unread + 1, ""
-                text += tags
-            if all(word in text for word in words):
+                missing = [word for word in missing if word not in tags]
+            if not missing:
                 found.append((way, entry))
         return found, unread
 
