@@ -54,9 +54,10 @@ def mount(folder: Path, mountpoint: Path, ready: Callable[[], None], warn: Tell)
         if request.name in ("SIGTERM", "SIGHUP") and callable(signal.getsignal(request)):
             signal.signal(request, signal.SIG_DFL)
     # Some releases of libfuse 3 print a warning about their own default, and 2 lacks the option.
-    threads = {"max_idle_threads": 10} if mfusepy.fuse_version_major == 3 else {}
+    options = {"max_idle_threads": 10} if mfusepy.fuse_version_major == 3 else {}
+    options["attr_timeout"] = 0  # a stream that has just been replaced must not have its old size
     try:
-        mfusepy.FUSE(system, str(place), foreground=True, ro=True, fsname="flexq", **threads)
+        mfusepy.FUSE(system, str(place), foreground=True, ro=True, fsname="flexq", **options)
     except RuntimeError as error:
         if not system.has_started:  # otherwise the status only tells of the signal
             raise FileError(
@@ -71,6 +72,13 @@ class _Open(NamedTuple):
     file: Any
     lock: threading.Lock
     stack: ExitStack
+    path: Path
+    status: os.stat_result
+
+    def require_current(self) -> None:
+        """The kernel keeps one size and cache for a name, so it would mix a file with its heir."""
+        if not os.path.samestat(self.status, self.path.stat()):
+            raise OSError(errno.ESTALE, os.strerror(errno.ESTALE))
 
 
 class _FileSystem(mfusepy.Operations):
@@ -86,10 +94,13 @@ class _FileSystem(mfusepy.Operations):
     def init_with_config(self, connection: Any, _: Any) -> None:
         # Reads that overtake each other would make the decoder start again.
         connection.disable_capability(mfusepy.FuseCapability.ASYNC_READ)
+        connection.disable_capability(mfusepy.FuseCapability.AUTO_INVAL_DATA)  # a stat at each read
         self.has_started = True
         self._ready()
 
     def getattr(self, path: str, fh: int | None = None) -> dict[str, int]:
+        if fh:
+            self._open[fh].require_current()
         entry = self._tree.find(path)
         status = Path(entry.path).stat()
         size = status.st_size
@@ -117,18 +128,20 @@ class _FileSystem(mfusepy.Operations):
         entry = self._tree.find(path)
         with self._as_errno(), ExitStack() as stack:
             file: Any = stack.enter_context(self._tree.open(entry))
+            origin = Path(entry.path), os.fstat(file.fileno())
             if entry.kind == "stream":
                 jobs = max(cores() // (len(self._open) + 1), 1)
                 file = stack.enter_context(open_wav(file, jobs=jobs))
             handle = next(self._handles)
-            self._open[handle] = _Open(file, threading.Lock(), stack.pop_all())
+            self._open[handle] = _Open(file, threading.Lock(), stack.pop_all(), *origin)
         return handle
 
     def read(self, path: str, size: int, offset: int, fh: int) -> bytes:
-        file, lock, _ = self._open[fh]
-        with self._as_errno(), lock:
-            file.seek(offset)
-            return file.read(size)
+        opened = self._open[fh]
+        opened.require_current()
+        with self._as_errno(), opened.lock:
+            opened.file.seek(offset)
+            return opened.file.read(size)
 
     def release(self, path: str, fh: int) -> int:
         self._open.pop(fh).stack.close()

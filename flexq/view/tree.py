@@ -11,7 +11,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, count
@@ -52,7 +52,7 @@ class Tree:
             self._only = None if given.is_dir() else given.name
             self._root = str(given.parent if self._only else given)
             self._confined, self._barred = confined, barred and str(barred)
-            self._memory = lru_cache(_KEPT_FOLDERS)(lambda folder: {})
+            self._memory: Callable[[str], dict] = lru_cache(_KEPT_FOLDERS)(lambda folder: {})
             self.listing("")
 
     def find(self, name: str) -> Entry:

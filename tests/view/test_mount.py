@@ -90,6 +90,19 @@ def test_damage_is_an_input_output_error(place):
         assert file.read() == whole[8 * 32000 :]
 
 
+def test_a_stream_that_is_replaced_is_never_mixed_with_the_old_one(place):
+    source, new = place.parent / "b.fxq", viewed.call(title="longer")
+    source.write_bytes(viewed.call())
+    with (place / "b.wav").open("rb", buffering=0) as old:
+        assert old.read(4) == b"RIFF"
+        source.with_suffix(".new").write_bytes(new)
+        source.with_suffix(".new").replace(source)
+        with pytest.raises(OSError, match="Stale"):
+            old.read()
+    assert (place / "b.wav").read_bytes() == viewed.decoded(new)
+    source.unlink()
+
+
 @pytest.mark.parametrize("request_to_stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_unmounts_even_with_a_file_open(tmp_path, request_to_stop):
     (tmp_path / "hurt.fxq").write_bytes(viewed.damaged(viewed.call()))

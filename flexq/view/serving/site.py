@@ -17,6 +17,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -150,7 +151,8 @@ class _Answers:
         status = os.fstat(source.fileno())
         state = f"{_RELEASE}-{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
         response = send(content, stack, state, lambda error: self._warn(str(error)))
-        response.content_type, response.last_modified = "audio/wav", status.st_mtime
+        response.content_type = "audio/wav"
+        response.last_modified = datetime.fromtimestamp(status.st_mtime, UTC)
         return response
 
 

@@ -86,8 +86,8 @@ def spectrogram(stream: StreamFile, first: int, stop: int, channel: int, columns
     merged = -(-size // (2 * BINS))  # bins of the transform in one of the picture
     width = (stop - first) / columns
     windows = max(int(np.ceil(2 * width / size)), 1)  # in each column
-    starts = first + (np.arange(columns * windows) + 0.5) * width / windows - size / 2
-    starts = starts.round().astype(np.int64).reshape(columns, windows)
+    exact = first + (np.arange(columns * windows) + 0.5) * width / windows - size / 2
+    starts = exact.round().astype(np.int64).reshape(columns, windows)
     levels = np.full((columns, BINS), DAMAGED, np.uint8)
     together = max(int(stream.samplerate / 2 / max(width, 1)), 1)  # columns in half a second
     for column in range(0, columns, together):

@@ -44,14 +44,14 @@ def _pieces(
     yield first
     size, most = _FIRST_BYTES, _MOST_BYTES
     while left := stop - file.tell():
-        size = min(4 * size, most)
+        size = min(2 * size, most)
         try:
             piece = file.read(min(left, size))
         except FlexqError as error:
             if size <= _FIRST_BYTES:
                 failed(error)
                 return
-            most = size // 4
+            most = size // 2
             continue
         if not piece:  # the file has been cut short meanwhile
             return

@@ -101,7 +101,7 @@ function paint(levels, columns) {
 }
 
 function drawTicks() {
-  const room = $("picture").clientWidth / 75; // for so many labels
+  const room = $("picture").clientWidth / (8 * clock(view.start + view.length, view.length < 5 ? 2 : 0).length + 25); // for so many labels
   const step = TIME_STEPS.find((step) => view.length / step <= room) ?? TIME_STEPS.at(-1);
   const decimals = Math.max(-Math.floor(Math.log10(step)), 0);
   const ticks = [];
