@@ -12,7 +12,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from flexq.codec.threads import cores
 from flexq.errors import FileError, FlexqError, UsageError
 from flexq.view.tree import Entry, Tree
 from flexq.view.warming import warm_up
@@ -130,7 +129,7 @@ class _FileSystem(mfusepy.Operations):
             file: Any = stack.enter_context(self._tree.open(entry))
             origin = Path(entry.path), os.fstat(file.fileno())
             if entry.kind == "stream":
-                jobs = max(cores() // (len(self._open) + 1), 1)
+                jobs = 1 if self._open else None  # threads take memory, so one reader has them
                 file = stack.enter_context(open_wav(file, jobs=jobs))
             handle = next(self._handles)
             self._open[handle] = _Open(file, threading.Lock(), stack.pop_all(), *origin)

@@ -28,7 +28,6 @@ import flask
 from flask import abort, request
 from werkzeug.routing import PathConverter
 
-from flexq.codec.threads import cores
 from flexq.errors import AudioError, FlexqError, UsageError
 from flexq.files.audio.pcm import CODINGS
 from flexq.files.convert import decode_file
@@ -108,9 +107,9 @@ class _Answers:
 
     def _stream(self, entry: Entry, file: BinaryIO, stack: ExitStack) -> Any:
         if not request.args.keys() & {"about", "damage", "format", "play", "spectrogram"}:
-            self._sending.add(file)  # the cores are shared among those who read
+            jobs = 1 if self._sending else None  # threads take memory, so one reader has them
+            self._sending.add(file)
             stack.callback(self._sending.remove, file)
-            jobs = max(cores() // len(self._sending), 1)
             return self._send(stack.enter_context(open_wav(file, jobs=jobs)), file, stack)
         about = stream_info(file)
         if "about" in request.args:
