@@ -65,7 +65,7 @@ def read(region: Region, demuxer: str, reading: Reading) -> Recording:
     return recording._replace(metadata=metadata, rest=trailer.rest)
 
 
-def _read_ogg(region: Region, pages: ogg.Survey, reading: Reading) -> Recording:
+def _read_ogg(region: Region, pages: ogg.Findings, reading: Reading) -> Recording:
     """FFmpeg keeps only one of DESCRIPTION and COMMENT, so the comments are read here."""
     tags = av_in.as_tags(flac_metadata.comments(pages.comments))
     if "description" in tags and "comment" not in tags:  # as FFmpeg writes a comment

@@ -22,7 +22,7 @@ _OPUS_RATES = [8000] * 4 + [12000] * 4 + [16000] * 4 + [24000] * 2 + [48000] * 2
 _OPUS_RATES += [8000] * 4 + [16000] * 4 + [24000] * 4 + [48000] * 4
 
 
-class Survey(NamedTuple):
+class Findings(NamedTuple):
     """Of a file's first recording, which stops at `end`.
 
     `comments` are its audio's Vorbis comments, and `patches` take out the empty packets at which
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
     opus_rate: int
 
 
-def survey(region: Region, reading: Reading) -> Survey:
+def survey(region: Region, reading: Reading) -> Findings:
     """Check the pages' checksums and numbers, up to where a chained stream begins."""
     audio, setup, comments, packets = None, b"", bytearray(), 0
     end, patches, opus_rate = 0, {}, 0
@@ -68,7 +68,7 @@ def survey(region: Region, reading: Reading) -> Survey:
         opus_rate = _OPUS_RATES[-1]
     skipped = next((size for start, size in _CODINGS.items() if setup.startswith(start)), 0)
     stated_rate = int.from_bytes(setup[12:16], "little") if opus_rate else 0
-    return Survey(end, bytes(comments[skipped:]), patches, stated_rate, opus_rate)
+    return Findings(end, bytes(comments[skipped:]), patches, stated_rate, opus_rate)
 
 
 def timed(packets: Iterable[Any], region: Region, delay: int) -> Iterator[Any]:
