@@ -1,19 +1,23 @@
 """Hugging Face datasets that hold streams in a binary column, and decode them as they are read."""
 
+import warnings
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import datasets
+import numpy as np
 
 import flexq
+from flexq.codec.model.file import as_model
 from flexq.files.atomic import file_errors
 from flexq.files.describe import stream_info
+from flexq.files.reshaping import check_dtype
 from flexq.files.sources import naming, stamp
 from flexq.integrations.corpus import Corpus, streams_of
-
-_TENSORS = ("numpy", "torch", "tensorflow", "jax")
 
 
 def from_streams(corpus: Corpus, **options: Any) -> datasets.Dataset:
@@ -41,27 +45,53 @@ def decoded(dataset: Any, column: str = "audio", **options: Any) -> Any:
     It may be a dataset, one that is streamed, or a dictionary of either. The samples are never
     stored. `options` are those of `flexq.read`.
     """
-    decode = partial(_decode_batch, column, options)
     if isinstance(dataset, datasets.DatasetDict):
         splits = {name: decoded(split, column, **options) for name, split in dataset.items()}
         return datasets.DatasetDict(splits)
     if not isinstance(dataset, datasets.Dataset):
-        return dataset.map(decode, batched=True, batch_size=1)
-    result = dataset.with_transform(decode)
-    result.__class__ = _Decoded  # of a copy
-    return result
+        return dataset.map(partial(_decode_row, column, options))
+    return dataset.cast_column(column, Stream.of(dataset.features[column], options))
 
 
-class _Decoded(datasets.Dataset):
-    """A dataset has one format, so another would take the place of decoding, and give bytes."""
+@dataclass
+class Stream:
+    """The kind of a column whose streams are decoded, whatever is selected and in any format.
 
-    def set_format(self, type: str | None = None, *arguments: Any, **options: Any) -> None:
-        if datasets.formatting.get_format_type_from_alias(type) in _TENSORS:
-            raise flexq.UsageError(
-                f"the format {type!r} would undo flexq's decoding. Rows already hold NumPy "
-                "arrays, which a DataLoader turns into tensors"
-            )
-        super().set_format(type, *arguments, **options)
+    The library keeps its fields as JSON, so `model` is a model's file in Base64.
+    """
+
+    dtype: str
+    options: dict[str, Any]
+    model: str = field(default="", repr=False)
+    decode: bool = True
+    _type: str = field(default="flexq.Stream", init=False, repr=False)
+
+    @classmethod
+    def of(cls, stored: Any, options: dict[str, Any]) -> Stream:
+        """For a column of the kind `stored`, and the options of `flexq.read`."""
+        plain = {
+            name: np.asarray(value).item()
+            for name, value in options.items()
+            if name not in ("model", "dtype")
+        }
+        model = b64encode(as_model(options["model"]).data).decode() if options.get("model") else ""
+        return cls(stored.dtype, plain | {"dtype": check_dtype(options.get("dtype"))}, model)
+
+    def __call__(self) -> Any:
+        return datasets.Value(self.dtype)()
+
+    def decode_example(self, data: bytes, **_: Any) -> dict[str, Any] | None:
+        """Called by the library for each row that is read."""
+        return _decode(self.options | {"model": _model(self.model)}, "a row's stream", data)
+
+
+with warnings.catch_warnings(action="ignore"):  # that this function is experimental
+    datasets.features.features.register_feature(Stream, Stream._type)
+
+
+@lru_cache(maxsize=4)
+def _model(text: str) -> flexq.Model | None:
+    return flexq.Model(b64decode(text)) if text else None
 
 
 def _rows(files: list[tuple[str, object]]) -> Iterator[dict[str, Any]]:
@@ -71,12 +101,8 @@ def _rows(files: list[tuple[str, object]]) -> Iterator[dict[str, Any]]:
             yield {"path": path, "duration": duration, "audio": Path(path).read_bytes()}
 
 
-def _decode_batch(column: str, options: dict[str, Any], batch: Any) -> dict[str, list[Any]]:
-    columns = dict(batch)
-    if column in columns:  # or other columns were asked for
-        names = columns.get("path") or [column] * len(columns[column])
-        columns[column] = list(map(partial(_decode, options), names, columns[column], strict=False))
-    return columns
+def _decode_row(column: str, options: dict[str, Any], row: Any) -> dict[str, Any]:
+    return {column: _decode(options, row.get("path") or column, row[column])}
 
 
 def _decode(options: dict[str, Any], name: str, data: bytes | None) -> dict[str, Any] | None:

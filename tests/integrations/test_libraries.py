@@ -183,13 +183,23 @@ def test_names_with_dots_are_samples_of_their_own(corpus, tmp_path):
 
 def test_a_tensor_format_never_gives_raw_bytes(corpus, tmp_path):
     table = flexq_datasets.from_streams(corpus / "coded", cache_dir=str(tmp_path))
-    for dataset in table, datasets.DatasetDict(train=table):
-        with pytest.raises(flexq.UsageError, match="undo"):
-            flexq_datasets.decoded(dataset).with_format("torch")
-    rows = pickle.loads(pickle.dumps(flexq_datasets.decoded(table)))
-    assert torch.is_tensor(next(iter(torch.utils.data.DataLoader(rows)))["audio"]["array"])
-    assert rows.shuffle().select([0])[0]["audio"]["sampling_rate"] == 16000
-    assert type(table) is datasets.Dataset
+    rows = flexq_datasets.decoded(table, rate=np.int64(8000), dtype=np.float32)
+    wanted = flexq.read(streams(corpus)[1], rate=8000)[0]
+    for each in (
+        rows.shuffle().sort("path").select([1]),
+        datasets.concatenate_datasets([rows.take(0), rows.skip(1)]),
+        pickle.loads(pickle.dumps(rows)).skip(1),
+        flexq_datasets.decoded(datasets.DatasetDict(train=table), rate=8000)["train"].skip(1),
+    ):
+        assert torch.equal(each.with_format("torch")[0]["audio"]["array"], torch.tensor(wanted))
+    assert isinstance(table[0]["audio"], bytes)
+
+    def counted(row):
+        row["frames"] = len(row["audio"]["array"])
+        return row
+
+    row = rows.select([1]).map(counted)[0]
+    assert row["frames"] == len(wanted) and np.array_equal(row["audio"]["array"], wanted)
 
 
 def test_webdataset_decodes_a_shard(corpus, tmp_path):
