@@ -44,7 +44,11 @@ def read(
     """
     stream = _open(region, demuxer, reading, patches, {})
     gapless = stream.container.metadata.get("iTunSMPB", "")
-    edits = mp4.presented(region, stream.id, gapless, reading) if demuxer == "mov" else None
+    edits = None
+    if demuxer == "mov":
+        holders = stream.container, *stream.container.streams
+        mp4.name_unread_notes(region, chain(*(one.metadata.values() for one in holders)), reading)
+        edits = mp4.presented(region, stream.id, gapless, reading)
     if edits:
         stream = _open(region, demuxer, reading, patches, {"ignore_editlist": "1"})
     if demuxer in _COUNTED and stream.duration:
@@ -57,9 +61,8 @@ def read(
     if first is None:
         raise AudioError("it has no audio that can be decoded")
     shape, blocks = first[0], chain([first], blocks)
-    has_wrong_sum = demuxer == "ogg" and re.search(
-        b"Lavf|ffmpeg", region.read(0, 256)
-    )  # FFmpeg 9's
+    # FFmpeg 9 writes a wrong MD5 sum into Ogg.
+    has_wrong_sum = demuxer == "ogg" and re.search(b"Lavf|ffmpeg", region.read(0, 256))
     if stream.cctx.name == "flac" and not has_wrong_sum:
         blocks = flac_metadata.checked(blocks, stream.cctx.extradata or b"", reading)
     if edits:
@@ -156,7 +159,7 @@ def _metadata(
             pictures.append(Picture(kind, mime, title, images[stream.index]))
         elif stream.type != "audio":
             reading.omit(f"its {stream.type} track")
-    if track.container.chapters():
+    if track.container.chapters() and tags is None:  # or they are among the comments
         reading.omit("its chapters")
     found = reading.together(of(track), of(track.container)).tags if tags is None else tags
     return Metadata(found, pictures=tuple(pictures))

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections.abc import Iterator
 
 from flexq.bitstream.metadata import Metadata, decode_text
 from flexq.errors import AudioError
@@ -92,6 +93,8 @@ def _metadata(found: list[Chunk], channels: int, reading: Reading) -> Metadata:
     for name, content in found:
         if name in _TEXT_CHUNKS:
             entries.append((_TEXT_CHUNKS[name], decode_text(content.rstrip(b"\0"))))
+        elif name == b"COMT":  # SoX writes one into every file
+            entries += [("comment", decode_text(text)) for text in _comments(content)]
         elif name == b"info":
             texts = [decode_text(text) for text in content[4:].split(b"\0")]
             for key, value in zip(texts[::2], texts[1::2], strict=False):
@@ -106,3 +109,12 @@ def _metadata(found: list[Chunk], channels: int, reading: Reading) -> Metadata:
         elif name.lower() not in _OF_THE_SAMPLES:
             reading.omit(f"its chunk {name.decode().strip()}")
     return reading.together(Metadata(id3.gathered(entry for entry in entries if entry[1])), *tagged)
+
+
+def _comments(content: bytes) -> Iterator[bytes]:
+    """Behind their count, each has a time, a marker's number, a size and its text."""
+    at = 2
+    while at + 8 <= len(content):
+        size = int.from_bytes(content[at + 6 : at + 8])
+        yield content[at + 8 : at + 8 + size].rstrip(b"\0 ")
+        at += 8 + size + size % 2

@@ -6,13 +6,15 @@ So flexq first walks a file's framing, to find where its first recording ends an
 
 import re
 import struct
-from functools import partial
+import zlib
+from functools import partial, reduce
 
 from flexq.files.audio import av_in, flac_metadata, opus
 from flexq.files.audio.av_track import LARGEST_FRAME
 from flexq.files.audio.containers import mp4, ogg, wavpack
 from flexq.files.audio.containers.trailers import (
     TRIVIAL_BYTES,
+    ape_lists,
     name_last_text,
     read_trailer,
     without_last_tags,
@@ -57,6 +59,7 @@ def read(region: Region, demuxer: str, reading: Reading) -> Recording:
     if demuxer not in ("ogg", "matroska", "mov"):
         name_last_text(part, reading)
     recording = _read_ogg(part, pages, reading) if pages else av_in.read(part, demuxer, reading, {})
+    recording.metadata.tags.update(av_in.as_tags(ape_lists(part)))
     if demuxer == "wv":
         recording = wavpack.completed(recording, part, reading)
     elif demuxer == "ape" and _has_wav_chunks(part.read(0, 36)):
@@ -119,11 +122,13 @@ def _matroska_end(region: Region, reading: Reading) -> int:
             break
         if name in (_SEGMENT, _CLUSTER):
             stated_end = start + size if name == _SEGMENT and size < all_ones else stated_end
+            if name == _CLUSTER and start + size <= len(region):
+                _check_cluster(region[start : start + size], reading)
             at = start
         elif name in _ELEMENTS and size_bytes <= 8 and start + size <= len(region):
             at = start + size
-        elif region.find(bytes.fromhex(_CLUSTER), at + 1) < len(region) or at < stated_end <= len(
-            region
+        elif (
+            at < stated_end <= len(region) or region[region.find(bytes.fromhex(_CLUSTER), at + 1) :]
         ):
             reading.doubt(f"damaged at byte {region.start + at}", SOME_TAKEN)
             return region.find(bytes.fromhex(_EBML), at + 1)
@@ -135,6 +140,14 @@ def _matroska_end(region: Region, reading: Reading) -> int:
         reading.doubt(f"cut short: it has {len(region)} of its {stated_end} bytes", SOME_TAKEN)
         return len(region)
     return min(at, len(region))
+
+
+def _check_cluster(cluster: Region, reading: Reading) -> None:
+    """Its first element may be the CRC-32 of all the others."""
+    if cluster.read(0, 2) == b"\xbf\x84":
+        found = reduce(lambda crc, piece: zlib.crc32(piece, crc), cluster[6:].pieces(), 0)
+        if found != int.from_bytes(cluster.read(2, 4), "little"):
+            reading.doubt(f"damaged behind byte {cluster.start}, by its checksum", SOME_TAKEN)
 
 
 def _flv_end(region: Region, reading: Reading) -> int:

@@ -2,14 +2,17 @@
 
 import re
 import struct
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 
+from flexq.bitstream.metadata import encode_text
 from flexq.errors import AudioError
 from flexq.files.audio.recording import SOME_TAKEN, Reading
 from flexq.files.audio.region import Region
 
 _USUAL = b"ftyp moov mdat moof free skip wide mfra sidx styp ssix prft pdin"
+_NO_NOTES = b"free skip wide loci chpl covr"  # FFmpeg rewords a place, and reads the last two
+_NOTE_BYTES, _MOST_NOTES = 256, 1024
 _LONGEST_LEAD = 1  # seconds that an edit list hides for the sake of a decoder
 _LONGEST_PADDING = 4096  # samples
 _MOST_EDITS = 1 << 16
@@ -69,6 +72,34 @@ def presented(
         if start < stop and 0 <= length - stop < _LONGEST_PADDING:  # or it is another file's tag
             return [(start / scale, stop / scale)]
     return None
+
+
+def name_unread_notes(region: Region, tags: Iterable[str], reading: Reading) -> None:
+    """FFmpeg passes over notes that it does not know, such as a voice memo's transcript.
+
+    A note counts as read if its first text is among the `tags` that FFmpeg found.
+    """
+    known = b"\0".join(map(encode_text, tags))
+    for name, note in islice(_notes(_box(region, b"moov"), b"moov"), _MOST_NOTES):
+        text = re.search(rb"[^\0-\x1f]{4,}", note.read(0, _NOTE_BYTES))
+        if text and text[0] not in known:
+            reading.omit(f"its box {name.decode('latin-1').strip()}")
+
+
+def _notes(region: Region, parent: bytes) -> Iterator[tuple[bytes, Region]]:
+    """The name and content of each box of user data in the box `parent`, and of each tag."""
+    for name, start, stop in _boxes(region):
+        box = region[start:stop]
+        if name in _NO_NOTES:
+            continue
+        if parent == b"ilst":
+            yield from ((name, box[a + 8 : b]) for part, a, b in _boxes(box) if part == b"data")
+        elif name == b"meta":  # which starts with a version, except in QuickTime
+            yield from _notes(_box(box, b"ilst") or _box(box[4:], b"ilst"), b"ilst")
+        elif parent == b"udta" or name == b"uuid":
+            yield name, box[4:] if name.startswith(b"\xa9") else box
+        elif name == b"udta" or (parent, name) == (b"moov", b"trak"):
+            yield from _notes(box, name)
 
 
 def _boxes(region: Region) -> Iterator[tuple[bytes, int, int]]:

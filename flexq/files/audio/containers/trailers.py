@@ -1,9 +1,10 @@
 """What stands behind a recording in its file: tags, filler, another recording, or the unknown."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
+from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, decode_text
 from flexq.files.audio import id3
 from flexq.files.audio.formats import by_content, id3_size, seven_bit_number
 from flexq.files.audio.recording import Reading
@@ -15,6 +16,8 @@ TRIVIAL_BYTES = 128
 TOO_LARGE = f"metadata past the limit of {MAX_METADATA_BYTES >> 20} MiB"
 _TEXT = "the text after its audio"
 _SHORTEST_TEXT, _LONGEST_TEXT = 16, 1 << 16
+_APE_ENTRY = re.compile(rb"(....)(....)([ -~]+)\0", re.DOTALL)  # size, flags, name
+_APE_NO_TEXT = 0b110
 _MOST_TAGS = 64  # in a row; joining one to the others takes time for each of those
 
 
@@ -80,6 +83,18 @@ def without_last_tags(region: Region, reading: Reading) -> tuple[Region, Metadat
             break
         region = region[:-size]
     return region, metadata
+
+
+def ape_lists(region: Region) -> Iterator[tuple[str, str]]:
+    """The entries of a final APE tag that have several values, of which FFmpeg reads one."""
+    footer = region[-32:].read(0, 32)
+    size = int.from_bytes(footer[12:16], "little") if footer.startswith(b"APETAGEX") else 0
+    tag, at = region[-size:].read(0, min(size, MAX_METADATA_BYTES)), 0
+    while entry := _APE_ENTRY.match(tag, at):
+        at = entry.end() + int.from_bytes(entry[1], "little")
+        values = tag[entry.end() : at].split(b"\0")
+        if len(values) > 1 and not entry[2][0] & _APE_NO_TEXT:
+            yield from ((entry[3].decode(), decode_text(value)) for value in values if value)
 
 
 def name_last_text(region: Region, reading: Reading) -> None:
