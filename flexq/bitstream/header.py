@@ -96,6 +96,11 @@ class Header:
             return ONE_BYTE_CODINGS[self.variant - 1]
         return self.sample_format
 
+    def marked_as(self, other: Header) -> Header:
+        """With the marks of a stream of the same audio, which may have another rate."""
+        muted, lost = (mark.scaled(other.rate, self.rate) for mark in (other.muted, other.lost))
+        return replace(self, muted=muted, lost=lost, is_end_lost=other.is_end_lost)
+
     def in_newest_format(self, blocks: int) -> Header:
         """The header under which this stream's payloads, `blocks` in number, can be copied."""
         old_blocks = range(blocks) if self.version == 1 else self.old_blocks

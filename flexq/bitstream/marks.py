@@ -37,6 +37,13 @@ class Mark(NamedTuple):
         ranges = tuple(filter(None, moved))
         return Mark(ranges, self.is_rough and bool(ranges))
 
+    def scaled(self, rate: int, new_rate: int) -> Mark:
+        """The same times at another rate, rounded outwards."""
+        moved = (
+            range(at.start * new_rate // rate, -(-at.stop * new_rate // rate)) for at in self.ranges
+        )
+        return Mark(merged(moved), self.is_rough)
+
     def joined(self, most: int) -> Mark:
         """With `most` ranges at most, by closing the shortest gaps."""
         if len(self.ranges) <= most:

@@ -8,7 +8,7 @@ import click
 
 from flexq.cli import options
 from flexq.cli.terminal import printable, say
-from flexq.errors import FlexqError, UsageError
+from flexq.errors import FlexqError
 from flexq.files import describe, tagging
 from flexq.files.endings import STREAM, ending_of
 
@@ -64,6 +64,4 @@ def cut(stream: str, output: str, force: bool, **settings: Any) -> None:
     """
     from flexq.cli.one_file import convert_one
 
-    if output != options.PIPE and (Path(output).is_dir() or output.endswith(("/", "\\"))):
-        raise UsageError(f"{output}: is a folder; name the file to write")
     convert_one("cut", settings, stream, output, 1, force)

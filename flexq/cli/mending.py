@@ -10,9 +10,7 @@ from flexq.cli import options
 from flexq.cli.compiling import announce_compiling
 from flexq.cli.terminal import remark, say
 from flexq.errors import UsageError
-from flexq.files.sources import Source, name_of
-
-_STDIN, _STDOUT = 0, 1
+from flexq.files.sources import name_of
 
 
 class _Range(click.ParamType[tuple[float, float]]):
@@ -56,12 +54,13 @@ def mute(
 
     Nothing of them remains in the file. It keeps its length and tags.
     """
+    from flexq.cli.one_file import target_of
     from flexq.files.muting import mute_file
 
     if in_place == (output is not None):
         raise UsageError("muting cannot be undone: give either -o OUT or --in-place")
     source = options.source(file)
-    target = None if output is None else _output("mute", output, [source], model)
+    target = None if output is None else target_of("mute", [source, model], output)
     announce_compiling()
     for note in mute_file(source, target, ranges, channel, model, force):
         say(f"flexq: {name_of(source)}: {note}")
@@ -88,10 +87,11 @@ def repair(
     Each block comes from a copy in which it is sound. What none has becomes silence, and stays
     marked.
     """
+    from flexq.cli.one_file import target_of
     from flexq.files.repairing import repair_file
 
     source = options.source(file)
-    target = _output("repair", output, [source, *copies], model)
+    target = target_of("repair", [source, *copies, model], output)
     announce_compiling()
     outcome = repair_file(source, copies, target, model, force)
     for step in outcome.done:
@@ -100,16 +100,3 @@ def repair(
         say(f"flexq: {name_of(source)}: {loss}")
     if not outcome.losses:
         remark(f"flexq: {name_of(source)}: nothing is lost")
-
-
-def _output(action: str, output: str, inputs: list[Source], model: Path | None) -> Source:
-    """Where the new stream goes, which is never over an input."""
-    from flexq.cli.one_file import target_of
-    from flexq.files.jobs.folders import refuse_replacing
-
-    if output != options.PIPE and (Path(output).is_dir() or output.endswith(("/", "\\"))):
-        raise UsageError(f"{output}: is a folder; name the file to write")
-    target = target_of(action, inputs[0], output, None)
-    read = [each if isinstance(each, Path) else _STDIN for each in (*inputs, model) if each]
-    refuse_replacing(read, [target if isinstance(target, Path) else _STDOUT])
-    return target

@@ -43,11 +43,7 @@ def convert_one(
     `live` is the input, if that is a pipe which is already being read.
     """
     source = options.source(argument)
-    target = target_of(action, source, output, settings.get("format"))
-    inputs = [source if isinstance(source, Path) else _STDIN, *filter(None, [settings["model"]])]
-    refuse_replacing(inputs, [target if isinstance(target, Path) else _STDOUT])
-    if isinstance(target, Path):
-        check_name(action, target, settings.get("format"))
+    target = target_of(action, [source, settings["model"]], output, settings.get("format"))
     name, convert = name_of(source), _ACTIONS[action]
     if live is not None:
         source, convert = cast(BinaryIO, live), partial(encode_file, is_stopped=live.is_stopped)
@@ -69,8 +65,21 @@ def convert_one(
         say(f"flexq: keep {settings['model']}, as this stream cannot be decoded without it")
 
 
-def target_of(action: str, source: Source, output: str | None, format: str | None) -> Source:
-    """The path or pipe that `output` names, if `action` may write such a file."""
+def target_of(
+    action: str, inputs: list[Source | None], output: str | None, format: str | None = None
+) -> Source:
+    """The path or pipe that `output` names, if `action` may write such a file. It is no input."""
+    if output is not None and options.is_folder(output):
+        raise UsageError(f"{output}: is a folder; name the file to write")
+    target = _named(action, inputs[0], output, format)
+    read = [each if isinstance(each, Path) else _STDIN for each in inputs if each]
+    refuse_replacing(read, [target if isinstance(target, Path) else _STDOUT])
+    if isinstance(target, Path):
+        check_name(action, target, format)
+    return target
+
+
+def _named(action: str, source: Source | None, output: str | None, format: str | None) -> Source:
     if output is None and isinstance(source, Path):
         if not source.name:
             raise UsageError("an input needs a name")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -92,3 +93,8 @@ def source(argument: str) -> Source:
     if sys.stdin is None:
         raise FileError("standard input is closed")
     return sys.stdin.buffer
+
+
+def is_folder(argument: str) -> bool:
+    """Whether an argument names a folder, or ends as one does."""
+    return argument != PIPE and (argument.endswith(("/", os.sep)) or os.path.isdir(argument))  # noqa: PTH112

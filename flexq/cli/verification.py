@@ -113,13 +113,17 @@ def _audit(
     from flexq.files.jobs.inspection import each
     from flexq.files.pairing import pair
 
-    def place_for_copy(original: Path) -> Path:
-        return coded / original.relative_to(originals) if coded.is_dir() else coded
-
     work = pair(originals, coded, is_stream)
-    for original, stream in work.pairs:
-        if stream and stream.exists() and stream.resolve() == original.resolve():
-            raise UsageError(f"{stream} and {original} are one file, which proves nothing")
+    # A link to any of the originals would lead nowhere once they are deleted.
+    doomed = {path.resolve(): path for path in [*dict(work.pairs), *work.rest] if path.exists()}
+
+    def place_for_copy(original: Path) -> Path | None:
+        place = coded / original.relative_to(originals) if coded.is_dir() else coded
+        return None if place.resolve() in doomed else place
+
+    for _, stream in work.pairs:
+        if stream and (same := doomed.get(stream.resolve())):
+            raise UsageError(f"{stream} and {same} are one file, which proves nothing")
     items = [audit.Files(path, stream, place_for_copy(path)) for path, stream in work.pairs]
     items += [audit.Files(None, stream, None) for stream in work.unpaired]
     look = partial(audit.examine, settings, salvage)
@@ -162,8 +166,8 @@ def _audit_lines(report: dict[str, Any], coded: str) -> list[str]:
         advice = ["`encode --copy-rest` copies what streams cannot hold; or give --accept-losses"]
 
     proven = sum(file["proven"] for file in recordings)
-    streams = sum(bool(file["path"]) for file in files)
-    lossy = sum(file["lossy"] for file in files)
+    streams = {file["path"]: file["lossy"] for file in files if file["path"]}
+    lossy = sum(streams.values())
     summary = f"{proven} of {len(recordings)} recordings have an intact stream of their samples"
     counts = {
         "recordings have an exact copy": sum(file["copied"] for file in files),
@@ -173,7 +177,7 @@ def _audit_lines(report: dict[str, Any], coded: str) -> list[str]:
     }
     summary += "".join(f"; {count} {what}" for what, count in counts.items() if count)
     if lossy:
-        summary += f"; {lossy} of {streams} streams are lossy"
+        summary += f"; {lossy} of {len(streams)} streams are lossy"
     elif not problems:
         summary += "; every stream is lossless"
     verdict = "ok" if report["ok"] else "FAILED"

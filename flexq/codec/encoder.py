@@ -42,6 +42,7 @@ class Encoder:
             To other modes, the last two mean "int16" and a note of the law.
         metadata: Tags, channel layout and recorder chunks to carry.
         jobs: Threads, or None for one per core. More delay the output but do not change it.
+        _origin: For flexq's own use: the header of a stream that is coded again, for its marks.
         settings: The fields of `Settings`, such as `bitrate`, `snr` and `lossless`.
     """
 
@@ -54,6 +55,7 @@ class Encoder:
         sample_format: str = "float32",
         metadata: Metadata | None = None,
         jobs: int | None = 1,
+        _origin: Header | None = None,
         **settings: Any,
     ) -> None:
         self._settings = Settings(**settings)
@@ -70,7 +72,7 @@ class Encoder:
         layout = Header(mode, rate, channels, sample_format, b"", 0, 0, metadata or Metadata())
         if sample_format in LAWS and mode != "lossless":
             layout = replace(layout, sample_format="int16", law=sample_format)
-        self._layout = layout
+        self._layout = layout = layout.marked_as(_origin) if _origin else layout
         is_settled = given is not None or mode in ARCHIVE_MODES
         self._models: Mapping[str, Model | None] = (
             {"speech": given} if is_settled else candidates(mode, rate)

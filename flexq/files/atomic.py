@@ -18,7 +18,7 @@ from flexq.errors import FileError
 if sys.platform != "win32":
     import fcntl
 
-_PARTIAL = ".flexq-*.part"
+_PARTIAL = ".flexq-{0}.{0}.part".format("[0-9a-f]" * 8)
 _unfinished: dict[Path, io.BufferedRandom | None] = {}
 _starting = threading.RLock()  # a signal's handler may need it in the thread that holds it
 

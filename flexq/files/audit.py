@@ -51,10 +51,8 @@ class Evidence:
 
 
 def is_copy(original: Path, copy: Path | None) -> bool:
-    """Whether `copy` has the original's bytes, and would still have them with the original gone."""
-    if copy is None or not have_same_bytes(original, copy):
-        return False
-    return copy.resolve() != original.resolve()
+    """Whether there is a `copy`, and it has the original's bytes."""
+    return copy is not None and have_same_bytes(original, copy)
 
 
 def is_made_from(stream: Path, original: Path) -> bool:
@@ -153,7 +151,8 @@ def _read_original(
     found.has = list(remixes)
     if header and found.made_from in remixes and not found.is_copied:
         omissions, changes = losses.losses(audio, header.metadata, remixes[found.made_from])
-        found.losses = [*omissions, *changes]
+        history = audio.header.history if audio.header and not header.history else []
+        found.losses = [*omissions, *changes, *(f"its mark ({told})" for told in history)]
 
 
 def _expect_exact_bytes(audio: AudioReader, header: Header) -> None:

@@ -139,7 +139,10 @@ def _encoder(
     else:
         coding = audio.sample_format
     layout = remix.rate or audio.rate, 1 if remix.is_to_one else audio.channels
-    return Encoder(*layout, sample_format=coding, metadata=metadata, **options), metadata
+    encoder = Encoder(
+        *layout, sample_format=coding, metadata=metadata, _origin=audio.header, **options
+    )
+    return encoder, metadata
 
 
 def decode_file(

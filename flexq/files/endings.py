@@ -4,13 +4,14 @@ import os
 import re
 from pathlib import Path
 
+from flexq.bitstream.header import MODEL_HASH_BYTES
 from flexq.bitstream.records import MAGIC
 from flexq.files.audio import formats
 from flexq.files.audio.region import Region
 
 STREAM = ".fxq"
-MODEL_COPIES = "flexq-*.fxm"
-_OF_ANY_DATA = (".dat", ".bin")
+MODEL_COPIES = f"flexq-{'[0-9a-f]' * 2 * MODEL_HASH_BYTES}.fxm"
+_OF_ANY_DATA = (".dat", ".bin", ".ts", ".mts")
 OUTPUT_FORMATS = ("wav", "flac", "opus", "mp3", "m4a")
 FORMAT_OF = {f".{name}": name for name in OUTPUT_FORMATS}
 FORMAT_OF |= {".wave": "wav", ".bwf": "wav", ".rf64": "wav", ".ogg": "opus"}

@@ -23,9 +23,7 @@ def losses(original: AudioReader, stored: Metadata, remix: Remix) -> Losses:
     """Of an original that has been read to its end, and a stream of it with `stored` metadata."""
     changes = remix.losses(original.rate) + remix.lost_chunks(original.metadata)
     changes += _lacking(remix.metadata(original.metadata, original.rate), stored)
-    history = original.header.history if original.header else []
-    omissions = original.omissions + [f"its mark ({told})" for told in history]
-    return Losses(tuple(dict.fromkeys(omissions)), tuple(dict.fromkeys(changes)))
+    return Losses(tuple(dict.fromkeys(original.omissions)), tuple(dict.fromkeys(changes)))
 
 
 def is_unchanged(original: AudioReader, stored: Metadata, remix: Remix) -> bool:

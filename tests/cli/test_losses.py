@@ -32,6 +32,8 @@ def originals(in_a_folder_with_a_clip):
         ("film.mp4", FILM, 0),
         ("joined.wav", JOINED, 0),
         ("plain.txt", b"a transcript", 0),
+        ("flexq-birds.fxm", b"a model of the user's, and no copy", 0),
+        (".flexq-notes.part", b"no unfinished output", 0),
         ("features.htk", bytes(range(200)), 0),
         ("CALL.DAT", CHIRP.tobytes(), 0),
         ("plain.ulaw", bytes(range(256)), 0),
@@ -141,9 +143,38 @@ def test_a_marked_stream_says_so_and_never_passes(run):
     for command in ("info", "out/plain.fxq"), ("info", "out"), ("verify", "out"):
         assert "muted" in run(*command).stdout
     assert flexq.info("out/plain.fxq").muted == [(0.1, 0.2)]
-    assert "muted" in run("encode", "out", "-o", "again", "--lossless").stderr
+    run("encode", "out", "-o", "again", "--rate", 11025)
+    assert flexq.info("again/plain.fxq").muted == [pytest.approx((0.1, 0.2), abs=1e-4)]
+    assert "muted" in run("verify", "again", "--against", "out", "--accept-losses").stdout
     for coded, first in ("out", "in"), ("out", "whole"), ("again", "in"):
         run("verify", coded, "--against", first, "--accept-losses", status=1)
+
+    run("decode", "out/plain.fxq", "-o", "bare.wav")
+    run("encode", "bare.wav")
+    audit = run("verify", "bare.fxq", "--against", "out/plain.fxq", status=1)
+    assert "not carried: its mark (muted" in audit.stdout
+
+
+def test_a_link_to_another_original_is_no_copy(run):
+    run(*ENCODE)
+    for name, other in "ab", "ba":
+        Path("in", name).write_text("the same words")
+        Path("out", name).symlink_to(Path("in", other).absolute())
+    assert "2 other files are not carried over" in run(*AUDIT, status=1).stdout
+
+
+def test_a_stream_of_two_originals_is_counted_once(run):
+    Path("in/film.mp4").write_bytes(FILM)
+    run(*ENCODE, "--copy-rest")
+    run("encode", "out", "-o", "small", "--copy-rest")
+    assert "2 of 2 streams are lossy" in run("verify", "small", "--against", "out").stdout
+
+
+@pytest.mark.parametrize("command", [("mute", "0-0.1"), ("repair",), ("cut",)])
+def test_a_stream_is_never_named_as_audio_or_a_folder(run, command):
+    run(*ENCODE)
+    for output in "new.wav", "new/", "out":
+        run(command[0], "out/plain.fxq", *command[1:], "-o", output, status=2)
 
 
 def test_streams_larger_than_a_lossy_source_are_counted(run):
