@@ -12,13 +12,13 @@ from signals import odd_signals
 import flexq
 
 
-def worst_excess(original, decoded, rate, snr, step):
-    """The largest ratio of a tile's error to what the guarantee allows it."""
+def worst_excess(original, decoded, rate, snr, step, moved=0.0):
+    """The largest ratio of a tile's error to what the guarantee allows it, in bands so `moved`."""
     hop = rate // 8
     window = np.sin(np.pi * (np.arange(4 * hop) + 0.5) / (4 * hop)) ** 2
     hertz = np.fft.rfftfreq(4 * hop, 1 / rate)
     bands = np.unique(
-        np.floor(3 * np.log2(np.maximum(hertz, 0.1) / 1000) + 0.5), return_inverse=True
+        np.floor(3 * np.log2(np.maximum(hertz, 0.1) / 1000) + 0.5 + moved), return_inverse=True
     )[1]
     bins, worst = np.bincount(bands), 0
     pair = np.array([original, decoded], np.float64).reshape(2, len(original), -1)
@@ -119,6 +119,17 @@ def test_the_error_follows_the_background_under_a_call():
     scene[20000:22000] += 0.1 * signal.chirp(np.arange(2000), 0.2, 2000, 0.3) * np.hanning(2000)
     error = coded(scene, 16000, 10)[1] - scene
     assert error[20000:22000].std() < 0.6 * hiss.std()
+
+
+@pytest.mark.parametrize("pitch", [1850, 4200])
+def test_a_loud_call_does_not_bury_the_rest_of_its_band(pitch):
+    scene = np.random.default_rng(0).normal(size=66000) * 1e-3
+    scene[9000:50000] += (
+        0.2 * np.sin(2 * np.pi * pitch / 22000 * np.arange(41000)) * np.hanning(41000)
+    )
+    scene = np.rint(scene * 32768) / 32768
+    bits, decoded = coded(scene, 22000, 10)
+    assert worst_excess(scene, decoded, 22000, 7, 2**-15, moved=0.5) <= 1 and bits < 2.2
 
 
 def test_digital_silence_stays_silent(speech):

@@ -50,7 +50,8 @@ class Fit:
 
         # What each tile may hold, and the share of that at which the coding error aims.
         rounding = np.maximum(tiles.rounding(padded, step), _TINY)
-        self._allowed = _MARGIN * np.maximum(ratio * tiles.powers(padded), tiles.floors(rounding))
+        allowed = ratio * tiles.leeways * tiles.powers(padded)
+        self._allowed = _MARGIN * np.maximum(allowed, tiles.floors(rounding))
         shares = np.ones_like(rounding)
         if not is_first:
             shares[:_SHARED, 0] = _SHARES[::-1]

@@ -67,7 +67,7 @@ def _in_time(tiles: Tiles, frames: Frames, length: int) -> tuple[np.ndarray, np.
 def _in_frequency(tiles: Tiles, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
     """(frames' bands, tiles' bands) twice: the spread by sidelobes, and by a cut."""
     along = (np.arange(_POINTS) + 0.5) / _POINTS
-    places = tiles.edges[:-1, None] - 0.5 + tiles.widths[:, None] * along
+    places = tiles.starts[:, None] - 0.5 + tiles.widths[:, None] * along
     places = places * (2 * frames.k / tiles.length)
     sidelobes = click = np.zeros((len(frames.widths), len(tiles.widths)))
     for image in places, -places, 2 * frames.k - places:

@@ -2,6 +2,9 @@
 
 A Hann window of four *hops* starts at every hop, from three hops before the first sample. Its bands
 are the standard thirds of an octave, and each bin belongs to the band that holds its centre.
+
+A loud call fills the allowance of its band, and the error would then bury the rest of that band.
+So the encoder also keeps the *moved* bands, which run from one standard band's centre to the next.
 """
 
 import numpy as np
@@ -12,30 +15,48 @@ HOPS_PER_SECOND, HOPS_PER_TILE = 8, 4
 FINEST_STEP = 2.0**-20
 """Of the largest sample nearby: the step that stands in for that of a finer sample format."""
 
+_LEEWAY = 10**0.29  # a moved band's SNR may be this much lower: just under 3 dB
+_SLIVER = 0.03  # of the spectrum; chance alone would make so few bins dear
 _BATCH_SAMPLES = 1 << 16  # transformed at a time, which stay in the processor's cache
 
 # The band edges above 1 kHz, in hertz times 2**10: 1000 * 2 ** (1/6, 3/6 and 5/6).
 _EDGES = np.array([1_149_401, 1_448_155, 1_824_561], np.int64) << np.arange(21)[:, None]
+_CENTRES = np.array([1_024_000, 1_290_159, 1_625_499], np.int64) << np.arange(21)[:, None]
 
 
-def band_edges(bins: int, rate: int, length: int, is_centred: bool = False) -> np.ndarray:
+def band_edges(
+    bins: int, rate: int, length: int, is_centred: bool = False, is_moved: bool = False
+) -> np.ndarray:
     """The first bin of each band, then `bins`, where bins are `rate` / `length` Hz apart.
 
     Bin 0 lies at 0 Hz, or half a bin above if `is_centred`. Bands without a bin are left out.
     """
     shift = rate << 20 if is_centred else 0
-    starts = -((shift - 2 * length * _EDGES.ravel()) // (rate << 21))
+    starts = -((shift - 2 * length * (_CENTRES if is_moved else _EDGES).ravel()) // (rate << 21))
     return np.unique(np.clip(np.append(starts, [0, bins]), 0, bins))
 
 
-class Tiles:
-    """The tiles of audio at `rate` Hz."""
+def _moved_edges(rate: int, length: int) -> np.ndarray:
+    """`band_edges` of the moved bands. A sliver at the Nyquist frequency joins the band below."""
+    bins = length // 2 + 1
+    edges = band_edges(bins, rate, length, is_moved=True)
+    return np.append(edges[edges < (1 - _SLIVER) * bins], bins)
 
-    def __init__(self, rate: int) -> None:
+
+class Tiles:
+    """The tiles of audio at `rate` Hz. `with_moved` lists the moved bands after the standard ones.
+
+    Each band has `widths` bins from `starts` on, and may hold `leeways` times the usual error.
+    """
+
+    def __init__(self, rate: int, with_moved: bool = False) -> None:
         self.hop = hop = rate // HOPS_PER_SECOND
         self.length, self.margin = HOPS_PER_TILE * hop, (HOPS_PER_TILE - 1) * hop
         self.edges = band_edges(self.length // 2 + 1, rate, self.length)
-        self.widths = np.diff(self.edges)
+        self._sets = [self.edges, _moved_edges(rate, self.length)] if with_moved else [self.edges]
+        self.starts = np.concatenate([edges[:-1] for edges in self._sets])
+        self.widths = np.concatenate([np.diff(edges) for edges in self._sets])
+        self.leeways = np.where(np.arange(len(self.widths)) < len(self.edges) - 1, 1, _LEEWAY)
         window = np.sin(np.pi * (np.arange(self.length) + 0.5) / self.length) ** 2
         self.window = window / np.sqrt(np.square(window).sum())
 
@@ -57,7 +78,8 @@ class Tiles:
         for first in range(0, len(frames), batch):
             windowed = frames[first : first + batch] * self.window
             parts = scipy.fft.rfft(windowed, overwrite_x=True).view(np.float64)
-            sums.append(np.add.reduceat(np.square(parts, out=parts), 2 * self.edges[:-1], axis=1))
+            np.square(parts, out=parts)
+            sums.append(np.hstack([np.add.reduceat(parts, 2 * e[:-1], axis=1) for e in self._sets]))
         return np.concatenate(sums) / self.widths
 
     def rounding(self, padded: np.ndarray, step: float) -> np.ndarray:

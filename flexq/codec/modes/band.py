@@ -109,4 +109,4 @@ class Band:
 
 @lru_cache(maxsize=4)
 def _layout(rate: int) -> tuple[Tiles, Frames]:
-    return Tiles(rate), Frames(rate)
+    return Tiles(rate, with_moved=True), Frames(rate)
