@@ -39,6 +39,7 @@ _channel = click.option(
 @click.command()
 @_inputs
 @_output
+@click.option("--quality", type=float, metavar="Q", help="From 0 to 10. Default: 5.")
 @click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
 @click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
 @click.option("--band-snr", type=float, metavar="DB", help="A floor in every band and half second.")
@@ -57,6 +58,7 @@ _channel = click.option(
 @options.force
 @options.scheduler
 def encode(
+    quality: float | None,
     bitrate: float | None,
     snr: float | None,
     band_snr: float | None,
@@ -69,11 +71,12 @@ def encode(
 ) -> None:
     """Code audio as .fxq streams.
 
-    IN is an audio file, a stream, a folder or - for standard input. Use --bitrate to code for the
-    ear, --snr to keep the waveform, --band-snr to keep faint sounds too, or --lossless. With none
-    of these, the quality is constant.
+    IN is an audio file, a stream, a folder or - for standard input. Use --quality or --bitrate to
+    code for the ear, --snr to keep the waveform, --band-snr to keep faint sounds too, or
+    --lossless. With none of these, the quality is 5.
     """
     settings: dict[str, Any] = {
+        "quality": quality,
         "bitrate": bitrate,
         "snr": snr,
         "band_snr": band_snr,

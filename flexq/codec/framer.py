@@ -28,6 +28,7 @@ class Framer:
         self.dc, size = np.zeros(channels, np.float32), k // 2 + k + margin_after(k, max_split)
         self._k, self._max_split, self._tables = k, max_split, mlt.tables(k)
         self.follows_dc = True  # off while packets are too small to carry it; it then stays put
+        self.keenness = 1.0  # to split, as in `foresee_one`
         self._window, self._filled = np.zeros((channels, size), np.float32), k // 2
         self._splits = np.full(3, mlt.EDGE, np.int8)  # before the frame, its own, and after it
         self._due: int | None = None
@@ -49,7 +50,7 @@ class Framer:
 
     def _frame(self) -> Frame:
         spectra = np.empty((len(self.dc), 1, self._k), np.float32)
-        options = self._max_split, self.follows_dc, self._tables
+        options = self._max_split, self.keenness, self.follows_dc, self._tables
         is_new = _take(self._window, self._filled, self._splits, self.dc, *options, spectra)
         self._filled -= self._k
         self._due = 0 if is_new else self._due and self._due - 1
@@ -65,6 +66,7 @@ def _take(
     splits: np.ndarray,
     dc: np.ndarray,
     max_split: int,
+    keenness: float,
     follows_dc: bool,
     tables: np.ndarray,
     spectra: np.ndarray,
@@ -77,9 +79,9 @@ def _take(
     half = k >> 1
     start = half if splits[1] == mlt.EDGE else 0
     if start:
-        splits[2] = splitting.foresee_one(window, 0, start, stop, k, max_split)
+        splits[2] = splitting.foresee_one(window, 0, start, stop, k, max_split, keenness)
     splits[0], splits[1] = splits[1], splits[2]
-    splits[2] = splitting.foresee_one(window, k, start, stop, k, max_split)
+    splits[2] = splitting.foresee_one(window, k, start, stop, k, max_split, keenness)
     signal = np.zeros(size, np.float32)
     for channel in range(len(window)):
         row, frame = window[channel], spectra[channel, 0]

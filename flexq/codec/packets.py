@@ -158,7 +158,7 @@ class PacketEncoder(_PacketFormat):
 
     def _packets(self, frames: Iterator[Frame]) -> list[bytes]:
         (_, plain, after_dc), packets = self._schemes, []
-        self._framer.follows_dc = after_dc is not None
+        self._framer.follows_dc, self._framer.keenness = after_dc is not None, plain.keenness
         for spectra, split, carries_dc in frames:
             packet = MARK if carries_dc else plain.encode(spectra, split, self._memory)
             if after_dc is not None and packet.startswith(MARK):  # even if only by chance

@@ -54,8 +54,8 @@ class Lapped:
         """What cuts the audio into spans."""
         return SpanCutter(self.header.channels, self.k, *self.spans())
 
-    def spans(self) -> tuple[int, int, int]:
-        """The `frames`, `spare` and `live_split` of a `SpanCutter`."""
+    def spans(self) -> tuple[int, int, int, float]:
+        """The `frames`, `spare`, `live_split` and `keenness` of a `SpanCutter`."""
         raise NotImplementedError
 
     def joiner(self) -> Stitcher:
@@ -80,7 +80,8 @@ class VariableRate(Lapped):
         """Take DC out of a span and transform it. The target then has the rest done to it."""
         centred = span.centred(self._block_frames)
         target, max_split = self._target(span, centred, budget), self._scheme.max_split
-        spectra, splits = centred.transform(max_split, target.rough_steps() if max_split else None)
+        rough_steps = target.rough_steps() if max_split else None
+        spectra, splits = centred.transform(max_split, rough_steps, target.struck)
         return target.fit(BlockSteps(self.header, self._scheme, centred.dc), spectra, splits)
 
     def decode(self, data: bytes, length: int, heard: range) -> Segment:
@@ -92,14 +93,14 @@ class VariableRate(Lapped):
             spectra = unrotated(side, rotated)
         return synthesize(spectra, side.splits, length, side.dc)._replace(side=side)
 
-    def spans(self) -> tuple[int, int, int]:
+    def spans(self) -> tuple[int, int, int, float]:
         """Spans of many blocks, over which a target shares out the bits."""
         header = self.header
         fitting = SPAN_SAMPLES // (header.block_length * header.channels)
         more = max(round(BLOCK_SECONDS * header.rate / header.block_length), 1)
         blocks = min(max(fitting - more * SPARE_BLOCKS, 1), more * SPAN_BLOCKS)
         spare = header.block_length * min(2 * more * SPARE_BLOCKS, blocks) // 2
-        return blocks * self._block_frames, spare, 0
+        return blocks * self._block_frames, spare, 0, 1.0
 
     def _target(self, source: Span, span: Span, budget: float | None) -> Target:
         header, snr = self.header, self._settings.snr
@@ -107,7 +108,7 @@ class VariableRate(Lapped):
             meter = Meter(source, span, self._block_frames, snr, header.sample_format)
             return Snr(span, header.rate, snr, meter)
         if budget is None:
-            return Quality(span, header.rate)
+            return Quality(span, header.rate, self._settings.quality, self._scheme.max_split)
         return Rate(span, header.rate, budget, is_flat=header.mode == "ce")
 
 
@@ -144,6 +145,6 @@ class FixedRate(Lapped):
             spectra[:, first:stop], splits[first:stop] = self._scheme.decode(part, stop - first)
         return synthesize(spectra, splits, length, np.frombuffer(data[:size], "<f4").copy())
 
-    def spans(self) -> tuple[int, int, int]:
+    def spans(self) -> tuple[int, int, int, float]:
         """Spans of one block, with splits chosen as in live coding."""
-        return self._block_frames, 0, self._scheme.max_split
+        return self._block_frames, 0, self._scheme.max_split, self._scheme.keenness

@@ -12,6 +12,7 @@ from flexq.quantization.constants import CRITERIA
 PAPER_MODES = ("ce", "cr")
 FIXED_RATE_MODES = ("cr", "cbr")
 MAX_SNR = 120.0
+DEFAULT_QUALITY, MAX_QUALITY = 5, 10
 
 DEFAULT_BITS_PER_SAMPLE = {"cbr": 1.5, "ce": 2.0, "cr": 4.0}
 """With no rate option. `vbr` then codes at a constant quality instead."""
@@ -30,6 +31,7 @@ class Settings:
         criterion: How `ce` and `cr` select pattern and gain.
         lossless: Keep every sample exactly. It goes with no other setting.
         band_snr: A floor in dB on the SNR in every band at every moment. Nor does this.
+        quality: A constant quality from 0 to `MAX_QUALITY` in `vbr`, instead of a bitrate.
     """
 
     bitrate: float | None = None
@@ -38,6 +40,7 @@ class Settings:
     criterion: str | None = None
     lossless: bool = False
     band_snr: float | None = None
+    quality: float | None = None
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
         names = [field.name for field in fields(cls)]
@@ -57,6 +60,7 @@ class Settings:
             ("bitrate", self.bitrate),
             ("snr", self.snr),
             ("band_snr", self.band_snr),
+            ("quality", self.quality),
         ):
             if not isinstance(value, numbers.Real | None):
                 raise UsageError(f"{name} must be a number, not {value!r}")
@@ -79,6 +83,16 @@ class Settings:
             raise UsageError(f"mode {self.mode} has a fixed rate, so it cannot guarantee an SNR")
         if self.criterion is not None and self.mode not in (None, *PAPER_MODES):
             raise UsageError(f"a criterion selects patterns in modes ce and cr, not {self.mode}")
+        if self.quality is not None:
+            self._check_quality(self.quality)
+
+    def _check_quality(self, quality: float) -> None:
+        if not 0 <= quality <= MAX_QUALITY:
+            raise UsageError(f"the quality must be from 0 to {MAX_QUALITY}, not {quality}")
+        if self.bitrate is not None or self.snr is not None or self.archive_mode:
+            raise UsageError("a quality goes with no bitrate, SNR, band SNR or lossless coding")
+        if self.mode not in (None, "vbr") or self.criterion is not None:
+            raise UsageError("a quality is for mode vbr, and goes with no other mode or criterion")
 
     @property
     def archive_mode(self) -> str | None:

@@ -19,6 +19,11 @@ from flexq.codec.transform.band_rotation import BandRotation
 from flexq.codec.transform.channels import Noise, amplitudes_left, energies, gathered
 from flexq.quantization.constants import STEPS_PER_OCTAVE
 
+# Of a block's amplitude, speech has over 0.4 in frames with a pitch, and most drums under 0.25.
+_VOICED_SHARES = 0.25, 0.4
+_FAINT = 0.02  # of the level; a block this faint is taken for a gap in speech
+_BASS_HZ = 250  # a bass drum has a pitch too, so only the amplitude above this counts
+
 
 class AnalysedBlock(NamedTuple):
     """For each rotated channel, the scheme's analysis, and what `amplitudes_left` says of it."""
@@ -65,6 +70,23 @@ class BlockSteps:
             blocks.append(AnalysedBlock(side, channels, amplitudes))
         return blocks
 
+    def frames(self, block: AnalysedBlock) -> int:
+        """How many frames a block holds."""
+        return len(block.side.splits)
+
+    def voiceless(self, block: AnalysedBlock) -> float | None:
+        """From 0 for a block with a voice to 1 for one without. None if no pitch was sought."""
+        sought = [each for each in block.channels if len(getattr(each, "periods", ()))]
+        if not sought:
+            return None
+        voiced = total = _FAINT * self.frames(block)
+        for analysis in sought:
+            amplitudes = _over_bass(analysis.spectra, analysis.splits, self._header.rate)
+            amplitudes = np.minimum(amplitudes, 1)  # the frame of a strike has been scaled up
+            voiced += amplitudes[analysis.periods > 0].sum()
+            total += amplitudes.sum()
+        return float(np.interp(voiced / total, _VOICED_SHARES, (1, 0)))
+
     def estimate(self, block: AnalysedBlock, step: int) -> float:
         """Roughly the payload's bits at this step."""
         analyses = filter(None, _worth_coding(block, step))
@@ -97,6 +119,16 @@ def block_frames(header: Header, k: int, frames: int) -> list[slice]:
     """Which of a span's `frames` each block holds."""
     size = header.block_length // k
     return [slice(first, first + size) for first in range(0, frames, size)]
+
+
+def _over_bass(spectra: np.ndarray, splits: np.ndarray, rate: int) -> np.ndarray:
+    """The amplitude (frames,) of spectra (frames, k) without their bass."""
+    (frames, k), energies = spectra.shape, np.empty(len(splits))
+    for split in set(splits.tolist()):
+        rows = spectra.reshape(frames, 1 << split, -1)[splits == split]
+        rows = rows[..., math.ceil(2 * _BASS_HZ * rows.shape[2] / rate) :]
+        energies[splits == split] = np.einsum("frk,frk->f", rows, rows)
+    return np.sqrt(energies / k)
 
 
 def _rotated(

@@ -181,3 +181,12 @@ def test_audio_far_over_full_scale_needs_a_higher_peak(speech):
     with pytest.raises(flexq.AudioError, match="peak="):
         packets_of(loud)
     assert snr(loud, audio_of(packets_of(loud, peak=1000), peak=1000)[:16000]) > 10
+
+
+def test_larger_packets_split_more_of_their_frames(speech):
+    shares = []
+    for bitrate in 12, 24:
+        encoder = flexq.PacketEncoder(RATE, bitrate=bitrate)
+        packets, scheme = encoder.push(speech), encoder._schemes.plain
+        shares.append(np.mean([scheme.decode(packet, 1)[1] for packet in packets]))
+    assert shares[1] > 1.3 * shares[0] > 0

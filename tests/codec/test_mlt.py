@@ -59,11 +59,12 @@ def test_spans_and_stitching_give_the_input_back(length, frames, live_split, chu
     assert np.allclose(result, signal, atol=1e-5)
 
 
-@given(st.integers(1, 300), st.sampled_from([0, 2]), st.integers(1, 100))
-def test_live_frames_are_those_of_a_span(length, live_split, chunk):
+@given(st.integers(1, 300), st.sampled_from([0, 2]), st.integers(1, 100), st.floats(0.5, 2))
+def test_live_frames_are_those_of_a_span(length, live_split, chunk, keenness):
     k, rng = 32, np.random.default_rng(length)
     signal = (rng.standard_normal((length, 2)) * rng.random((length, 1)) ** 12).astype(np.float32)
-    cutter, framer = SpanCutter(2, k, 99, live_split=live_split), Framer(2, k, live_split, False)
+    cutter, framer = SpanCutter(2, k, 99, 0, live_split, keenness), Framer(2, k, live_split)
+    framer.follows_dc, framer.keenness = False, keenness
     (span,) = [*cutter.push(signal), *cutter.finish()]
     pushed = (framer.push(signal[at : at + chunk]) for at in range(0, length, chunk))
     frames = [

@@ -1,4 +1,7 @@
-"""Telling speech from music, block by block: music gains from frames twice as long."""
+"""Telling speech from music, block by block: music gains from frames twice as long.
+
+Drums gain nothing from those frames, so they go with speech.
+"""
 
 import math
 
@@ -14,6 +17,9 @@ _MOST_FOR_MUSIC = 0.15  # an attack can look like speech, but speech never looks
 _CONVINCING = 0.09
 _FAINT, _CLEAR = 0.1, 0.03  # a block this far below the others counts only with this much evidence
 _VOICE_FRAMES = 3
+_LEAN = 0.02  # to speech, where the bits leave it open: the ear prefers drums in the shorter frames
+_BASS_HZ = 150  # a bass drum rings, and would hide the attacks above it
+_UNDER_BASS = 1 / 16  # of the loudness; anything fainter does not count on its own
 _FADING = 0.95  # of the remembered loudness, from one block to the next
 _HEARD_RATE = 11_000  # at least; higher rates are thinned out, to save time
 
@@ -88,12 +94,13 @@ def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
     signal -= signal.mean()
     short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)
     level = Loudness(short[None]).level
-    steps = np.full(len(short), 0.1 * level / math.sqrt(thinning))
+    over_bass = Loudness(short[None, :, 2 * _BASS_HZ * k * thinning // rate :].copy()).level
+    steps = np.full(len(short), 0.1 * max(over_bass, _UNDER_BASS * level) / math.sqrt(thinning))
     short_bits, long_bits = (splitting.proxy_bits(x, steps).sum() for x in (short, long))
     if not short_bits:
         return _SPEECH_PENALTY, 0.0
     penalty = float(long_bits / short_bits - 1)
     if abs(penalty) < _MOST:  # drums and rumble leave it open, and then a voice decides
         voiced = timbre.count_voiced(short, rate // thinning, _VOICE_FRAMES)
-        penalty += _MOST * voiced * _VOICE_FRAMES / len(short)
+        penalty += max(_MOST * voiced * _VOICE_FRAMES / len(short), _LEAN)
     return penalty, level

@@ -40,6 +40,8 @@ _Code = Callable[[Any, int], bytes]
 class Rate:
     """A `Target` of `budget` bytes: for the ear, or with `is_flat` for the least squared error."""
 
+    struck: np.ndarray | None = None
+
     def __init__(self, span: Span, rate: int, budget: float, is_flat: bool) -> None:
         self._span, self._rate, self._budget = span, rate, budget
         self._ear = None if is_flat else Levels(span, rate)

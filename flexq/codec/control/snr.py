@@ -40,6 +40,8 @@ _Found = tuple[list[int], list[Any], np.ndarray, np.ndarray]
 class Snr:
     """A `Target` of the `snr` dB that `meter` measures. Parts are numbered across the channels."""
 
+    struck: np.ndarray | None = None
+
     def __init__(self, span: Span, rate: int, snr: float, meter: Meter) -> None:
         self._snr, self._meter = snr, meter
         parts = np.array([passages.parts for passages in passages_of(span, rate, KNEE)])

@@ -19,6 +19,10 @@ class Steps(Protocol):
         pauses: np.ndarray | None = None,
     ) -> list[Any]: ...
 
+    def frames(self, block: Any) -> int: ...
+
+    def voiceless(self, block: Any) -> float | None: ...
+
     def estimate(self, block: Any, step: int) -> float: ...
 
     def quantize(self, block: Any, step: int) -> Any: ...
@@ -30,6 +34,9 @@ class Steps(Protocol):
 
 class Target(Protocol):
     """What one span is coded to meet. It chooses each frame's level and each block's step."""
+
+    struck: np.ndarray | None
+    """Which frames must split as far as they can, if any must."""
 
     def rough_steps(self) -> np.ndarray:
         """A guess at the quantizer's step (channels, frames), by which splits are chosen."""

@@ -51,9 +51,10 @@ class _FollowingCutter(SpanCutter):
     def __init__(
         self, mode: FixedRate | VariableRate, lengths: Sequence[int], contents: Sequence[str]
     ) -> None:
-        header, (frames, spare, live_split) = mode.header, mode.spans()
+        header, (frames, spare, live_split, keenness) = mode.header, mode.spans()
         self._size, self._lengths, self._contents = header.block_length, lengths, contents
-        super().__init__(header.channels, mode.k, frames, max(spare, self._size), live_split)
+        spare = max(spare, self._size)
+        super().__init__(header.channels, mode.k, frames, spare, live_split, keenness)
         self._follower = Follower(header.rate, self._size, contents[0])
         self._models = [0, 0, 0]  # of the span before, this span and the next
 

@@ -22,12 +22,12 @@ from flexq.codec.modes.interface import Mode
 from flexq.codec.modes.switching import Switching
 from flexq.codec.pipeline import BLOCK_SECONDS, DC_BYTES, SPAN_SAMPLES, FixedRate, VariableRate
 from flexq.codec.schemes.interface import FixedRateScheme, VariableRateScheme
-from flexq.codec.settings import FIXED_RATE_MODES, Settings
+from flexq.codec.settings import DEFAULT_QUALITY, FIXED_RATE_MODES, Settings
 from flexq.errors import LimitError, StreamError, UsageError
 from flexq.quantization.constants import MAX_BITS_PER_SAMPLE
 
 EAR_VARIANT, WAVEFORM_VARIANT, ULTRASOUND_VARIANT = range(3)
-"""The variants of `vbr`: for a bitrate, for an SNR in format 1, and for the default quality."""
+"""The variants of `vbr`: for a bitrate, for an SNR in format 1, and for a quality."""
 
 _SHORT_BLOCKS_RATES = range(12_000, 16_001)
 
@@ -39,6 +39,8 @@ def choose_mode(settings: Settings, model: Model | None) -> str:
             raise UsageError("lossless coding and a band SNR use no model")
         return settings.archive_mode
     has_networks = model is None or model.has("ear")
+    if settings.quality is not None and not has_networks:
+        raise UsageError("a quality is for mode vbr, which this model does not have")
     return settings.mode or ("vbr" if has_networks and settings.criterion is None else "ce")
 
 
@@ -122,7 +124,8 @@ def _has_short_blocks(layout: Header, settings: Settings) -> bool:
     Above these sample rates, blocks are also the stretches by which a model is chosen.
     """
     is_default = layout.mode == "vbr" and settings.snr is None and settings.bitrate is None
-    return is_default and layout.rate in _SHORT_BLOCKS_RATES
+    is_low = settings.quality is not None and settings.quality < DEFAULT_QUALITY
+    return is_default and not is_low and layout.rate in _SHORT_BLOCKS_RATES
 
 
 def _lapped_mode(header: Header, settings: Settings, model: Model) -> FixedRate | VariableRate:

@@ -33,6 +33,7 @@ _SILENCE, _ESCAPE = 0, (1 << _GAIN_BITS) - 1
 _GAIN_BIAS, _ESCAPE_BIAS = 24, 128
 _BITS_PER_BAND, _BITS_PER_PACKET = 6, 16  # the least that an envelope reliably fits in
 _FRUGAL_BITS_PER_BAND = 8.5  # with fewer, details take more than they give
+_KEENNESS = (14, 24), (1, 1.8)  # by bits for each band: small packets need the pitch of long frames
 _TRIALS = 3  # once a packet fits
 _SLACK = 0.05  # a packet this nearly full ends the search
 _LEARNING = 0.25  # how much of a packet's surprise the next one expects
@@ -59,7 +60,9 @@ class Cbr:
         self._channels, self.frame_bits = channels, frame_bits
         self.frame_length = k = ear.frame_length
         self.max_split = ear.max_split
-        least = _BITS_PER_PACKET + _BITS_PER_BAND * (len(part.edges) - 1) * channels
+        bands = (len(part.edges) - 1) * channels
+        self.keenness = float(np.interp(frame_bits / bands, *_KEENNESS))
+        least = _BITS_PER_PACKET + _BITS_PER_BAND * bands
         most = (MAX_BITS_PER_SAMPLE + 1) * k * channels
         if frame_bits % 8 or not least <= frame_bits <= most:
             low, high = (

@@ -26,7 +26,7 @@ def frame_bit_limits(model: Model, channels: int) -> tuple[int, int]:
 class Cr:
     """A `FixedRateScheme` that shares a frame's bits equally between the channels."""
 
-    max_split = 0
+    max_split, keenness = 0, 1.0
 
     def __init__(
         self, model: Model, channels: int, frame_bits: int, criterion: str | None = None

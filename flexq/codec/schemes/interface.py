@@ -67,6 +67,7 @@ class FixedRateScheme(Protocol):
     frame_length: int
     frame_bits: int
     max_split: int
+    keenness: float  # to split, as in `splitting.foresee_one`
 
     def encode(self, spectra: np.ndarray, splits: np.ndarray, memory: np.ndarray) -> bytes:
         """Spectra (channels, frames, bins) at full scale 1, as frames packed bit to bit.

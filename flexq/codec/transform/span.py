@@ -97,12 +97,25 @@ class Span:
         """The spectra if no frame splits."""
         return self.spectra(np.zeros(self.frames, np.int8))
 
+    def evenly_split(self, split: int) -> np.ndarray:
+        """The spectra if every frame that may split does so. The last of these are kept."""
+        if split not in self._evenly_split:
+            self._evenly_split.clear()
+            splits = self._pinned(np.full(self.frames, split, np.int8))
+            self._evenly_split[split] = self.spectra(splits)
+        return self._evenly_split[split]
+
+    @cached_property
+    def _evenly_split(self) -> dict[int, np.ndarray]:
+        return {}
+
     def transform(
-        self, max_split: int = 0, steps: np.ndarray | None = None
+        self, max_split: int = 0, steps: np.ndarray | None = None, struck: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The spectra and their splits: those foreseen, or else those that should code best.
 
-        `steps` is a guess at the quantizer's step, (channels, frames).
+        `steps` is a guess at the quantizer's step, (channels, frames). The frames that are
+        `struck` split as far as they can.
         """
         if self.foreseen is not None:
             return self.spectra(self.foreseen[:-1]), self.foreseen[:-1]
@@ -110,10 +123,13 @@ class Span:
         if steps is None or not max_split:
             return first_try, splits
         bits = np.zeros((max_split + 1, self.frames))
-        for split in range(max_split + 1):
-            candidate = self.spectra(self._pinned(splits + split)) if split else first_try
+        for split in range(max_split, -1, -1):
+            candidate = self.evenly_split(split) if split else first_try
             for channel, channel_steps in zip(candidate, steps, strict=True):
                 bits[split] += splitting.proxy_bits(channel, channel_steps)
+        self._evenly_split.clear()
+        if struck is not None:
+            bits[max_split, struck] = 0
         splits = self._pinned(splitting.choose(bits))
         return self.spectra(splits) if splits.any() else first_try, splits
 
@@ -128,14 +144,20 @@ class SpanCutter:
     """Cuts a stream of chunks into spans of `frames` frames, whatever the chunks' sizes.
 
     A span is released once `spare` more samples have arrived, so the last one is never shorter.
-    With `live_split`, the cutter also foresees splits up to that one.
+    With `live_split`, the cutter also foresees splits up to that one, with that `keenness`.
     """
 
     def __init__(
-        self, channels: int, k: int, frames: int, spare: int = 0, live_split: int = 0
+        self,
+        channels: int,
+        k: int,
+        frames: int,
+        spare: int = 0,
+        live_split: int = 0,
+        keenness: float = 1.0,
     ) -> None:
         self._k, self._length, self._live_split = k, frames * k, live_split
-        self._margin = margin_after(k, live_split)
+        self._margin, self._keenness = margin_after(k, live_split), keenness
         self.delay = self._length + max(spare, self._margin)
         self._chunks = [np.zeros((k // 2, channels), np.float32)]
         self._waiting = 0
@@ -180,7 +202,8 @@ class SpanCutter:
         span, self._before = Span(planar, k, length, before, is_last, relay=self._relay), 0
         if self._live_split:
             start, stop, _ = span.real.indices(planar.shape[1])
-            foreseen = splitting.foresee(planar, start, stop, k, frames + 1, self._live_split)
+            rule = self._live_split, self._keenness
+            foreseen = splitting.foresee(planar, start, stop, k, frames + 1, *rule)
             span, self._before = replace(span, foreseen=foreseen), int(foreseen[-2])
         return span
 

@@ -59,22 +59,24 @@ def choose(bits: np.ndarray) -> np.ndarray:
 
 @kernel
 def foresee(
-    samples: np.ndarray, start: int, stop: int, k: int, frames: int, max_split: int
+    samples: np.ndarray, start: int, stop: int, k: int, frames: int, max_split: int, keenness: float
 ) -> np.ndarray:
     """`foresee_one` for each frame. `samples` begin half a frame early."""
     splits = np.empty(frames, np.int8)
     for frame in range(frames):
-        splits[frame] = foresee_one(samples, frame * k, start, stop, k, max_split)
+        splits[frame] = foresee_one(samples, frame * k, start, stop, k, max_split, keenness)
     return splits
 
 
 @kernel
-def foresee_one(samples: np.ndarray, at: int, start: int, stop: int, k: int, max_split: int) -> int:
+def foresee_one(
+    samples: np.ndarray, at: int, start: int, stop: int, k: int, max_split: int, keenness: float
+) -> int:
     """A split for live coding, from half a frame before its frame to three quarters into it.
 
     That stretch of `samples` (channels, n) begins `at`, and is padding outside `start` to `stop`.
     A frame splits when its energy is uneven over time, DC apart: the measure is log2 of the
-    arithmetic over the geometric mean.
+    arithmetic over the geometric mean, times `keenness`.
     """
     if not max_split:
         return 0
@@ -94,7 +96,7 @@ def foresee_one(samples: np.ndarray, at: int, start: int, stop: int, k: int, max
             mean += energies[kind, eighth] / 5
         for eighth in range(9):
             product *= (energies[kind, eighth] + energies[kind, eighth + 1]) / mean + 1e-3
-    unevenness = -math.log2(product) / 18
+    unevenness = -keenness * math.log2(product) / 18
     return min((unevenness > _UNEVEN) + (unevenness > _ABRUPT), max_split)
 
 
