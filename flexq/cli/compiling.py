@@ -49,7 +49,7 @@ def announce_compiling() -> None:
             if self.bar is None:
                 remark("flexq: compiling kernels for this machine; later runs reuse them")
                 self.bar = progress_bar(total=1, leave=False, bar_format=_BAR)
-            if not self.is_helped and function.__module__.startswith("flexq.codec.learned"):
+            if not self.is_helped and str(function.__module__).startswith("flexq.codec.learned"):
                 self.is_helped = True
                 _help(command)
             if function in jit.declared - self.started:
@@ -62,7 +62,9 @@ def announce_compiling() -> None:
             if not self.depth:
                 self.bar.clear()
 
-    if multiprocessing.current_process().name in ("MainProcess", "SpawnProcess-1"):
+    if command:
+        command.with_resource(event.install_listener("numba:compile", Progress()))
+    elif multiprocessing.current_process().name == "SpawnProcess-1":
         event.register("numba:compile", Progress())
 
 
