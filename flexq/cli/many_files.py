@@ -122,10 +122,8 @@ class _Tally:
                 tell(f"flexq: {_some(paths)}: {line}")
         if self._grown:
             say(f"flexq: {_some(self._grown)}: {GROWN}")
-        sources, targets = (
-            [task.source for task in self._done],
-            [task.target for task in self._done],
-        )
+        sources = [task.source for task in self._done]
+        targets = [task.target for task in self._done]
         sizes = f"{_megabytes(_with_models(sources))} to {_megabytes(_with_models(targets))}"
         grown = f"{len(self._grown)} larger than a lossy source, " if self._grown else ""
         remark(

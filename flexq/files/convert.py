@@ -75,11 +75,8 @@ def encode_file(
         options["model"] = model_copies.load(options["model"])
     salvage, tags = options.pop("salvage", False), options.pop("tags", {})
     reading = {"max_samples": options.pop("max_samples", None), "jobs": options.get("jobs", 1)}
-    remix, before, force = (
-        Remix.taken_from(options),
-        status_of(source),
-        overwrite.get("force", False),
-    )
+    remix, force = Remix.taken_from(options), overwrite.get("force", False)
+    before = status_of(source)
     path = Path(target) if isinstance(target, str | os.PathLike) else None
     path = None if path is None or is_device(path) else path
     with (

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from flexq.codec.excerpting import Excerpt
-from flexq.files.convert import Progress, Report, guarantee, status_of, write_stream
+from flexq.files.convert import Progress, guarantee, status_of, write_stream
+from flexq.files.report import Report
 from flexq.files.sources import Source, naming
 from flexq.files.stream_in import DecodedStream
 

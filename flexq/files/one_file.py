@@ -6,6 +6,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from flexq.bitstream.header import LAWS
+from flexq.codec.settings import Settings
 from flexq.errors import UsageError
 from flexq.files import endings, tagging
 from flexq.files.convert import decode_file, encode_file
@@ -15,7 +17,8 @@ from flexq.files.report import Report
 from flexq.files.sources import Source, name_of, path_of
 from flexq.files.stream_in import DecodedStream
 
-_DECODING = {"format", "law", "end", "rate", "mono", "channel"}
+_EITHER_WAY = {"rate", "mono", "channel", "model", "jobs", "salvage", "max_samples"}
+_DECODING = {"format", "law", "end", *_EITHER_WAY}
 _DECODING |= inspect.signature(DecodedStream).parameters.keys() - {"source"}
 
 
@@ -31,19 +34,24 @@ def convert(source: Source, target: Source, *, force: bool = False, **options: A
         options: Those of `flexq encode` or `flexq decode`, such as `bitrate`, `rate`, `mono`,
             `channel` (from 1), `salvage`, `start` and `law`. `tags` is a dictionary.
     """
+    format = options.pop("format", None)
+    options |= {"format": format} if format else {}
     action = _action(source, target, options)
     if isinstance(target, str | os.PathLike):
-        check_name(action, Path(target), options.get("format"))
+        check_name(action, Path(target), format)
     model = options.get("model")
     inputs = path_of(source), Path(model) if isinstance(model, str | os.PathLike) else None
     refuse_replacing(filter(None, inputs), filter(None, [path_of(target)]))
     if action == "encode":
         tags = tagging.checked(options.pop("tags", {}))
+        Settings(**{name: options[name] for name in options.keys() - _EITHER_WAY})
         report = encode_file(source, target, {**options, "tags": tags}, force=force)
     else:
         if unknown := options.keys() - _DECODING:
             known = ", ".join(sorted(_DECODING))
             raise UsageError(f"decoding has no option {min(unknown)!r}, only: {known}")
+        if options.get("law") not in (None, *LAWS, "source"):
+            raise UsageError(f"law is {', '.join(LAWS)} or source, not {options['law']!r}")
         times = (options.pop(name, None) for name in ("duration", "end"))
         options["duration"] = duration_of(options.get("start"), *times)
         report = decode_file(source, target, options, force=force)

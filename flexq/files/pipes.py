@@ -13,7 +13,7 @@ import numpy as np
 
 from flexq.errors import AudioError, FlexqError
 from flexq.files import atomic
-from flexq.files.audio.containers import wav
+from flexq.files.audio.containers import wav_pipe
 from flexq.files.audio.recording import Reading
 from flexq.files.sources import Source, is_pipe, name_of, opened, read_some
 
@@ -90,7 +90,7 @@ def coded_to_the_last(
 
 @contextmanager
 def _received(pipe: BinaryIO, output: Path | None) -> Iterator[Source]:
-    name, start = name_of(pipe), wav.Pipe(pipe)
+    name, start = name_of(pipe), wav_pipe.Pipe(pipe)
     try:
         with atomic.file_errors(name):
             is_plain = start.stream(Reading(True, None, {})) is not None

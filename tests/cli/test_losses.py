@@ -212,3 +212,11 @@ def test_verify_prints_json(run):
 def test_several_inputs_do_not_go_into_one_file(run, arguments):
     assert "names one file" in run(*arguments.split(), status=2).stderr
     assert not Path(arguments.split()[-1]).exists()
+
+
+@pytest.mark.parametrize("option", ["metadata", "channels", "sample_format", "law"])
+def test_convert_refuses_an_option_that_the_command_lacks(option):
+    flexq.convert("a.wav", "a.fxq", lossless=True, format=None)
+    for target in "b.fxq", "b.wav":
+        with pytest.raises(flexq.UsageError, match=option):
+            flexq.convert("a.fxq", target, **{option: 2})

@@ -77,9 +77,8 @@ FORMATS = (
         rb"FORM....(8SVX|16SV)|d\xa3[\x01-\x04]\0|\0[\x01-\x04]\xa3d|PVF1\n|ALawSound",
         "8svx ircam paf pvf wve",
     ),
-    Format(
-        "", rb"\x02?#!SILK_V3|\x03ds2", "silk ds2 msv dvf aax"
-    ),  # recordings that nothing here reads
+    # Recordings that nothing here reads:
+    Format("", rb"\x02?#!SILK_V3|\x03ds2", "silk ds2 msv dvf aax"),
 )
 
 _ASTERISK_RATES = ("", 8, 12, 16, 24, 32, 44, 48, 96, 192)  # kHz

@@ -44,6 +44,11 @@ def coding_of(kind: str, bits: int) -> str:
     return coding
 
 
+def frame_bytes(shape: Shape) -> int:
+    """Those of one sample of every channel."""
+    return shape.channels * CODINGS[shape.coding].width
+
+
 def from_pcm(data: bytes, coding: str, order: str = "<") -> np.ndarray:
     """The exact samples (n,) in `data`, whose byte order is "<" or ">"."""
     width, dtype, _ = CODINGS[coding]
@@ -55,7 +60,7 @@ def from_pcm(data: bytes, coding: str, order: str = "<") -> np.ndarray:
 
 def blocks(pieces: Iterable[bytes], shape: Shape, order: str) -> Iterator[Block]:
     """The whole frames in bytes that come in pieces of any size."""
-    frame = shape.channels * CODINGS[shape.coding].width
+    frame = frame_bytes(shape)
     pending = b""
     for data in pieces:
         pending += data

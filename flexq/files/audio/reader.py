@@ -15,7 +15,7 @@ from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, plain_metadat
 from flexq.codec.samples import check_layout
 from flexq.errors import AudioError
 from flexq.files.audio import flexq_in, formats, pcm, sndfile_in, wrapper
-from flexq.files.audio.containers import apple, framed, plain, wav
+from flexq.files.audio.containers import apple, framed, plain, wav, wav_pipe
 from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
 from flexq.files.audio.recording import Block, Reading, Recording, Shape
 from flexq.files.audio.region import Region
@@ -105,7 +105,7 @@ class AudioReader:
 
     def _open(self, source: Source, file: BinaryIO) -> Recording:
         if file is source or not can_seek(file):
-            pipe = wav.Pipe(file)
+            pipe = wav_pipe.Pipe(file)
             if recording := pipe.stream(self._reading):
                 return recording
             file = self._stack.enter_context(spooled(file, bytes(pipe.held)))

@@ -53,7 +53,7 @@ def read_aiff(region: Region, reading: Reading) -> Recording:
     if compression in _AIFF_CODINGS:
         coding, order = _AIFF_CODINGS[compression]
         shape = Shape(rate, channels, pcm.coding_of(coding, bits) if coding == "int" else coding)
-        if len(extent.samples) == frames * channels * pcm.CODINGS[shape.coding].width + 1:
+        if len(extent.samples) == frames * pcm.frame_bytes(shape) + 1:
             extent = extent._replace(samples=extent.samples[:-1])  # the size counts the padding
         return sizes.uncompressed(extent, shape, order, metadata)
     size = min(len(extent.samples) + skipped, 2**32 - 1)

@@ -98,7 +98,7 @@ def uncompressed(extent: Extent, shape: Shape, order: str, metadata: Metadata) -
     """The recording whose plain samples, in the byte order "<" or ">", lie in `extent`."""
     if shape.channels <= 0 or shape.rate <= 0:
         raise AudioError("its header states no channels or no sample rate")
-    frames = len(extent.samples) // (shape.channels * pcm.CODINGS[shape.coding].width)
+    frames = len(extent.samples) // pcm.frame_bytes(shape)
     blocks = pcm.blocks(extent.samples.pieces(), shape, order)
     return Recording(shape, blocks, frames, extent.metadata | metadata, extent.rest)
 

@@ -1,25 +1,20 @@
-"""WAV, with its relatives RIFX, RF64 and Wave64, from a file or a pipe."""
+"""WAV, with its relatives RIFX, RF64 and Wave64."""
 
 import hashlib
-import io
-import re
 import struct
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata
 from flexq.errors import AudioError
 from flexq.files.audio import av_in, pcm, sndfile_in, timing
 from flexq.files.audio.containers import chunks, sizes
-from flexq.files.audio.containers.trailers import TRIVIAL_BYTES, read_trailer
-from flexq.files.audio.formats import id3_size
+from flexq.files.audio.containers.trailers import read_trailer
 from flexq.files.audio.recording import ALL_TAKEN, WRONG_SUM, Reading, Recording, Shape
 from flexq.files.audio.region import Region
 from flexq.files.audio.wav_metadata import Chunk, from_chunks
 from flexq.files.audio.wrapper import Wrapper
-from flexq.files.sources import read_some
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 COMPANDED = {6: "alaw", 7: "ulaw"}
@@ -28,12 +23,11 @@ _MS_ADPCM, _IMA_ADPCM, _GSM = 0x02, 0x11, 0x31
 _ADPCM = (_MS_ADPCM, _IMA_ADPCM, 0x38, 0x40)  # with NMS's and G.721, which libsndfile reads
 _SHORT_BLOCK = 160  # samples, of those two at most
 _COOL_EDIT_FLOATS = b"\x20\0\2\0\1\0"  # how a format ends that calls its floats integers
-_RIFF, _RIFX = chunks.Dialect("<4sI", 2), chunks.Dialect(">4sI", 2)
+RIFF, _RIFX = chunks.Dialect("<4sI", 2), chunks.Dialect(">4sI", 2)
 _WAVE64 = chunks.Dialect("<4s12xQ", 8, bias=24)
-_PIECE_BYTES = 1 << 18
 
 
-class _Header(NamedTuple):
+class WavHeader(NamedTuple):
     """All before the samples. `counted` is the size of the whole file, as it states that."""
 
     dialect: chunks.Dialect
@@ -45,11 +39,11 @@ class _Header(NamedTuple):
 
 def read(region: Region, reading: Reading) -> Recording:
     """The first recording in a file."""
-    dialect, before, start, stated, counted = _read_header(region.read, reading)
+    dialect, before, start, stated, counted = read_header(region.read, reading)
     extent = sizes.settle(region, start, stated, reading, dialect, counted)
     order = dialect.fields[0]
     found = before + extent.chunks
-    tag, shape, metadata = _describe(found, order, reading)
+    tag, shape, metadata = describe(found, order, reading)
     _check_sum(dict(found).get(b"MD5 ", b""), extent.samples, reading)
     if shape:
         plain = sizes.uncompressed(extent, shape, order, metadata)
@@ -92,16 +86,14 @@ def read(region: Region, reading: Reading) -> Recording:
 
 def metadata_around(head: Region, tail: Region, reading: Reading) -> Metadata:
     """That of a WAV file of which all before the samples, and all behind, was stored elsewhere."""
-    header = _read_header(head.read, reading)
+    header = read_header(head.read, reading)
     tail = tail[header.stated % 2 if tail.read(0, 1) == b"\0" else 0 :]
     heads, end = chunks.after_samples(tail, 0, len(tail), header.dialect)
     trailer = read_trailer(tail[end:], reading)
     if trailer.unknown or trailer.rest:
         reading.omit(sizes.STRAY_BYTES)
     found = header.chunks + chunks.contents(tail.read, heads, reading)
-    return reading.together(
-        trailer.metadata, _describe(found, header.dialect.fields[0], reading)[2]
-    )
+    return reading.together(trailer.metadata, describe(found, header.dialect.fields[0], reading)[2])
 
 
 def _frames_in(size: int, tag: int) -> int:
@@ -121,85 +113,16 @@ def _check_sum(stated: bytes, samples: Region, reading: Reading) -> None:
             reading.doubt(WRONG_SUM, ALL_TAKEN)
 
 
-class Pipe:
-    """A file that cannot seek, and in `held` what has been read of it."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.held = file, bytearray()
-
-    def read(self, at: int, size: int) -> bytes:
-        """As `Region.read`, for the part of a file that a header may take."""
-        wanted = min(at + size, 2 * MAX_METADATA_BYTES)
-        while len(self.held) < wanted and (data := read_some(self._file, wanted - len(self.held))):
-            self.held += data
-        return bytes(self.held[at : at + size])
-
-    def stream(self, reading: Reading) -> Recording | None:
-        """The recording, if one pass can read it: plain samples in WAV, with no chunk behind."""
-        if not re.match(rb"(RIFF|RF64|BW64)....WAVE", self.read(0, 12), re.DOTALL):
-            return None
-        header = _read_header(self.read, reading)
-        if header.start + header.stated + 8 < header.counted < 2**31:
-            return None
-        _, shape, metadata = _describe(header.chunks, "<", reading)
-        if not shape or b"MD5 " in dict(header.chunks):
-            return None
-        blocks = pcm.blocks(self._samples(header, reading), shape, "<")
-        frames, partial_frame = divmod(header.stated, _frame_bytes(shape))
-        padding = header.counted - header.start - header.stated
-        if sizes.is_placeholder(header.stated) or partial_frame or padding not in (0, 1):
-            return Recording(shape, blocks, None, metadata)
-        wrapper = Wrapper(frames, bytes(self.held[: header.start]), bytes(padding))
-        return Recording(shape, blocks, None, metadata, wrapper=lambda: wrapper)
-
-    def _samples(self, header: _Header, reading: Reading) -> Iterator[bytes]:
-        """A writer to a pipe may only have guessed the size, so samples can go on past it."""
-        del self.held[: header.start]
-        present = 0
-        for data in self._pieces(header.stated):
-            present += len(data)
-            yield data
-        sizes.require_all(header.stated, present, header.start + present, reading)
-        is_live = sizes.is_placeholder(header.stated) and self.read(0, 4) != b"LIST"
-        if is_live or not self._is_trailer(header, reading):
-            yield from self._pieces(2**63)
-
-    def _is_trailer(self, header: _Header, reading: Reading) -> bool:
-        """Whether what follows the stated samples is something else, going by its start."""
-        more = len(self.read(0, _PIECE_BYTES)) == _PIECE_BYTES
-        region = Region(io.BytesIO(self.held))[header.stated % 2 :]
-        heads, end = chunks.after_samples(region, 0, 0, _RIFF)
-        trailer = read_trailer(region[end:], reading)
-        if trailer.rest:
-            raise AudioError("it holds several recordings in a row; save it to a file first")
-        if not (heads or trailer.metadata.tags or id3_size(region.read(0, 10))):
-            return not more and sizes.is_no_audio(trailer.unknown, header.start, reading)
-        if more or trailer.unknown > TRIVIAL_BYTES:
-            raise AudioError("much follows its samples that may be audio; save it to a file first")
-        reading.omit("the tags that follow the samples in a pipe")
-        return True
-
-    def _pieces(self, size: int) -> Iterator[bytes]:
-        while data := bytes(self.held[:size]) or read_some(self._file, min(size, _PIECE_BYTES)):
-            del self.held[:size]
-            size -= len(data)
-            yield data
-
-
-def _frame_bytes(shape: Shape) -> int:
-    return shape.channels * pcm.CODINGS[shape.coding].width
-
-
 def _wrapper(region: Region, start: int, shape: Shape, frames: int) -> Wrapper | None:
-    stop = start + frames * _frame_bytes(shape)
+    stop = start + frames * pcm.frame_bytes(shape)
     if start + len(region) - stop > MAX_METADATA_BYTES:
         return None
     return Wrapper(frames, region.read(0, start), region.read(stop, len(region)))
 
 
-def _read_header(read: chunks.Read, reading: Reading) -> _Header:
+def read_header(read: chunks.Read, reading: Reading) -> WavHeader:
     signature = read(0, 4)
-    dialect = {b"riff": _WAVE64, b"RIFX": _RIFX}.get(signature, _RIFF)
+    dialect = {b"riff": _WAVE64, b"RIFX": _RIFX}.get(signature, RIFF)
     before, data = chunks.before_samples(read, 40 if dialect is _WAVE64 else 12, dialect, reading)
     _, counted = struct.unpack(dialect.fields, read(0, dialect.head_bytes))
     stated, wide_sizes = data.size, dict(before).get(b"ds64", b"")
@@ -207,10 +130,10 @@ def _read_header(read: chunks.Read, reading: Reading) -> _Header:
         counted, stated = struct.unpack_from("<QQ", wide_sizes)
         stated = stated or data.size
     counted += dialect.head_bytes - dialect.bias
-    return _Header(dialect, before, data.start, stated, counted)
+    return WavHeader(dialect, before, data.start, stated, counted)
 
 
-def _describe(
+def describe(
     found: list[Chunk], order: str, reading: Reading
 ) -> tuple[int, Shape | None, Metadata]:
     """The format's tag, the shape of the samples if they are plain, and the metadata."""
