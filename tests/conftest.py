@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,11 +14,14 @@ settings.load_profile("seeded")
 SAMPLES = Path(__file__).parent.parent / "samples"
 
 
-def pytest_collection_modifyitems(items):
-    """One worker takes the slow tests while the next compiles the kernels that all others share.
+def pytest_configure(config):
+    """Before the whole suite, compile each kernel once, and not in every worker that needs it."""
+    if config.args_source == config.ArgsSource.TESTPATHS and not hasattr(config, "workerinput"):
+        subprocess.run([sys.executable, "-m", "flexq", "compile"], check=True)
 
-    Otherwise both would compile those at once, and one would be left alone with a slow test.
-    """
+
+def pytest_collection_modifyitems(items):
+    """Slow tests go first, or one worker would be left alone with one at the end."""
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 

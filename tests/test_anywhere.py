@@ -22,10 +22,6 @@ WITHOUT_CONSTRICTION = (
     f"sys.path.insert(0, {str(VECTORS.parent)!r});"
     f"runpy.run_path({stored_streams.__file__!r}, run_name='__main__')"
 )
-ENVIRONMENTS = {
-    "no vector units": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
-    "other BLAS": {"OPENBLAS_CORETYPE": "Nehalem", "OMP_NUM_THREADS": "3"},
-}
 NAMES = list(stored_streams.all_symbols())
 STREAMS = [name for name in NAMES if name.endswith(".fxq")]
 
@@ -71,12 +67,11 @@ def test_a_changed_model_a_changed_symbol_or_a_missing_stream_is_noticed(monkeyp
         next(stored_streams.faults())
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param("no vector units", marks=pytest.mark.slow), "other BLAS"]
-)
-def test_stored_streams_decode_in_another_environment(name):
+def test_stored_streams_decode_with_another_blas():
+    """.ci/run also decodes them with the oldest libraries, and without vector instructions."""
+    other = {"OPENBLAS_CORETYPE": "Nehalem", "OMP_NUM_THREADS": "3"}
     command = [sys.executable, "-c", WITHOUT_CONSTRICTION]
-    result = subprocess.run(command, env=os.environ | ENVIRONMENTS[name], capture_output=True)
+    result = subprocess.run(command, env=os.environ | other, capture_output=True)
     assert result.returncode == 0, result.stderr.decode()
 
 

@@ -147,7 +147,7 @@ def test_a_users_model_travels_with_its_streams(tmp_path, speech, own_model):
     needed = flexq.info(own_model).model
     with pytest.raises(flexq.ModelError, match=rf"a\.fxq: .*{needed}"):
         flexq.read(tmp_path / "a.fxq")
-    with pytest.raises(flexq.FileError, match="not the model"):
+    with pytest.raises(flexq.FileError, match="copy of the model is damaged"):
         flexq.write(tmp_path / "c.fxq", speech, 16000, model=own_model, snr=20)
     shutil.copy(own_model, tmp_path / "renamed.FXM")
     with (tmp_path / "a.fxq").open("rb") as file:

@@ -101,7 +101,7 @@ CASES = {
     "ear gap": (gap, 16000, 2500, 2, {"bitrate": 32}, {"ear"}),
     "ear silence": (silence, 16000, 1000, 1, {"bitrate": 32}, {"ear"}),
     "ear blocks": (music, 1000, 2600, 1, {"bitrate": 4}, {"ear", "blocks"}),
-    "ear uneven": (uneven, 2000, 20000, 1, {}, {"blocks", "background", "gains"}),
+    "ear uneven": (uneven, 2000, 26000, 1, {}, {"blocks", "background", "gains"}),
     "ear panned": (panned, 16000, 3000, 2, {"bitrate": 32}, {"angles"}),
     "ear empty bands": (clicks, 44100, 6000, 1, FULL_BAND | {"bitrate": 20}, {"ear", "splits"}),
     "ear music": (clicks, 4000, 1600, 1, MUSIC | {"bitrate": 12}, {"ear", "splits", "no pitch"}),

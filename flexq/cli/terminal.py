@@ -77,6 +77,9 @@ def progress_bar(**options: Any) -> Any:
             if msg is None:
                 say(str(self))
 
+        def clear(self, nolock: bool = False) -> None:
+            pass
+
     if sys.stderr.isatty() or is_quiet():
         return tqdm(**options, disable=is_quiet())
-    return Lines(**options | {"mininterval": _LOG_SECONDS, "leave": False})
+    return Lines(**options | {"mininterval": _LOG_SECONDS, "leave": False, "position": 0})

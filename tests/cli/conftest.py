@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import time
@@ -17,11 +18,18 @@ def in_a_folder_with_a_clip(tmp_path, monkeypatch, speech):
 
 @pytest.fixture
 def run():
-    """Runs a command in this process, and checks its exit status."""
+    """Runs a command in this process, and checks its exit status.
 
-    def run(*arguments, status=0):
+    What it says of compiling depends on the tests before it, and is dropped unless asked for.
+    """
+
+    def run(*arguments, status=0, compiling=False):
         result = CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
         assert result.exit_code == status, result.stderr
+        if not compiling:
+            result.stderr_bytes = re.sub(
+                rb"(?m)^(flexq: )?compiling .*\n", b"", result.stderr_bytes
+            )
         return result
 
     return run

@@ -29,6 +29,8 @@ def test_a_command_shows_its_own_compiling_and_no_later_one(run, monkeypatch, tm
 
     monkeypatch.setitem(one_file._ACTIONS, "encode", fail_after_compiling)
     for _ in range(2):
-        assert run("encode", "a.wav", status=1).stderr.count("compiling kernels") == 1
+        assert (
+            run("encode", "a.wav", status=1, compiling=True).stderr.count("compiling kernels") == 1
+        )
     assert compile_one() == 3
     assert not capsys.readouterr().err

@@ -68,5 +68,5 @@ def test_a_read_only_install_without_a_cache_works_and_says_that_it_compiles(run
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "NUMBA_CACHE_DIR"], nowhere)
     environment = {**os.environ, **places, "PYTHONPATH": str(site)}
     process = start("decode", "a.fxq", "-o", "out/", env=environment, text=True)
-    assert process.communicate()[1].count("compiling") == 1 and process.returncode == 0
+    assert process.communicate()[1].count("compiling kernels") == 1 and process.returncode == 0
     assert Path("out/a.wav").exists() and sorted(site.rglob("*")) == before
