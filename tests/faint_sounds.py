@@ -89,6 +89,7 @@ SOUNDS = {
     "rotor": (partial(pulsing, hertz=23), 0),
     "insects": (partial(pulsing, hertz=90, gain=lambda f: np.exp(-(((f - 3200) / 300) ** 2))), 0),
     "ticks": (ticks, -17),
+    "binary sequence": (lambda length, rate: np.sign(shaped_noise(length, rate, seed=2)), 15),
 }
 
 HISSES = {

@@ -2,7 +2,8 @@
 
 That is all that a decoder can make up. Divided by its smooth spectrum, hiss is white, and then its
 energy gathers nowhere and nothing in it repeats. Tones, sweeps, ticks and voices gather energy in
-some tile of time and frequency. Data signals, engines and insects repeat.
+some tile of time and frequency. Data signals, engines and insects repeat. A binary sequence
+need do neither, but its values are not Gaussian.
 """
 
 import math
@@ -19,6 +20,7 @@ _EMPTY = 1e-6  # of the strongest band; whitening leaves fainter ones faint
 _HUMP = 5.0  # hiss has no band that is so many times stronger than one on each side of it
 _FLICKER = 2.0**-11  # from one step below silence to one above, in the coarsest telephone coding
 _FLICKER_VALUES = 5
+_LEAST_KURTOSIS = 2.2  # of steps: 3 in Gaussian noise, 2.4 in uniform, 2 between two levels
 _FADE_SECONDS = 0.02
 _ROW_SECONDS = (0.016, 0.125, 0.5)  # of the spectrograms
 _RUNS = (1, 4, 16, 64, 256)  # of neighbouring samples or bins, which make one tile
@@ -32,7 +34,7 @@ _FAST_SIZES = sorted(odd << shift for odd in (1, 3, 5, 9, 15, 25, 27, 45) for sh
 
 def is_hiss(samples: np.ndarray, rate: int) -> bool:
     """Whether some seconds of `samples` (n,) pass every test. Their very ends hardly count."""
-    if len(samples) < _LEAST_SECONDS * rate:
+    if len(samples) < _LEAST_SECONDS * rate or _has_two_levels(samples):
         return False
     size, fade = _fast_size(len(samples)), math.ceil(_FADE_SECONDS * rate)
     spectrum = np.fft.rfft(_faded(_dithered(samples), fade), size, norm="ortho")[:-1]
@@ -139,6 +141,17 @@ def _has_line(powers: np.ndarray, mean: float) -> bool:
     """Whether one of some exponential `powers` is too high for their `mean`."""
     highest = float(powers.max(initial=0)) / mean / _SLACK
     return _surprise(highest, 1) > _CHANCE + math.log(len(powers) + 1)
+
+
+def _has_two_levels(samples: np.ndarray) -> bool:
+    """Going by the steps from one sample to the next, which drift leaves alone.
+
+    Hiss that was rounded to ticks does not count.
+    """
+    if np.ptp(samples) <= _FLICKER:
+        return False
+    squares = np.square(np.diff(samples), dtype=np.float64)
+    return bool(np.square(squares).mean() < _LEAST_KURTOSIS * squares.mean() ** 2)
 
 
 def _has_hump(powers: np.ndarray) -> bool:
