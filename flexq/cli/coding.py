@@ -139,8 +139,8 @@ def _convert(
     settings |= {"model": model, **remix}
     if remix["mono"] and remix["channel"]:
         raise UsageError("give --mono or --channel, not both")
-    into_folder = output not in (None, options.PIPE) and _is_folder(str(output))
-    is_one = len(inputs) == 1 and not into_folder and not _is_folder(inputs[0])
+    into_folder = output is not None and options.is_folder(output)
+    is_one = len(inputs) == 1 and not into_folder and not options.is_folder(inputs[0])
     if copy_rest and (is_one or output is None):
         raise UsageError("--copy-rest copies files into a folder, so it needs one after -o")
     if is_one:
@@ -166,8 +166,3 @@ def _convert(
         folder = None if output is None else Path(output)
         paths = list(map(Path, inputs))
         convert_many(action, settings, paths, folder, jobs, force, scheduler, copy_rest)
-
-
-def _is_folder(argument: str) -> bool:
-    is_folder = argument.endswith(("/", os.sep)) or os.path.isdir(argument)  # noqa: PTH112
-    return is_folder and argument != options.PIPE

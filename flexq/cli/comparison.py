@@ -70,15 +70,18 @@ def _compare_files(
         if not force:
             refuse_existing(plot)
     announce_compiling()
+    notice = None
     if scores is None:
         try:
             metrics.perceptual_scores([0.0], [0.0], metrics.SPEECH_RATE)  # only imports
             scores = True
         except FlexqError as error:  # the extra is missing
-            say(f"flexq: {error}")
+            notice = f"flexq: {error}"
     picture = Spectrograms()
     also = picture.push if plot else None
     result = measuring.compare(model, bool(scores), (original, coded), jobs, also)
+    if notice:  # only now, so that a failure is one line
+        say(notice)
     if as_json:
         click.echo(json.dumps(_plain(vars(result))))
     else:
