@@ -246,10 +246,10 @@ def test_a_cover_is_carried_and_what_is_not_is_said(run):
 
 
 def test_a_slash_makes_a_folder_where_the_separator_is_another(monkeypatch):
-    from flexq.cli.coding import _is_folder
+    from flexq.cli.options import is_folder
 
     monkeypatch.setattr(os, "sep", "\\")
-    assert _is_folder("new/") and _is_folder("new\\") and not _is_folder("new")
+    assert is_folder("new/") and is_folder("new\\") and not is_folder("new")
 
 
 def test_text_that_the_output_cannot_encode_is_escaped(start):
