@@ -15,7 +15,7 @@ from flexq.codec.model.choice import built_in
 from flexq.codec.model.table import BUILT_IN
 from flexq.codec.samples import to_grid
 from flexq.codec.schemes.ear import Ear
-from flexq.codec.settings import FIXED_RATE_MODES, PAPER_MODES
+from flexq.codec.settings import EFFORTS, FIXED_RATE_MODES, PAPER_MODES
 from flexq.errors import FileError
 from flexq.jit import cache
 from flexq.quantization.constants import CRITERIA
@@ -36,6 +36,8 @@ def families() -> list[list[Callable[[], None]]]:
             targets: list[dict[str, Any]] = [{}]
             if mode not in FIXED_RATE_MODES:
                 targets += [{"bitrate": model.rate / 500}, {"snr": 20}, {"snr": 60}]
+            if mode == "vbr":
+                targets += [{"effort": effort} for effort in EFFORTS]
             if mode in PAPER_MODES:
                 targets += [{"criterion": criterion} for criterion in CRITERIA]
             for target in targets:

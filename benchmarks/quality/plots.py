@@ -11,6 +11,8 @@ from benchmarks.quality.tables import curve
 
 STYLES = {
     "flexq": "C3o-",
+    "flexq-fast": "C3.:",
+    "flexq-best": "C3^--",
     "flexq-default": "C3*",
     "flexq-snr": "C1s-",
     "flexq-ce": "C6^-",
@@ -28,11 +30,11 @@ STYLES = {
 }
 _LIVE = [codec for codec in STYLES if "cbr" in codec]
 _STORED = [codec for codec in STYLES if codec not in _LIVE]
-_JUDGED = ["pesq", "pesq-nb", "visqol", "zimtohrli", "distillmos"]
+_JUDGED = ["pesq", "pesq-nb", "visqol", "zimtohrli", "features", "distillmos"]
 
 FIGURES = {
     "all": (_STORED, list(METRICS)),
-    "ear": (["flexq", "opus", "opus-nolace", "amr-wb"], _JUDGED),
+    "ear": (["flexq", "flexq-best", "opus", "opus-nolace", "amr-wb"], _JUDGED),
     "snr": (["flexq-snr", "flexq-ce", "flexq-cr", "opus", "wavpack", "vorbis", "aac"], ["snr"]),
     "live": (_LIVE, _JUDGED),
 }
@@ -54,10 +56,11 @@ def draw(rows: Sequence[Row], names: Sequence[str], folder: Path) -> Iterator[Pa
 
 
 def _figure(rows: Sequence[Row], codecs: Sequence[str], names: Sequence[str]) -> Figure:
-    lines = 2 if len(names) == 4 else 1
-    columns = len(names) // lines
+    lines = 2 if len(names) >= 4 else 1
+    columns = -(-len(names) // lines)
     figure = Figure(figsize=(1.5 + 4.2 * columns, 0.4 + 3 * lines), layout="constrained")
-    for axes, name in zip(figure.subplots(lines, columns, squeeze=False).flat, names, strict=True):
+    for place, name in enumerate(names, 1):
+        axes = figure.add_subplot(lines, columns, place)
         for row in rows:
             if row.codec == "original" and name == "distillmos":
                 axes.axhline(row.scores[name], color="gray", linestyle=":", label="original")

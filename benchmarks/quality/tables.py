@@ -11,6 +11,9 @@ from benchmarks.quality.measure import METRICS, Row
 RIVALS = (
     ("flexq", "opus"),
     ("flexq", "opus-nolace"),
+    ("flexq-best", "opus"),
+    ("flexq", "flexq-fast"),
+    ("flexq-best", "flexq-fast"),
     ("flexq-cbr", "opus-cbr"),
     ("flexq-cbr-loss", "opus-cbr-loss"),
 )

@@ -9,7 +9,7 @@ import click
 
 from flexq.bitstream.header import LAWS, MAX_RATE, MIN_RATE, MODEL_MODES
 from flexq.cli import options
-from flexq.codec.settings import Settings
+from flexq.codec.settings import EFFORTS, Settings
 from flexq.errors import UsageError
 from flexq.files import tagging
 from flexq.files.endings import OUTPUT_FORMATS, STREAM, ending_of, is_audio
@@ -41,6 +41,7 @@ _channel = click.option(
 @_output
 @click.option("--quality", type=float, metavar="Q", help="From 0 to 10. Default: 5.")
 @click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
+@click.option("--effort", type=click.Choice(EFFORTS), help="best is slow. Default: normal.")
 @click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
 @click.option("--band-snr", type=float, metavar="DB", help="A floor in every band and half second.")
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a WAV file's every byte.")
@@ -60,6 +61,7 @@ _channel = click.option(
 def encode(
     quality: float | None,
     bitrate: float | None,
+    effort: str | None,
     snr: float | None,
     band_snr: float | None,
     lossless: bool,
@@ -78,6 +80,7 @@ def encode(
     settings: dict[str, Any] = {
         "quality": quality,
         "bitrate": bitrate,
+        "effort": effort,
         "snr": snr,
         "band_snr": band_snr,
         "lossless": lossless,

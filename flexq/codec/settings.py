@@ -13,6 +13,7 @@ PAPER_MODES = ("ce", "cr")
 FIXED_RATE_MODES = ("cr", "cbr")
 MAX_SNR = 120.0
 DEFAULT_QUALITY, MAX_QUALITY = 5, 10
+EFFORTS = ("fast", "normal", "best")
 
 DEFAULT_BITS_PER_SAMPLE = {"cbr": 1.5, "ce": 2.0, "cr": 4.0}
 """With no rate option. `vbr` then codes at a constant quality instead."""
@@ -32,6 +33,8 @@ class Settings:
         lossless: Keep every sample exactly. It goes with no other setting.
         band_snr: A floor in dB on the SNR in every band at every moment. Nor does this.
         quality: A constant quality from 0 to `MAX_QUALITY` in `vbr`, instead of a bitrate.
+        effort: One of `EFFORTS`: how long `vbr` searches for what sounds best. The other modes, and
+            an SNR, have one search only.
     """
 
     bitrate: float | None = None
@@ -41,6 +44,7 @@ class Settings:
     lossless: bool = False
     band_snr: float | None = None
     quality: float | None = None
+    effort: str | None = None
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
         names = [field.name for field in fields(cls)]
@@ -56,6 +60,8 @@ class Settings:
         if self.criterion not in (None, *CRITERIA):
             choices = ", ".join(CRITERIA)
             raise UsageError(f"unknown criterion {self.criterion!r}: choose from {choices}")
+        if self.effort not in (None, *EFFORTS):
+            raise UsageError(f"unknown effort {self.effort!r}: choose from {', '.join(EFFORTS)}")
         for name, value in (
             ("bitrate", self.bitrate),
             ("snr", self.snr),

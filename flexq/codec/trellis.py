@@ -11,8 +11,8 @@ from numba import int64, uint64
 from flexq.jit import inline, kernel
 from flexq.vectors import butterflies
 from flexq.vectors.fixed_point import log
-from flexq.vectors.lanes import LANE, WIDTH, load, minimum, shuffler, store
-from flexq.vectors.reals import fetch, whole
+from flexq.vectors.lanes import LANE, WIDTH, Lanes, load, minimum, shuffler, store
+from flexq.vectors.reals import clamp, fetch, if_positive, whole
 
 MAX_INDEX = 1 << 24
 STATES = (64, 128, 256)
@@ -85,6 +85,24 @@ def search(
     The search cannot afford the context model. It takes each value's bits from row `levels[n]` of
     `rates` (LEVELS, 16), and `weight` is the squared error that one bit is worth.
     """
+    none = np.empty(0, np.float32)
+    return weighted_search(states, scaled, levels, rates, weight, none, none)
+
+
+@kernel
+def weighted_search(
+    states: int,
+    scaled: np.ndarray,
+    levels: np.ndarray,
+    rates: np.ndarray,
+    weight: float,
+    importances: np.ndarray,
+    fills: np.ndarray,
+) -> np.ndarray:
+    """`search`, in which each squared error has its importance, and a 0 is decoded as its fill.
+
+    Those two are float32 (n,), or both empty.
+    """
     count, rows, residues = len(scaled), states // (2 * WIDTH), _RESIDUES[states >> 7]
     prices = np.zeros((_STAY_ZERO + 1) * WIDTH, np.int32)
     for at in range(0, LEVELS * WIDTH, WIDTH):
@@ -104,7 +122,12 @@ def search(
                 continue
         last = min(first + _STRETCH, count)
         for at in range(first, last):
-            best[uint64(at)] = _branches(scaled[uint64(at)], levels[uint64(at)], prices)
+            value = scaled[uint64(at)]
+            if len(fills):
+                squares = _weighted_squares(value, importances[uint64(at)], fills[uint64(at)])
+            else:
+                squares = _squares(value)
+            best[uint64(at)] = _branches(value, squares, levels[uint64(at)], prices)
         for at in range(first, last):
             _set_branches(costs, 0, best[uint64(at)])
             for row in range(rows):
@@ -126,12 +149,25 @@ def search(
 
 
 @inline
-def _branches(value: np.float32, level: int, prices: np.ndarray) -> int:
-    """The cost of each residue's best point, whose place among the four is in the two low bits."""
+def _squares(value: np.float32) -> Lanes:
+    """The squared error of each point."""
+    errors = load(_POINTS, 0) - _within_table(value)[0]
+    return errors * errors
+
+
+@inline
+def _weighted_squares(value: np.float32, importance: np.float32, fill: np.float32) -> Lanes:
     size, skipped = _within_table(value)
-    errors = load(_POINTS, 0) - size
-    row = _FLAT if skipped else (int64(level) if value else _STAY_ZERO)
-    costs = minimum((errors * errors + load(prices, row * WIDTH)) >> 2, _DEAREST) * 4
+    at_zero = (value - fill) * np.float32(_FRACTION)
+    errors = if_positive(load(_POINTS, 0) + skipped, load(_POINTS, 0) - size, at_zero)
+    return whole(clamp(errors * errors * importance, 0, 4 * _DEAREST))
+
+
+@inline
+def _branches(value: np.float32, squares: Lanes, level: int, prices: np.ndarray) -> int:
+    """The cost of each residue's best point, whose place among the four is in the two low bits."""
+    row = _FLAT if _within_table(value)[1] else (int64(level) if value else _STAY_ZERO)
+    costs = minimum((squares + load(prices, row * WIDTH)) >> 2, _DEAREST) * 4
     costs = costs + (load(LANE, 0) >> 2)
     costs = minimum(costs, _swap_halves(costs, costs))
     return butterflies.first_four(minimum(costs, _swap_quarters(costs, costs)))

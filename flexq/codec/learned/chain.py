@@ -96,18 +96,29 @@ def quantize(analysis: Analysis, step: int, dearer: float, chain: Chain) -> Quan
 
     `dearer` multiplies the price of a bit in the trellis.
     """
-    offset, spectra, splits, measured, codes, periods, _ = analysis
-    stage, states = chain.envelope, chain.context.states
-    symbols, grid = _find_grid(
-        np.empty(0, np.uint64), False, measured, splits, periods, step, stage, chain.shaping
-    )
-    inverse = shaping.inverse(grid.steps, grid.ratios)
-    scaled, levels = select(spectra, splits, stage.edges, inverse)
+    offset, spectra, splits, _, codes, _, _ = analysis
+    states = chain.context.states
+    symbols, grid, inverse, scaled, levels = lay_out(analysis, step, chain)
     indices = trellis.search(states, scaled, levels, chain.rates, chain.bit_weight * dearer)
     details = _details(
         spectra, splits, grid, inverse, states, indices, chain.is_frugal, chain.texture
     )
     return Quantized(offset, splits, codes, symbols, grid, indices, levels, details)
+
+
+@kernel
+def lay_out(
+    analysis: Analysis, step: int, chain: Chain
+) -> tuple[np.ndarray, Grid, np.ndarray, np.ndarray, np.ndarray]:
+    """The envelope's symbols, the grid, its inverse steps, and what `select` gives the trellis."""
+    _, spectra, splits, measured, _, periods, _ = analysis
+    stage = chain.envelope
+    symbols, grid = _find_grid(
+        np.empty(0, np.uint64), False, measured, splits, periods, step, stage, chain.shaping
+    )
+    inverse = shaping.inverse(grid.steps, grid.ratios)
+    scaled, levels = select(spectra, splits, stage.edges, inverse)
+    return symbols, grid, inverse, scaled, levels
 
 
 @kernel

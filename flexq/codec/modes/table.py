@@ -30,6 +30,7 @@ EAR_VARIANT, WAVEFORM_VARIANT, ULTRASOUND_VARIANT = range(3)
 """The variants of `vbr`: for a bitrate, for an SNR in format 1, and for a quality."""
 
 _SHORT_BLOCKS_RATES = range(12_000, 16_001)
+_MOST_NORMAL_RATE = 16_000  # above it, listening would take longer than the effort "normal" may
 
 
 def choose_mode(settings: Settings, model: Model | None) -> str:
@@ -82,7 +83,7 @@ def for_decoding(header: Header, model: Model | None, snr: float | None = None) 
     if header.mode in ARCHIVE_MODES:
         return _archive_mode(header, math.inf)
     assert model is not None
-    settings = Settings(snr=snr)
+    settings = Settings(snr=snr, effort="fast")
     try:
         modes = [_lapped_mode(header, settings, m) for m in (model, second_model(header)) if m]
     except LimitError as error:
@@ -113,7 +114,7 @@ def _lapped_header(layout: Header, settings: Settings, model: Model) -> Header:
         variant = ULTRASOUND_VARIANT if mode == "vbr" and settings.bitrate is None else EAR_VARIANT
         if settings.snr is not None:
             variant = snr_variant(settings.snr)
-        k = _variable_rate_scheme(replace(layout, variant=variant), model).frame_length
+        k = _variable_rate_scheme(replace(layout, variant=variant), model, settings).frame_length
     frames = -(-rate // k) if _has_short_blocks(layout, settings) else max(longest // k, 1)
     return replace(layout, model_hash=model.hash, block_length=frames * k, variant=variant)
 
@@ -132,7 +133,7 @@ def _lapped_mode(header: Header, settings: Settings, model: Model) -> FixedRate 
     if header.mode in FIXED_RATE_MODES:
         layout = header.rate, header.channels, header.variant
         return FixedRate(header, fixed_rate_scheme(header.mode, model, *layout, settings.criterion))
-    return VariableRate(header, _variable_rate_scheme(header, model, settings.criterion), settings)
+    return VariableRate(header, _variable_rate_scheme(header, model, settings), settings)
 
 
 def fixed_frame_length(mode: str, model: Model, rate: int) -> int:
@@ -193,14 +194,12 @@ def _archive_mode(header: Header, band_snr: float) -> Mode:
     return Lossless(header)
 
 
-def _variable_rate_scheme(
-    header: Header, model: Model, criterion: str | None = None
-) -> VariableRateScheme:
+def _variable_rate_scheme(header: Header, model: Model, settings: Settings) -> VariableRateScheme:
     rate, variant = header.rate, header.variant
     if header.mode == "ce":
         from flexq.codec.schemes.ce import Ce
 
-        return model.cached(Ce, criterion)
+        return model.cached(Ce, settings.criterion)
     from flexq.codec.learned.part import WAVEFORM, Part
     from flexq.codec.schemes.waveform import Waveform
 
@@ -208,11 +207,17 @@ def _variable_rate_scheme(
         return Waveform(model.cached(Part, WAVEFORM, rate))
     if variant not in (EAR_VARIANT, ULTRASOUND_VARIANT):
         raise StreamError(f"variant {variant} of mode vbr is newer; upgrade flexq to read it")
-    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT)
+    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT, settings.effort or "normal")
 
 
-def _ear(model: Model, rate: int, keep_ultrasound: bool) -> VariableRateScheme:
+def _ear(model: Model, rate: int, keep_ultrasound: bool, effort: str) -> VariableRateScheme:
     from flexq.codec.learned.part import EAR, Part
     from flexq.codec.schemes.ear import Ear
 
-    return Ear(model.cached(Part, EAR, rate), keep_ultrasound)
+    part = model.cached(Part, EAR, rate)
+    is_cheap = "texture" in part.stages and rate <= _MOST_NORMAL_RATE
+    if effort == "best" or (effort == "normal" and is_cheap):
+        from flexq.codec.search.scheme import ListeningEar
+
+        return ListeningEar(part, keep_ultrasound, rate, is_thorough=effort == "best")
+    return Ear(part, keep_ultrasound)

@@ -134,16 +134,23 @@ def code(
     known: np.ndarray,
     prior: np.ndarray,
     tables: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
-    """Encode `details`, or decode into it. The network `prior` gives each one's scale."""
+    """Encode `details`, or decode into it.
+
+    The network `prior` gives each one's scale. Those are kept in `scales`, unless it is empty.
+    """
     scratch = np.zeros(SCRATCH, np.int16)
     last, older = scratch[KNOWN:], scratch[KNOWN + COUNT :]
     for frame in range(len(details)):
         for at in range(0, KNOWN, WIDTH):
             store(scratch, at, load(known[frame], at))
-        scales = scratch[evaluate(prior, scratch, frame & 1) :]
+        outputs = scratch[evaluate(prior, scratch, frame & 1) :]
         for at in range(COUNT):
-            odds = dist.centred(tables, bound(scales[at], NARROWEST, WIDEST))
+            scale = bound(outputs[at], NARROWEST, WIDEST)
+            if len(scales):
+                scales[frame, at] = scale
+            odds = dist.centred(tables, scale)
             if decoding:
                 index = dist.get_index(coder, tables, odds)
                 details[frame, at] = bound(index, -MAX_DETAIL, MAX_DETAIL)

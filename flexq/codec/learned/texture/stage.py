@@ -75,7 +75,8 @@ def analyse(
 @inline
 def write(encoder: np.ndarray, details: Details, stage: Texture) -> None:
     """Append the details."""
-    detail.code(encoder, False, details.numbers, details.known, stage.prior, stage.tables)
+    numbers, known = details
+    detail.code(encoder, False, numbers, known, stage.prior, stage.tables, numbers[:0])
 
 
 @kernel
@@ -91,7 +92,7 @@ def read(
     """Decode the details, and set the layout's bands of `spectra` within `crop` from `values`."""
     seen = survey(values, splits, grid, stage.layout)
     details = np.empty((len(splits), detail.COUNT), np.int16)
-    detail.code(decoder, True, details, seen.known, stage.prior, stage.tables)
+    detail.code(decoder, True, details, seen.known, stage.prior, stage.tables, details[:0])
     start = max(crop.first - crop.reach, 0)
     outputs = mixing.controls(stage.mixer, details[start:], seen.known[start:])
     outputs = outputs[crop.first - start : crop.stop - start]
