@@ -18,6 +18,7 @@ _CONVINCING = 0.09
 _FAINT, _CLEAR = 0.1, 0.03  # a block this far below the others counts only with this much evidence
 _VOICE_FRAMES = 3
 _LEAN = 0.02  # to speech, where the bits leave it open: the ear prefers drums in the shorter frames
+_DRUMS_VOICED = 0.3  # of the time, at most, drums seem to have a pitch
 _BASS_HZ = 150  # a bass drum rings, and would hide the attacks above it
 _UNDER_BASS = 1 / 16  # of the loudness; anything fainter does not count on its own
 _FADING = 0.95  # of the remembered loudness, from one block to the next
@@ -93,14 +94,25 @@ def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
     signal = sum(channel[at::thinning] for at in range(thinning)) - thinning * channel[0]
     signal -= signal.mean()
     short, long = mlt.transform(signal, k), mlt.transform(signal, 2 * k)
-    level = Loudness(short[None]).level
-    over_bass = Loudness(short[None, :, 2 * _BASS_HZ * k * thinning // rate :].copy()).level
-    steps = np.full(len(short), 0.1 * max(over_bass, _UNDER_BASS * level) / math.sqrt(thinning))
-    short_bits, long_bits = (splitting.proxy_bits(x, steps).sum() for x in (short, long))
-    if not short_bits:
+    if not short.any():
         return _SPEECH_PENALTY, 0.0
-    penalty = float(long_bits / short_bits - 1)
-    if abs(penalty) < _MOST:  # drums and rumble leave it open, and then a voice decides
+    level = Loudness(short[None]).level
+    penalty = _penalty(short, long, level / math.sqrt(thinning))
+    if penalty >= _MOST:
+        return penalty, level
+    over_bass = Loudness(short[None, :, 2 * _BASS_HZ * k * thinning // rate :].copy()).level
+    as_drums = _penalty(short, long, max(over_bass, _UNDER_BASS * level) / math.sqrt(thinning))
+    if max(penalty, as_drums) > -_MOST:  # drums and rumble leave it open, and then a voice decides
         voiced = timbre.count_voiced(short, rate // thinning, _VOICE_FRAMES)
-        penalty += max(_MOST * voiced * _VOICE_FRAMES / len(short), _LEAN)
+        share = voiced * _VOICE_FRAMES / len(short)
+        penalty += _MOST * share * (penalty > -_MOST)
+        if share < _DRUMS_VOICED:
+            penalty = max(penalty, as_drums + _LEAN)
     return penalty, level
+
+
+def _penalty(short: np.ndarray, long: np.ndarray, level: float) -> float:
+    """The share of bits that the `long` frames take over the `short` ones, at a loudness."""
+    steps = np.full(len(short), 0.1 * level)
+    short_bits, long_bits = (splitting.proxy_bits(x, steps).sum() for x in (short, long))
+    return float(long_bits / short_bits - 1) if short_bits else 0.0

@@ -20,8 +20,8 @@ DEFAULT_STEP = -1140
 _STEPS_PER_QUALITY = 208  # about 5 dB, which puts quality 0 at 3 kb/s for speech
 _WIDEBAND, _FULL_BAND = 16_000, 48_000
 _VOICELESS_STEPS = 250  # finer; the steps of a speech model leave much to the texture of a voice
-_DENSE = 64_000  # bits a second for each two channels; from here on, sound hides more of its noise
-_STEPS_PER_DOUBLING = 200  # of the bits beyond that, which then grow by only 40%
+_DENSE = 84_000  # bits a second for each two channels; from here on, sound hides more of its noise
+_STEPS_PER_DOUBLING = 280  # of the bits beyond that, which then grow by only a fifth
 
 
 class Quality:
