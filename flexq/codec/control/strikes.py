@@ -30,7 +30,7 @@ def depths(span: Span, rate: int, levels: np.ndarray, max_split: int, finer: flo
         energies[:, 0] = energies[:, 1:2].max(axis=(1, 2), initial=0)[:, None]
     flat = energies.reshape(len(spectra), -1)
     padded = np.pad(flat, [(0, 0), (_QUIET_ROWS, 0)], constant_values=np.inf)
-    before = sum(padded[:, at : at + flat.shape[1]] for at in range(_QUIET_ROWS)) / _QUIET_ROWS
+    before = np.mean([padded[:, at : at + flat.shape[1]] for at in range(_QUIET_ROWS)], axis=0)
     quiet = before.reshape(energies.shape).min(axis=2) + _FLOOR * span.k / rows * levels**2
     contrast = 10 * np.log10(np.maximum((energies.mean(axis=2) / quiet).max(axis=0), 1))
     contrast[-1] *= span.is_last
