@@ -16,13 +16,7 @@ import click
 import flexq
 from flexq.cli import options
 from flexq.cli.compiling import announce_compiling
-from flexq.cli.terminal import (
-    STOP_REQUESTS,
-    printable,
-    progress_bar,
-    remark,
-    show,
-)
+from flexq.cli.terminal import STOP_REQUESTS, printable, progress_bar, remark, show
 from flexq.errors import UsageError
 from flexq.quantization.constants import TRAINING_CRITERIA
 

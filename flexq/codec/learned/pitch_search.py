@@ -11,26 +11,8 @@ from flexq.codec.learned.texture.layout import weigh
 from flexq.codec.transform import mlt
 from flexq.jit import inline, kernel
 from flexq.vectors.fixed_point import amplitude
-from flexq.vectors.lanes import (
-    LANE,
-    WIDTH,
-    aligned,
-    least,
-    load,
-    minimum,
-    splat,
-    store,
-)
-from flexq.vectors.reals import (
-    Reals,
-    backwards,
-    clamp,
-    fetch,
-    if_positive,
-    reals,
-    spread,
-    whole,
-)
+from flexq.vectors.lanes import LANE, WIDTH, aligned, least, load, minimum, splat, store
+from flexq.vectors.reals import Reals, backwards, clamp, fetch, if_positive, reals, spread, whole
 from flexq.vectors.shorts import multiply
 
 _CANDIDATES = 5

@@ -26,15 +26,7 @@ from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
 from flexq.vectors.fixed_point import OCTAVE, amplitude
 from flexq.vectors.lanes import LANE, WIDTH, load, minimum, shuffler, store
-from flexq.vectors.reals import (
-    Reals,
-    amplitudes,
-    clamp,
-    fetch,
-    if_positive,
-    magnitude,
-    spread,
-)
+from flexq.vectors.reals import Reals, amplitudes, clamp, fetch, if_positive, magnitude, spread
 
 MOVES, SKIRTS, NOISE, TILT, FOCUS = 0, 4, 8, 9, 10
 """Outputs: four moves, four noise levels for zeros beside a nonzero value, the noise level of the

@@ -99,8 +99,8 @@ class Cbr:
         """`decode` for one frame, or None if its symbols do not end where its bytes do."""
         spectra = np.zeros((self._channels, 1, self.frame_length), np.float32)
         splits, decoder = np.zeros(1, np.int8), rc.decoder(packet)
-        _unpack(decoder, spectra, splits, 0, self._unpacking)
-        parsed = math.ceil((rc.bits_used(decoder) - _READ_AHEAD) / 8)
+        bits = _unpack(decoder, spectra, splits, 0, self._unpacking)
+        parsed = math.ceil((bits - _READ_AHEAD) / 8)
         return (spectra, splits) if len(packet.rstrip(b"\0")) <= parsed <= len(packet) else None
 
     @cached_property
@@ -198,19 +198,15 @@ def _search(
 
 @kernel
 def _unpack(
-    decoder: np.ndarray,
-    spectra: np.ndarray,
-    splits: np.ndarray,
-    frame: int,
-    unpacking: Any,
-) -> None:
-    """Decode a packet into one frame of `splits`, and of `spectra`, which starts as zeros."""
+    decoder: np.ndarray, spectra: np.ndarray, splits: np.ndarray, frame: int, unpacking: Any
+) -> float:
+    """Decode a packet into one frame of `splits` and of zeroed `spectra`. Returns the bits read."""
     layout, stages, restorer = unpacking.value
     split, turns = splits[frame : frame + 1], np.empty((len(spectra), 2), np.int64)
     splitting.code(decoder, True, split, layout.max_split)
     gain, notch = _get_start(decoder, layout.table)
     if not gain:
-        return
+        return rc.bits_used(decoder)
     packet_rotation.code(decoder, True, turns)
     step = notch * NOTCH
     for channel in spectra:
@@ -219,6 +215,7 @@ def _unpack(
             for at in range(row.shape[1]):
                 channel[frame, at] = row[0, at] * np.float32(gain)
     packet_rotation.undo(spectra, frame, split, turns)
+    return rc.bits_used(decoder)
 
 
 @kernel

@@ -14,27 +14,19 @@ import numpy as np
 from numba.extending import overload
 
 from flexq.codec.learned.context import grouped, single
-from flexq.codec.learned.shaping import Grid
 
 Context = single.Single | grouped.Grouped
 
 _KERNELS = {single.Single: single.code, grouped.Grouped: grouped.code}
 
 
-def code(
-    coder: np.ndarray,
-    decoding: bool,
-    indices: np.ndarray,
-    splits: np.ndarray,
-    edges: np.ndarray,
-    grid: Grid,
-    stage: Context,
-) -> np.ndarray:
+def code(*arguments: Any) -> np.ndarray:
     """Encode the `indices` (n,) of the coded bands, or decode them; return values (frames, k).
 
+    The arguments are those of `grouped.code`, and the type of the last one chooses the kernel.
     A decoder may stop early: it gives the `splits` of the first frames, and the whole `grid`.
     """
-    return _KERNELS[type(stage)](coder, decoding, indices, splits, edges, grid, stage)
+    return _KERNELS[type(arguments[-1])](*arguments)
 
 
 @overload(code, strict=False)

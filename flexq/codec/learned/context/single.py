@@ -13,16 +13,7 @@ from flexq.codec.learned.shaping import UNCODED, Grid
 from flexq.codec.trellis import next_state, point
 from flexq.jit import kernel
 from flexq.vectors.fixed_point import OCTAVE, bound, log
-from flexq.vectors.lanes import (
-    WIDTH,
-    clip,
-    load,
-    quotient,
-    replace,
-    shuffler,
-    splat,
-    store,
-)
+from flexq.vectors.lanes import WIDTH, clip, load, quotient, replace, shuffler, splat, store
 
 INPUTS = (6 * WIDTH, 7 * WIDTH)
 """A network may do without the last sixteen inputs."""
