@@ -3,6 +3,8 @@
 It writes the words that constriction's `RangeEncoder` writes. A coder is one uint64 array: a few
 state cells followed by the words. Bytes are the words in big-endian order, and a decoder reads
 zeros past their end, so trailing zeros are never stored.
+
+It is a kernel and not a library's, because the context model calls it once for each coefficient.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Streams in, samples out. `decode`, `read`, `Decoder` and the command all run one `Driver`."""
+"""Streams in, samples out. `decode`, `read`, `Decoder` and the command all run one `Driver`.
+
+A range decodes only the frames that it hears, and the others come out as zeros. Salvage and the two
+modes without a model decode whole blocks.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Codes blocks of an existing stream again, so that they still join their neighbours."""
+"""Codes blocks of an existing stream again, so that they still join their neighbours.
+
+Neighbouring frames of an MLT overlap, and decode rightly only if they agree on their windows. So
+this applies the old block's windows itself, and hands the mode a span whose splits, DC and model
+are fixed. No mode needs code for cutting.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,8 @@
-"""The streaming encoder. Whole files and the command line run through it too."""
+"""The streaming encoder. Whole files and the command line run through it too.
+
+Threads code spans side by side, and give the same bytes as one thread. A span needs only a few
+numbers from the one before, such as how loud its speech was, and waits for those.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -3,6 +3,10 @@
 Two quantizers share a step: the even one has the points 0, ±2, ±4, ... and the odd one has
 0, ±1, ±3, .... A state machine, driven by the parity of each index, says which comes next. The
 encoder searches its states for the path of least squared error plus weighted bits.
+
+The search prices bits by a table and not by the context model, whose probabilities depend on the
+path. Training refits the table to the search's own output. Costs are int16, and long runs of tiny
+values are not searched, which together add under 0.1% to error plus weighted bits.
 """
 
 import numpy as np

@@ -4,6 +4,9 @@ The channel is cut into passages wherever its peaks step up or down. A passage i
 keep starting, or a note is held, is *programme*; where there is none, lasting noise is. The others
 are judged by the programme beside them: an event far above it stands alone, and a pause, a breath
 or a tail joins it.
+
+A level jumps, and seldom. One level for a whole passage takes the fewest bits for an SNR, and a
+level that followed every word would lift breaths and room noise into signal.
 """
 
 import math

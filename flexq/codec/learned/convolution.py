@@ -3,6 +3,9 @@
 In a convolution the rows are a block's frames. A layer with several taps also sees the frames
 before and after, and zeros past the block's ends. The last layer is a bypass, from the first inputs
 straight to the first outputs.
+
+`convolve` skips zeros, which are 70 to 95% of texture's hidden activations. Restoration's inputs
+are dense, so `evaluate_rows` takes them as one matrix product.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,10 @@
 
 Levels are log amplitudes, 64 to the octave. A band's level is `floor + index * resolution`, and
 index 0 means that the band is silent.
+
+Noise filling is only as good as the envelope that it fills, and one dictionary index cannot
+describe music or a full band. The envelope costs bits to send. It also helps the context model
+predict the coefficients, which saves some of them again.
 """
 
 import math

@@ -2,6 +2,9 @@
 
 A period counts in 1/65536 of a frame, so it means the same at every sample rate. It is sent as a
 code, which is its place in the model's table. Code 0 and period 0 mean that a frame has no pitch.
+
+It is sent, as a decoder's guess could differ between machines. It saves the context model more bits
+than it costs.
 """
 
 from typing import NamedTuple

@@ -2,6 +2,9 @@
 
 Each channel of a block is fitted on its own. Where that fails, or exact samples would take fewer
 bytes, the channel is coded losslessly, so the guarantee never has to be refused.
+
+A block waits for the error at the end of the one before, as some tiles hold both. It does nearly
+all its work before it waits, so threads still help.
 """
 
 from functools import lru_cache

@@ -122,6 +122,7 @@ def _lapped_header(layout: Header, settings: Settings, model: Model) -> Header:
 def _has_short_blocks(layout: Header, settings: Settings) -> bool:
     """Blocks of 1 s make crops faster, and cost few of the bits of wideband speech by default.
 
+    A crop of 1 s is about 25% faster, for 0.45% more bits at equal SNR (1.1% at 20 kb/s).
     Above these sample rates, blocks are also the stretches by which a model is chosen.
     """
     is_default = layout.mode == "vbr" and settings.snr is None and settings.bitrate is None

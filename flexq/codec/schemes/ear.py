@@ -2,6 +2,9 @@
 
 Restoration does for the bands above 8 kHz what texture does below. A part of the first generation
 has neither pitch nor texture, and restores all bands. `learned/chain.py` runs the stages.
+
+The encoder does not enhance. At 8 kb/s, sharpening formants gains about 0.01 in Distill-MOS and
+costs 0.02 in Zimtohrli, and lowering the background gains 0.05 and costs 0.08.
 """
 
 from functools import cache

@@ -1,4 +1,8 @@
-"""The scheme for the waveform: one step for all, trellis search and the context model."""
+"""The scheme for the waveform: one step for all, trellis search and the context model.
+
+It has no texture or restoration. Added noise would lower the SNR, and the best linear correction of
+the values gains under 0.04 dB.
+"""
 
 from typing import NamedTuple
 
