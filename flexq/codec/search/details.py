@@ -34,8 +34,8 @@ def effects_of(stage: Texture) -> np.ndarray:
     taps = 2 * reach_of(stage.mixer) + 1
     alone = np.zeros((detail.COUNT, taps, detail.COUNT), np.int16)
     alone[:, taps // 2] = np.eye(detail.COUNT)
-    alone, known = alone.reshape(-1, detail.COUNT), np.zeros((detail.COUNT * taps, KNOWN), np.int16)
-    up, down = (mixing.controls(stage.mixer, x, known)[:, :CELLS] for x in (alone, -alone))
+    rows, known = alone.reshape(-1, detail.COUNT), np.zeros((detail.COUNT * taps, KNOWN), np.int16)
+    up, down = (mixing.controls(stage.mixer, x, known)[:, :CELLS] for x in (rows, -rows))
     return ((up - down) * _F(_NEPERS / 2)).reshape(detail.COUNT, taps, CELLS)
 
 

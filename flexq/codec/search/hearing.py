@@ -25,7 +25,7 @@ _ROOT = 1 / 8
 _FLOOR = 4e-6  # of a bin's energy; little is heard below it
 _HOLE = 0.02  # a band below this share of its original energy pulls no harder
 _QUIET_WINDOWS = 0.15  # the exponent by which a window counts more for being quiet
-_LEAKS = _F([0.1, 0.25, 0.3, 0.25, 0.1])  # how an error in one coefficient reaches those beside it
+_LEAKS = np.array([0.1, 0.25, 0.3, 0.25, 0.1], _F)  # how an error reaches the bins beside its own
 _AVERAGED = 0.4  # the exponent of a band's width by which random errors cancel in it
 
 
