@@ -23,7 +23,9 @@ def compile_kernels(jobs: int) -> None:
     began, families = time.monotonic(), range(len(rehearsal.families()))
     with workers(min(jobs, len(families)), process_setup=_nothing if jobs > 1 else None) as pool:
         running = as_completed([pool.submit(rehearsal.rehearse, each) for each in families])
-        for done in progress_bar(iterable=running, total=len(families), unit="part", leave=False):
+        for done in progress_bar(
+            iterable=running, total=len(families), bar_format=_BAR, leave=False
+        ):
             done.result()
     seconds = time.monotonic() - began
     click.echo(printable(f"the kernels are in {cache.folder} ({seconds:.0f} s)"))

@@ -93,7 +93,7 @@ def test_an_output_goes_to_its_inputs_owner(tmp_path, monkeypatch):
 def test_only_a_dead_writers_file_is_a_leftover(tmp_path):
     with atomic_write(tmp_path / "a") as file:
         (live,) = tmp_path.iterdir()
-        shutil.copy(live, live.with_name(live.name[:-6] + "x.part"))
+        shutil.copy(live, live.with_name(live.name.rsplit(".", 2)[0] + ".00000000.part"))
         remove_leftovers(tmp_path, ["a"])
         assert list(tmp_path.iterdir()) == [live]
         file.write(b"whole")
