@@ -34,7 +34,7 @@ _JUDGED = ["pesq", "pesq-nb", "visqol", "zimtohrli", "features", "distillmos"]
 
 FIGURES = {
     "all": (_STORED, list(METRICS)),
-    "ear": (["flexq", "flexq-best", "opus", "opus-nolace", "amr-wb"], _JUDGED),
+    "ear": (["flexq", "flexq-fast", "flexq-best", "opus", "opus-nolace", "amr-wb"], _JUDGED),
     "snr": (["flexq-snr", "flexq-ce", "flexq-cr", "opus", "wavpack", "vorbis", "aac"], ["snr"]),
     "live": (_LIVE, _JUDGED),
 }

@@ -11,6 +11,8 @@ from benchmarks.quality.measure import METRICS, Row
 RIVALS = (
     ("flexq", "opus"),
     ("flexq", "opus-nolace"),
+    ("flexq-fast", "opus"),
+    ("flexq-fast", "opus-nolace"),
     ("flexq-best", "opus"),
     ("flexq", "flexq-fast"),
     ("flexq-best", "flexq-fast"),
