@@ -188,18 +188,18 @@ def _code_bins(
     """Code a group's indices. Returns the new progress, and the sum of values times means."""
     coder, decoding, indices, stage, known, _, plan = block
     state, count, groups = progress
-    first, step = (0, QUIET) if group.width == QUIET else (WIDTH, USUAL)
-    scales, near, far = outputs[first:], outputs[first + step :], outputs[first + 2 * step :]
+    scales, step = (0, QUIET) if group.width == QUIET else (WIDTH, USUAL)
+    near, far = scales + step, scales + 2 * step  # where these outputs start
     last = earlier = agreement = 0  # how far the last bin, and those before, lie above the base
     one = two = three = 0  # the values one, two and three bins below, if they are in the group
     for at in range(group.span):
         mean, odd = 0, state & 1
         if group.width < QUIET:
-            gates = plan[WIDTH * at :]
-            mean = plan[uint64(_MEAN + at)] + gates[_THIRD_BELOW] * three
-            mean += gates[_SECOND_BELOW] * two + gates[_FIRST_BELOW] * one
-        shift = (far[uint64(at)] * earlier + near[uint64(at)] * last) >> 6
-        scale = 2 * group.base + scales[uint64(at)] + odd * near[0] + shift
+            mean = plan[uint64(_MEAN + at)] + plan[uint64(WIDTH * at + _THIRD_BELOW)] * three
+            mean += plan[uint64(WIDTH * at + _SECOND_BELOW)] * two
+            mean += plan[uint64(WIDTH * at + _FIRST_BELOW)] * one
+        shift = (outputs[uint64(far + at)] * earlier + outputs[uint64(near + at)] * last) >> 6
+        scale = 2 * group.base + outputs[uint64(scales + at)] + odd * outputs[uint64(near)] + shift
         choice = counts.choose(mean, scale, odd)
         if decoding:
             index = counts.get_index(coder, stage.counts, choice)
