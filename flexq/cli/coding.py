@@ -41,7 +41,7 @@ _channel = click.option(
 @_output
 @click.option("--quality", type=float, metavar="Q", help="From 0 to 10. Default: 5.")
 @click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
-@click.option("--effort", type=click.Choice(EFFORTS), help="best is slow. Default: normal.")
+@click.option("--effort", type=click.Choice(EFFORTS), help="best is slow. Default: fast.")
 @click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
 @click.option("--band-snr", type=float, metavar="DB", help="A floor in every band and half second.")
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a WAV file's every byte.")

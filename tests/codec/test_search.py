@@ -73,9 +73,9 @@ def test_more_effort_sounds_closer_in_the_same_bytes():
     assert best < 0.93 * fast
 
 
-def test_normal_is_the_default_and_is_fast_at_48_khz():
-    assert flexq.encode(SPEECH, RATE) == flexq.encode(SPEECH, RATE, effort="normal")
-    assert flexq.encode(SPEECH, 48000) == flexq.encode(SPEECH, 48000, effort="fast")
+def test_fast_is_the_default_and_normal_is_fast_at_48_khz():
+    assert flexq.encode(SPEECH, RATE) == flexq.encode(SPEECH, RATE, effort="fast")
+    assert flexq.encode(SPEECH, 48000) == flexq.encode(SPEECH, 48000, effort="normal")
 
 
 @pytest.mark.parametrize("rate", [8000, 44100])

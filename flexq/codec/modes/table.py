@@ -83,7 +83,7 @@ def for_decoding(header: Header, model: Model | None, snr: float | None = None) 
     if header.mode in ARCHIVE_MODES:
         return _archive_mode(header, math.inf)
     assert model is not None
-    settings = Settings(snr=snr, effort="fast")
+    settings = Settings(snr=snr)
     try:
         modes = [_lapped_mode(header, settings, m) for m in (model, second_model(header)) if m]
     except LimitError as error:
@@ -208,7 +208,7 @@ def _variable_rate_scheme(header: Header, model: Model, settings: Settings) -> V
         return Waveform(model.cached(Part, WAVEFORM, rate))
     if variant not in (EAR_VARIANT, ULTRASOUND_VARIANT):
         raise StreamError(f"variant {variant} of mode vbr is newer; upgrade flexq to read it")
-    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT, settings.effort or "normal")
+    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT, settings.effort or "fast")
 
 
 def _ear(model: Model, rate: int, keep_ultrasound: bool, effort: str) -> VariableRateScheme:
