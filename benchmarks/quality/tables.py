@@ -11,11 +11,10 @@ from benchmarks.quality.measure import METRICS, Row
 RIVALS = (
     ("flexq", "opus"),
     ("flexq", "opus-nolace"),
-    ("flexq-fast", "opus"),
-    ("flexq-fast", "opus-nolace"),
+    ("flexq-normal", "opus"),
     ("flexq-best", "opus"),
-    ("flexq", "flexq-fast"),
-    ("flexq-best", "flexq-fast"),
+    ("flexq-normal", "flexq"),
+    ("flexq-best", "flexq"),
     ("flexq-cbr", "opus-cbr"),
     ("flexq-cbr-loss", "opus-cbr-loss"),
 )

@@ -26,6 +26,7 @@ from flexq.jit import cache
 kernels: dict[str, Callable[[], Compiled]] = {}
 """What other kernels call, by each kernel's full name."""
 
+_PROCESSOR = registry.cpu_target.target_context.codegen().magic_tuple()
 _linked: dict[str, tuple[str, Any]] = {}  # the kernel and argument types of each symbol
 
 
@@ -100,10 +101,9 @@ class _Cache(caching.NullCache):
 
     def __init__(self, owner: Compiled) -> None:
         self._function, self._options = owner.py_func, sorted(owner.targetoptions.items())
-        self._codegen = owner.targetctx.codegen()
 
     def name(self, kinds: Any) -> str:
-        target = self._codegen.magic_tuple(), numba.config.BOUNDSCHECK, int(numba.config.OPT)
+        target = _PROCESSOR, numba.config.BOUNDSCHECK, int(numba.config.OPT)
         return cache.name_for(self._function, repr((tuple(kinds), self._options, target)))
 
     def load_overload(self, kinds: Any, context: Any) -> Any:
