@@ -19,7 +19,7 @@ EDGE = -1
 """The split of the frame before the first one."""
 
 _SPLITS = 4
-ONE_ROW = np.zeros(1, np.int8)
+_ONE_ROW = np.zeros(1, np.int8)
 
 
 def transform(signal: np.ndarray, k: int, splits: np.ndarray | None = None) -> np.ndarray:
@@ -52,7 +52,7 @@ def lap(
 
 def lap_at(signal: np.ndarray, boundary: int, overlap: int, undo: bool = False) -> None:
     """`lap` for one boundary, around which `overlap` samples mix."""
-    lap_frames(signal, boundary, ONE_ROW, 0, tables(overlap), -1.0 if undo else 1.0)
+    lap_frames(signal, boundary, _ONE_ROW, 0, tables(overlap), -1.0 if undo else 1.0)
 
 
 def cosine(frames: np.ndarray, splits: np.ndarray) -> np.ndarray:

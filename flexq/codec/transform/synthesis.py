@@ -8,7 +8,7 @@ import numpy as np
 from flexq.codec.samples import to_grid
 from flexq.codec.transform import concealment, dc, mlt, peaks
 from flexq.errors import StreamError
-from flexq.jit import in_place
+from flexq.jit import in_place, kernel
 
 _LARGEST = 2.0**100  # no encoder writes a coefficient near this, and sums of them stay finite
 _NOTHING, _NO_LIMIT = np.float32(0), np.float32(np.inf)
@@ -72,10 +72,9 @@ class Stitcher:
         edge, self._guess = mlt.tables(overlap), guess
         ready = min(length, lapped.shape[1] - k // 2)
         samples = np.empty((len(lapped), self._owed + ready), np.float32)
-        work = np.empty(self._kept + lapped.shape[1], np.float32), mlt.ONE_ROW
         _join(
             self._tail, self._dc, self._owed, edge, lapped, offsets, splits, mlt.tables(k),
-            self._peak, samples, *work,
+            self._peak, samples,
         )  # fmt: skip
         self._k, self._dc, self._row = k, offsets, k >> splits.item(-1)
         self._owed = length - ready
@@ -96,7 +95,7 @@ class Stitcher:
         return to_grid(samples.clip(-self._peak, self._peak), self._format)
 
 
-@in_place
+@kernel
 def _join(
     tail: np.ndarray,
     old_dc: np.ndarray,
@@ -108,15 +107,13 @@ def _join(
     tables: np.ndarray,
     peak: float,
     samples: np.ndarray,
-    signal: np.ndarray,
-    one_row: np.ndarray,
 ) -> None:
     """Set `samples` (channels, n), of which `owed` lie in `tail`, and then renew `tail`.
 
-    `edge` are the MLT's tables for the length that is lapped between `tail` and `lapped`, and
-    `signal` has room for a row of both.
+    `edge` are the MLT's tables for the length that is lapped between `tail` and `lapped`.
     """
-    kept, limit = tail.shape[1], np.float32(peak)
+    kept, one_row, limit = tail.shape[1], np.zeros(1, np.int8), np.float32(peak)
+    signal = np.empty(kept + lapped.shape[1], np.float32)
     for channel in range(len(tail)):
         _add(tail[channel], _NOTHING, _NO_LIMIT, signal[:kept])
         _add(lapped[channel], _NOTHING, _NO_LIMIT, signal[kept:])
