@@ -28,8 +28,8 @@ from flexq.errors import UsageError
 @options.start
 @options.duration
 @options.model
-@click.option("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@options.host
+@options.port
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 def listen(
     original: Path,

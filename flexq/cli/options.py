@@ -64,6 +64,19 @@ max_samples = click.option(
     help="Refuse a stream of more samples, over all channels. The default goes by its size.",
 )
 start = click.option("--start", type=TIME, help="Start here: seconds, or [h:]m:s.")
+host = click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="HOST",
+    help="The address to listen on. Default: 127.0.0.1, which only this machine reaches.",
+)
+port = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="PORT",
+    help="Default: 0, which takes a free one.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 force = click.option("--force", is_flag=True, help="Replace existing outputs.")
 scheduler = click.option(

@@ -33,19 +33,8 @@ def mount(folder: Path, mountpoint: Path) -> None:
 
 @click.command()
 @click.argument("path", type=options.FILE)
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    metavar="HOST",
-    help="The address to listen on. Default: 127.0.0.1, which only this machine reaches.",
-)
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=0,
-    metavar="PORT",
-    help="Default: 0, which takes a free one.",
-)
+@options.host
+@options.port
 def serve(path: Path, host: str, port: int) -> None:
     """Serve a folder or a stream as WAV files, with a page that plays them.
 
