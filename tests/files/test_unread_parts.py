@@ -1,6 +1,7 @@
 """What FFmpeg passes over without a word is checked, carried or named as a loss."""
 
 import struct
+from uuid import UUID
 
 import pytest
 from odd_files import CHIRP, NOISE, muxed, written
@@ -31,15 +32,66 @@ def tag(name, text):
         (M4A, None),
         (in_movie(tag(b"\xa9alb", "Wälder".encode())), None),
         (in_movie(tag(b"tmpo", bytes(2))), None),
+        (in_movie(tag(b"\xa9alb", b"IV")), None),
+        (in_movie(tag(b"trkn", b"\0\0\0\3\0\x09\0\0")), None),
+        (in_movie(tag(b"tmpo", b"\0\x78")), "tmpo"),
+        (in_movie(tag(b"\xa9wrk", b"Tag")), "©wrk"),
         (in_movie(tag(b"\xa9wrk", b"Requiem")), "©wrk"),
         (in_movie(box(b"udta", box(b"tsrp", b'{"text": "a transcript"}'))), "tsrp"),
         (in_movie(box(b"uuid", bytes(16), b"<x:xmpmeta/>")), "uuid"),
         (M4A + box(b"emsg", b"an event"), "emsg"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_mp4_boxes_that_are_not_read_are_named(from_file, data, named):
     assert from_file(data)[1].omissions == ([f"its box {named}"] if named else [])
+
+
+def wide(text):
+    return f"{text}\0".encode("utf-16-le")
+
+
+def wma(*attributes, in_library=False):
+    """With one more object of attributes, each a name, a kind and a value."""
+    data = muxed("asf", "wmav2", NOISE[:8000], coder={"b": "32000"}, tags={"artist": "Ann"})
+
+    def asf_object(guid, body):
+        return UUID(guid).bytes_le + struct.pack("<Q", 24 + len(body)) + body
+
+    body = struct.pack("<H", len(attributes))
+    for name, kind, value in attributes:
+        if in_library:
+            body += struct.pack("<4xHHI", len(wide(name)), kind, len(value)) + wide(name) + value
+        else:
+            body += struct.pack("<H", len(wide(name))) + wide(name)
+            body += struct.pack("<HH", kind, len(value)) + value
+    more = asf_object("d2d0a440-e307-11d2-97f0-00a0c95ea850", body)
+    if in_library:
+        more = asf_object("44231c94-9498-49d1-a141-1d134e457054", body)
+        more = bytes(16) + struct.pack("<HI", 6, len(more)) + more
+        more = asf_object("5fbf03b5-a92e-11cf-8ee3-00c00c205365", more)
+    size, count = struct.unpack_from("<QI", data, 16)
+    head = data[:16] + struct.pack("<QI", size + len(more), count + 1)
+    return head + data[28:size] + more + data[size:]
+
+
+@pytest.mark.parametrize("in_library", [False, True])
+@pytest.mark.parametrize(
+    ("attributes", "named"),
+    [
+        ([("WM/Genre", 0, wide("Folk")), ("Author", 0, wide("Ann"))], []),
+        ([("ASFLeakyBucketPairs", 1, b"\1\2")], []),
+        ([("WM/Genre", 0, wide("Folk")), ("WM/Genre", 0, wide("Jazz"))], ["WM/Genre"]),
+        ([("Author", 0, wide("Bo"))], ["Author"]),
+        (
+            [("WM/MCDI", 1, b"\1\2"), ("Mood", 0, wide("calm")), ("ID", 6, b"1" * 16)],
+            ["WM/MCDI", "ID"],
+        ),
+    ],
+)
+def test_wma_attributes_that_are_not_read_are_named(from_file, attributes, named, in_library):
+    omissions = from_file(wma(*attributes, in_library=in_library))[1].omissions
+    assert [omission.split()[-1] for omission in omissions] == named
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,12 @@ from typing import NamedTuple
 from flexq.bitstream.records import MAGIC
 from flexq.files.audio.region import Region
 
-SNDFILE = "libsndfile"
 _HEAD_BYTES = 512
 _MOST_ZEROS = 1 << 20
 
 
 class Format(NamedTuple):
-    """`reader` is one of flexq's own containers, SNDFILE, or else the name of a demuxer in FFmpeg.
+    """`reader` is one of flexq's own containers, or else the name of a demuxer in FFmpeg.
 
     `signature` is a regular expression for a file's first bytes. One that is `weak` is a few bits
     that raw samples can have too, so it counts only where the ending says nothing else.
@@ -72,10 +71,12 @@ FORMATS = (
     Format("gsm", None, "gsm"),
     Format("g722", None, "g722"),
     Format("g729", None, "g729"),
+    Format("svx", rb"FORM....(8SVX|16SV)", "8svx"),
+    Format("wve", rb"ALawSound", "wve"),
     Format(
-        SNDFILE,
-        rb"FORM....(8SVX|16SV)|d\xa3[\x01-\x04]\0|\0[\x01-\x04]\xa3d|PVF1\n|ALawSound",
-        "8svx ircam paf pvf wve",
+        "unsized",
+        rb"d\xa3[\x01-\x04]\0|\0[\x01-\x04]\xa3d|PVF1\n|( paf|fap )\0{4}",
+        "ircam paf pvf",
     ),
     # Recordings that nothing here reads:
     Format("", rb"\x02?#!SILK_V3|\x03ds2", "silk ds2 msv dvf aax"),

@@ -15,7 +15,7 @@ from flexq.bitstream.metadata import MAX_METADATA_BYTES, Metadata, plain_metadat
 from flexq.codec.samples import check_layout
 from flexq.errors import AudioError
 from flexq.files.audio import flexq_in, formats, pcm, sndfile_in, wrapper
-from flexq.files.audio.containers import apple, framed, plain, wav, wav_pipe
+from flexq.files.audio.containers import apple, framed, legacy, plain, wav, wav_pipe
 from flexq.files.audio.containers.trailers import TOO_LARGE, without_first_tags
 from flexq.files.audio.recording import Block, Reading, Recording, Shape
 from flexq.files.audio.region import Region
@@ -32,6 +32,11 @@ _OWN_READERS = {
     "caf": apple.read_caf,
     "sphere": plain.read_sphere,
     "au": plain.read_au,
+    "sox": plain.read_sox,
+    "svx": legacy.read_svx,
+    "voc": legacy.read_voc,
+    "wve": legacy.read_wve,
+    "unsized": legacy.read_unsized,
 }
 _ROOM_FOR_TAGS = 1 << 20
 
@@ -162,14 +167,13 @@ def _read(region: Region, ending: str, reading: Reading) -> Recording:
             "it has no header, so its sample rate and number of channels are unknown; state them "
             f"with: ffmpeg -f {coding} -ar RATE -ac CHANNELS -i IN -c copy OUT.wav"
         )
-    reader = format.reader if format else formats.SNDFILE
     _, first_tags = without_first_tags(region[:start], reading)
-    if reader in _OWN_READERS:
-        recording = _OWN_READERS[reader](region[start:], reading)
-    elif reader == formats.SNDFILE:
+    if format is None:
         recording = sndfile_in.read(region[start:], reading, {})
-    elif reader:
-        recording = framed.read(region[start:], reader, reading)
+    elif format.reader in _OWN_READERS:
+        recording = _OWN_READERS[format.reader](region[start:], reading)
+    elif format.reader:
+        recording = framed.read(region[start:], format.reader, reading)
     else:
         raise AudioError("flexq has no decoder for its format")
     if not start:

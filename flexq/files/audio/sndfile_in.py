@@ -1,4 +1,4 @@
-"""Reads through libsndfile: the ADPCM codings, and old formats such as VOC and IRCAM."""
+"""Reads through libsndfile: the ADPCM codings, and old formats such as IRCAM."""
 
 import re
 from collections.abc import Iterator, Mapping

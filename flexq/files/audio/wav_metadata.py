@@ -33,6 +33,11 @@ def chunk(name: bytes, content: bytes) -> bytes:
     return name + struct.pack("<I", len(content)) + content + b"\0" * (len(content) % 2)
 
 
+def chunk_name(name: bytes) -> str:
+    """The name of a chunk or a box, as a message gives it."""
+    return name.decode("latin-1").strip()
+
+
 def from_chunks(chunks: Iterable[Chunk], omit: Callable[[str], None], order: str = "<") -> Metadata:
     """INFO lists and ID3 chunks become tags and pictures. Other chunks are kept as they are."""
     entries: list[tuple[str, str]] = []

@@ -49,7 +49,7 @@ def read_aiff(region: Region, reading: Reading) -> Recording:
     channels, frames, bits, exponent, fraction = struct.unpack_from(">HIHHQ", common)
     rate = round(math.ldexp(fraction, min(exponent - 16383, 40) - 63))
     compression = common[18:22].lower() if region.read(8, 4) == b"AIFC" else b""
-    metadata = _metadata(found, channels, reading)
+    metadata = metadata_of(found, channels, reading)
     if compression in _AIFF_CODINGS:
         coding, order = _AIFF_CODINGS[compression]
         shape = Shape(rate, channels, pcm.coding_of(coding, bits) if coding == "int" else coding)
@@ -72,7 +72,7 @@ def read_caf(region: Region, reading: Reading) -> Recording:
         raise AudioError("the CAF header has no format")
     hertz, kind, flags, frame, _, channels, _ = struct.unpack_from(">d4s5I", description)
     rate = round(hertz) if math.isfinite(hertz) else 0
-    metadata = _metadata(before + extent.chunks, channels, reading)
+    metadata = metadata_of(before + extent.chunks, channels, reading)
     if kind in (b"ulaw", b"alaw"):
         return sizes.uncompressed(extent, Shape(rate, channels, kind.decode()), ">", metadata)
     if kind == b"lpcm":
@@ -88,7 +88,7 @@ def read_caf(region: Region, reading: Reading) -> Recording:
     return sizes.compressed(recording, extent, metadata)
 
 
-def _metadata(found: list[Chunk], channels: int, reading: Reading) -> Metadata:
+def metadata_of(found: list[Chunk], channels: int, reading: Reading) -> Metadata:
     entries, tagged = [], []
     for name, content in found:
         if name in _TEXT_CHUNKS:

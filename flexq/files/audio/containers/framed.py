@@ -9,11 +9,12 @@ import struct
 from functools import partial
 
 from flexq.files.audio import av_in, flac_metadata, opus
-from flexq.files.audio.containers import matroska, mp4, ogg, wavpack
+from flexq.files.audio.containers import asf, legacy, matroska, mp4, ogg, wavpack
 from flexq.files.audio.containers.trailers import (
     TRIVIAL_BYTES,
     ape_lists,
     name_last_text,
+    read_behind,
     read_trailer,
     without_last_tags,
 )
@@ -28,7 +29,6 @@ _NEXT = {
     "avi": rb"RIFF....AVI LIST",
     "tta": rb"TTA1\x01\0",
     "ape": rb"MAC .\x0f\0\0",
-    "amr": rb"#!AMR(-WB)?\n",
 }
 
 
@@ -39,23 +39,22 @@ def read(region: Region, demuxer: str, reading: Reading) -> Recording:
     if demuxer in ("mp3", "aac"):
         return _read_mpeg(region, demuxer, reading)
     pages = ogg.survey(region, reading) if demuxer == "ogg" else None
+    walks = {"matroska": matroska.end, "mov": mp4.end, "flv": _flv_end, "amr": legacy.amr_end}
     if pages:
         end = pages.end
-    elif walk := {"matroska": matroska.end, "mov": mp4.end, "flv": _flv_end}.get(demuxer):
+    elif walk := walks.get(demuxer):
         end = walk(region, reading)
     else:
         end = region.find(_NEXT[demuxer], 1) if demuxer in _NEXT else len(region)
-    trailer = read_trailer(region[end:], reading)
-    if trailer.unknown > TRIVIAL_BYTES:
-        cause = f"its last {trailer.unknown} bytes are damaged or no part of it"
-        reading.doubt(cause, "they were left out")
-    part = region[:end]
-    if demuxer not in ("ogg", "matroska", "mov"):
+    trailer, part = read_behind(region[end:], reading), region[:end]
+    if demuxer not in ("ogg", "matroska", "mov", "amr"):
         name_last_text(part, reading)
     recording = _read_ogg(part, pages, reading) if pages else av_in.read(part, demuxer, reading, {})
     recording.metadata.tags.update(av_in.as_tags(ape_lists(part)))
     if demuxer == "wv":
         recording = wavpack.completed(recording, part, reading)
+    elif demuxer == "asf":
+        asf.name_unread_attributes(part, reading)
     elif demuxer == "ape" and _has_wav_chunks(part.read(0, 36)):
         reading.omit("the chunks of the WAV file that it was made from")
     metadata = reading.together(trailer.metadata, recording.metadata)

@@ -9,9 +9,11 @@ from flexq.bitstream.metadata import encode_text
 from flexq.errors import AudioError
 from flexq.files.audio.recording import SOME_TAKEN, Reading
 from flexq.files.audio.region import Region
+from flexq.files.audio.wav_metadata import chunk_name
 
 _USUAL = b"ftyp moov mdat moof free skip wide mfra sidx styp ssix prft pdin"
 _NO_NOTES = b"free skip wide loci chpl covr"  # FFmpeg rewords a place, and reads the last two
+_NUMBERS = b"trkn disk gnre cpil pgap stik rtng hdvd pcst tves tvsn akID"  # that FFmpeg reads
 _NOTE_BYTES, _MOST_NOTES = 256, 1024
 _LONGEST_LEAD = 1  # seconds that an edit list hides for the sake of a decoder
 _LONGEST_PADDING = 4096  # samples
@@ -29,7 +31,7 @@ def end(region: Region, reading: Reading) -> int:
         if is_cut and has_index:
             reading.doubt(f"cut short: it has {len(region)} of its {stop} bytes", SOME_TAKEN)
         if name not in _USUAL:
-            reading.omit(f"its box {name.decode('latin-1').strip()}")
+            reading.omit(f"its box {chunk_name(name)}")
         at = min(stop, len(region))
     if not has_index:
         raise AudioError("cut short or never finished: it lacks the index that MP4 audio needs")
@@ -77,13 +79,16 @@ def presented(
 def name_unread_notes(region: Region, tags: Iterable[str], reading: Reading) -> None:
     """FFmpeg passes over notes that it does not know, such as a voice memo's transcript.
 
-    A note counts as read if its first text is among the `tags` that FFmpeg found.
+    A note counts as read if its first text is within the `tags` that FFmpeg found. One too short
+    to tell from a number must be a whole tag.
     """
-    known = b"\0".join(map(encode_text, tags))
+    values = {b"", *map(encode_text, tags)}
+    known = b"\0".join(values)
     for name, note in islice(_notes(_box(region, b"moov"), b"moov"), _MOST_NOTES):
-        text = re.search(rb"[^\0-\x1f]{4,}", note.read(0, _NOTE_BYTES))
-        if text and text[0] not in known:
-            reading.omit(f"its box {name.decode('latin-1').strip()}")
+        content = note.read(0, _NOTE_BYTES).strip(b"\0")
+        text = re.search(rb"[^\0-\x1f]{4,}", content)
+        if not (name in _NUMBERS or (text[0] in known if text else content in values)):
+            reading.omit(f"its box {chunk_name(name)}")
 
 
 def _notes(region: Region, parent: bytes) -> Iterator[tuple[bytes, Region]]:

@@ -1,5 +1,6 @@
-"""Formats of one header and then the samples: NIST SPHERE and Sun's AU."""
+"""Formats of one header and then the samples: NIST SPHERE, Sun's AU and sox's own."""
 
+import math
 import re
 import struct
 
@@ -48,16 +49,29 @@ def read_sphere(region: Region, reading: Reading) -> Recording:
     return sizes.uncompressed(extent, shape, "<" if order[:1] == "0" else ">", Metadata(tags))
 
 
+def read_sox(region: Region, reading: Reading) -> Recording:
+    """The first recording in a file of sox's own format."""
+    order = "<" if region.read(0, 1) == b"." else ">"
+    size, count, hertz, channels, _ = struct.unpack(order + "IQd2I", region.read(4, 28).ljust(28))
+    extent = sizes.settle(region, 4 + size, 4 * count, reading)
+    shape = Shape(round(hertz) if math.isfinite(hertz) else 0, channels, "int32")
+    return sizes.uncompressed(extent, shape, order, _note(region[32 : 4 + size]))
+
+
 def read_au(region: Region, reading: Reading) -> Recording:
     """The first recording in an AU file."""
     order = ">" if region.read(0, 1) == b"." else "<"
     start, stated, kind, rate, channels = struct.unpack(order + "5I", region.read(4, 20).ljust(20))
     extent = sizes.settle(region, start, stated, reading)
-    note = region[24:start].read(0, _LONGEST_HEADER).partition(b"\0")[0].strip()
-    metadata = Metadata({"comment": decode_text(note)} if note else {})
+    metadata = _note(region[24:start])
     if kind in _AU_CODINGS:
         return sizes.uncompressed(extent, Shape(rate, channels, _AU_CODINGS[kind]), order, metadata)
     patches = {8: b"\xff" * 4} if len(extent.samples) != stated else {}
     if kind == _AU_G722:
         return sizes.compressed(av_in.read(extent.whole, "au", reading, patches), extent, metadata)
     return sizes.compressed(sndfile_in.read(extent.whole, reading, patches), extent, metadata)
+
+
+def _note(region: Region) -> Metadata:
+    note = region.read(0, _LONGEST_HEADER).partition(b"\0")[0].strip()
+    return Metadata({"comment": decode_text(note)} if note else {})

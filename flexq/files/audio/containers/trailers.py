@@ -47,6 +47,15 @@ def read_trailer(region: Region, reading: Reading) -> Trailer:
     return Trailer(metadata)
 
 
+def read_behind(region: Region, reading: Reading) -> Trailer:
+    """`read_trailer` after a recording of frames, where unknown bytes cannot be more samples."""
+    trailer = read_trailer(region, reading)
+    if trailer.unknown > TRIVIAL_BYTES:
+        cause = f"its last {trailer.unknown} bytes are damaged or no part of it"
+        reading.doubt(cause, "they were left out")
+    return trailer
+
+
 def without_first_tags(region: Region, reading: Reading) -> tuple[Region, Metadata]:
     """`region` from behind the ID3 tags at its start, and what they hold."""
     metadata, at, count = Metadata(), 0, 0
