@@ -105,6 +105,11 @@ class Encoder:
         """The stream's first model, if any. It is final once the first bytes have been returned."""
         return self._model
 
+    @property
+    def frames(self) -> int:
+        """How many samples of each channel the bytes that have been returned hold."""
+        return self._length
+
     def push(self, samples: Any) -> bytes:
         """Take samples, (frames,) or (frames, channels), and return the bytes that are ready."""
         with self._latch.held():

@@ -108,12 +108,20 @@ def encode_file(
             if path and options.get("model"):  # first, as a stream that a kill leaves needs it too
                 model_copies.leave_copy(options["model"], path.parent)
             with pipes.visible_write(path, force) if path else nullcontext(target) as output:
-                data = pipes.coded_to_the_last(blocks, coded, is_stopped)
+                code = _keeping(coded, encoder, audio, path) if path else coded
+                data = pipes.coded_to_the_last(blocks, code, is_stopped)
                 write_stream(None if path else encoder.model, data, output)
     lost = losses.losses(audio, metadata, remix)
     left = traces.of_old_tags(audio.metadata, metadata, tags)
     has_grown = audio.is_lossy and before and path and path.stat().st_size > before.st_size
     return Report(tuple(audio.repairs), *lost, tuple(left), bool(has_grown))
+
+
+def _keeping(code: pipes.Code, encoder: Encoder, audio: AudioReader, path: Path) -> pipes.Code:
+    """`code`, which keeps a pipe's samples as they came if `encoder` refuses them."""
+    shape, ratio = (audio.rate, audio.channels, audio.sample_format), audio.rate / encoder.rate
+    layout = Header("lossless", *shape, b"", 0, 0, audio.metadata)
+    return partial(pipes.coded_or_kept, code, lambda: encoder.frames * ratio, layout, path)
 
 
 def _checked(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:

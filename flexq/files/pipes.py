@@ -3,20 +3,27 @@
 import io
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import numpy as np
 
-from flexq.errors import AudioError, FlexqError
+from flexq.bitstream.header import Header
+from flexq.errors import AudioError, FlexqError, LimitError
 from flexq.files import atomic
 from flexq.files.audio.containers import wav_pipe
 from flexq.files.audio.recording import Reading
+from flexq.files.audio.wav_out import write_wav
 from flexq.files.sources import Source, is_pipe, name_of, opened, read_some
 
+Blocks = Iterable[np.ndarray]
+Code = Callable[[Blocks], Iterator[bytes]]
+
+_OVERLAP_SECONDS = 1  # the last frame of an unfinished stream needs the block that follows
 _LONGEST_NAME = 230  # bytes, which leaves room for an ending on any disk
 _SYNC_SECONDS = 1
 
@@ -61,9 +68,7 @@ def received(source: Source, output: Path | None, force: bool) -> Iterator[Sourc
 
 
 def coded_to_the_last(
-    blocks: Iterable[np.ndarray],
-    code: Callable[[Iterable[np.ndarray]], Iterator[bytes]],
-    is_stopped: Callable[[], bool],
+    blocks: Blocks, code: Code, is_stopped: Callable[[], bool]
 ) -> Iterator[bytes]:
     """`code(blocks)`. An error in reading them is put off until the stream is finished.
 
@@ -86,6 +91,32 @@ def coded_to_the_last(
     yield from code(arrived())
     if failures:
         raise failures[0]
+
+
+def coded_or_kept(
+    code: Code, frames_coded: Callable[[], float], layout: Header, output: Path, blocks: Blocks
+) -> Iterator[bytes]:
+    """`code(blocks)`. If its target is out of reach, all that it has not coded goes to a WAV file.
+
+    That file lies beside `output`, and the error waits for the end of the pipe.
+    """
+    held, start, blocks = deque[np.ndarray](), 0, iter(blocks)
+
+    def holding() -> Iterator[np.ndarray]:
+        nonlocal start
+        for block in blocks:
+            while held and start + len(held[0]) < frames_coded() - _OVERLAP_SECONDS * layout.rate:
+                start += len(held.popleft())
+            held.append(block)
+            yield block
+
+    try:
+        yield from code(holding())
+    except LimitError:
+        what = f"the sound from sample {start} on" if start else "the sound"
+        with _kept(output, "input.wav", what) as (_, file), file:
+            write_wav(file, layout, chain(held, blocks), None, rewind=True)
+            raise
 
 
 @contextmanager
@@ -129,7 +160,7 @@ def visible_write(path: Path, force: bool) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _kept(output: Path, ending: str) -> Iterator[tuple[Path, BinaryIO]]:
+def _kept(output: Path, ending: str, what: str = "what arrived") -> Iterator[tuple[Path, BinaryIO]]:
     """A new file named after `output`. An error names it, unless it is still empty."""
 
     def create(name: str, flags: int) -> int:
@@ -150,5 +181,5 @@ def _kept(output: Path, ending: str) -> Iterator[tuple[Path, BinaryIO]]:
         if path.exists() and not path.stat().st_size:
             path.unlink()
         elif isinstance(error, FlexqError):
-            error.args = (f"{error}; what arrived is kept in {path}",)
+            error.args = (f"{error}; {what} is kept in {path}",)
         raise

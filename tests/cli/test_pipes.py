@@ -1,12 +1,14 @@
 """Input that cannot be read again is never thrown away."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from odd_files import CHIRP, pipe, wav, written
 
 import flexq
@@ -113,6 +115,24 @@ def test_samples_that_cannot_be_coded_end_the_stream():
     ):
         flexq.convert(file, "rec.fxq", mode="ce")
     assert flexq.info("rec.fxq.partial").frames
+
+
+def test_a_short_pipe_whose_bitrate_is_refused_at_its_end_is_kept():
+    tags = {"comment": np.random.default_rng(0).bytes(3000).hex()}
+    with pipe(LIVE) as file, pytest.raises(flexq.LimitError, match=r"reach.* in rec.fxq.input.wav"):
+        flexq.convert(file, "rec.fxq", bitrate=6, tags=tags)
+    assert np.array_equal(soundfile.read("rec.fxq.input.wav", dtype="int16")[0], CHIRP)
+
+
+def test_a_pipe_that_is_refused_part_way_is_kept_from_there_to_its_end():
+    faint = 0.5 + np.tile(CHIRP, 360) * 1e-14  # float32 cannot hold it
+    sound = np.concatenate([np.zeros(16000 * 60), faint])  # silence meets any SNR
+    data = wav(sound.tobytes(), coding=3, bits=64)
+    with pipe(data) as file, pytest.raises(flexq.LimitError) as error:
+        flexq.convert(file, "rec.fxq", snr=30)
+    start = int(re.search(r"from sample (\d+) on", str(error.value))[1])
+    assert np.array_equal(soundfile.read("rec.fxq.input.wav")[0], sound[start:])
+    assert len(samples("rec.fxq.partial", salvage=True)) > start
 
 
 def test_input_that_is_refused_is_kept():
