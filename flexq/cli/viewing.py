@@ -44,9 +44,7 @@ def serve(path: Path, host: str, port: int) -> None:
     from flexq.view import hosting
     from flexq.view.serving.site import site
 
-    def ready(url: str) -> None:
-        if not hosting.is_local(url):
-            _warn("other machines can connect, and nothing is encrypted; share it behind TLS")
+    def ready(_: str) -> None:
         remark("flexq: whoever has this address can listen; Ctrl-C stops")
 
     announce_compiling()

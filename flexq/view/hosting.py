@@ -5,6 +5,7 @@ import logging
 import mimetypes
 import secrets
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -25,6 +26,7 @@ LOOPBACK = "127.0.0.1"
 RESPONSES = 64
 """How many are sent at once. A paused player keeps one; further requests wait their turn."""
 
+_EXPOSED = "flexq: other machines can connect, and nothing is encrypted; share it behind TLS"
 _COMMON = Path(__file__).parent / "static"
 _BOUNDS = {
     "threads": RESPONSES,
@@ -100,21 +102,21 @@ def serve(
     port: int = 0,
     ready: Callable[[str], object] | None = None,
 ) -> None:
-    """Print the address on standard output, tell it to `ready`, and serve until Ctrl-C."""
+    """Print the address on standard output, tell it to `ready`, and serve until Ctrl-C.
+
+    It warns if the address is not loopback.
+    """
     try:
         running = start(app, host, port)
         print(running.url, flush=True)
+        if not _names_loopback(urlsplit(running.url).netloc):
+            print(_EXPOSED, file=sys.stderr)
         if ready is not None:
             ready(running.url)
         while running.thread.is_alive():
             running.thread.join(1)  # on Windows, Ctrl-C cannot end a wait without a limit
     except KeyboardInterrupt:
         logging.disable()  # responses under way fail as the process ends
-
-
-def is_local(url: str) -> bool:
-    """Whether only this machine reaches an address."""
-    return _names_loopback(urlsplit(url).netloc)
 
 
 def _guarded(app: WSGIApplication, token: str, on_loopback: bool) -> WSGIApplication:

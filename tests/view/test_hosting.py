@@ -1,6 +1,7 @@
 """The guard around every page: the token, the Host header and the headers of responses."""
 
 import http.client
+import threading
 from urllib.parse import urlsplit
 
 import pytest
@@ -55,6 +56,14 @@ def test_every_response_has_the_security_headers(url):
 def test_a_port_in_use_is_named(url):
     with pytest.raises(FileError, match=f"port {url.port}"):
         hosting.start(hosting.application(__name__), port=url.port)
+
+
+@pytest.mark.parametrize(("name", "warns"), [("127.0.0.1", 0), ("[::1]", 0), ("recorder", 1)])
+def test_it_warns_of_an_address_that_is_not_loopback(monkeypatch, capsys, name, warns):
+    ended = hosting.Running(f"http://{name}:80/token/", None, threading.Thread())
+    monkeypatch.setattr(hosting, "start", lambda *_: ended)
+    hosting.serve(hosting.application(__name__))
+    assert capsys.readouterr().err.count("other machines can connect") == warns
 
 
 def test_a_browser_gets_the_common_style(url, page):
