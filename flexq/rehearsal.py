@@ -33,11 +33,10 @@ def families() -> list[list[Callable[[], None]]]:
     for row in BUILT_IN:
         model = built_in(row.name)
         for mode in row.modes:
-            targets: list[dict[str, Any]] = [{}]
+            efforts = [{"effort": effort} for effort in EFFORTS]
+            targets: list[dict[str, Any]] = [*efforts] if mode == "vbr" else [{}]
             if mode not in FIXED_RATE_MODES:
                 targets += [{"bitrate": model.rate / 500}, {"snr": 20}, {"snr": 60}]
-            if mode == "vbr":
-                targets += [{"effort": effort} for effort in EFFORTS]
             if mode in PAPER_MODES:
                 targets += [{"criterion": criterion} for criterion in CRITERIA]
             for target in targets:

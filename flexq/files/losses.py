@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from flexq.bitstream.metadata import Metadata
 from flexq.files.audio.reader import AudioReader
+from flexq.files.audio.wav_metadata import chunk_name
 from flexq.files.remixing import Remix
 
 
@@ -34,8 +35,8 @@ def is_unchanged(original: AudioReader, stored: Metadata, remix: Remix) -> bool:
 
 def _lacking(original: Metadata, stored: Metadata) -> list[str]:
     tags = [name for name, value in original.tags.items() if stored.tags.get(name) != value]
-    chunks = [chunk[0].decode("latin-1") for chunk in original.chunks if chunk not in stored.chunks]
-    lacking = [f"its tag {name}" for name in tags] + [f"its chunk {n.strip()}" for n in chunks]
+    chunks = [chunk_name(chunk[0]) for chunk in original.chunks if chunk not in stored.chunks]
+    lacking = [f"its tag {name}" for name in tags] + [f"its chunk {name}" for name in chunks]
     if original.channel_mask not in (0, stored.channel_mask):
         lacking.append("its speaker layout")
     return lacking + (["a picture"] if set(original.pictures) - set(stored.pictures) else [])

@@ -14,6 +14,7 @@ from flexq.errors import FileError, UsageError
 from flexq.files import model_copies
 from flexq.files.atomic import remove_leftovers
 from flexq.files.audio.recorder_fields import BEXT, GUANO
+from flexq.files.audio.wav_metadata import chunk_name
 from flexq.files.convert import guarantee, status_of, write_stream
 from flexq.files.sources import Source, Stamp, name_of, naming, path_of, seekable, stamp
 
@@ -102,6 +103,6 @@ def _without_traces(metadata: Metadata) -> tuple[Metadata, list[str]]:
         if name in _KEPT_CHUNKS:
             chunks.append((name, content))
         else:
-            gone.append(name.decode("latin-1").strip())
+            gone.append(chunk_name(name))
     notes = [f"left out the chunks {', '.join(gone)}, which may outline the sound"] if gone else []
     return replace(metadata, chunks=tuple(chunks), wrapper=b""), notes

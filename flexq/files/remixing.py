@@ -14,6 +14,7 @@ from flexq.bitstream.metadata import Metadata
 from flexq.errors import UsageError
 from flexq.files import reshaping
 from flexq.files.audio.recorder_fields import BEXT, BEXT_TIME, GUANO
+from flexq.files.audio.wav_metadata import chunk_name
 from flexq.files.ranges import sample_range
 from flexq.files.stream_in import DecodedStream
 
@@ -90,7 +91,7 @@ class Remix:
     def lost_chunks(self, metadata: Metadata) -> list[str]:
         """What it takes from the metadata."""
         names = [name for name, content in metadata.chunks if self._outdates(name, content)]
-        return [f"its chunk {name.decode('latin-1').strip()}" for name in names]
+        return [f"its chunk {chunk_name(name)}" for name in names]
 
     def _outdates(self, name: bytes, content: bytes) -> bool:
         has_lengths = name == b"LIST" and content.startswith(b"adtl") and b"ltxt" in content

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from flexq.bitstream.metadata import ForeignText, Metadata, encode_text
+from flexq.files.audio.wav_metadata import chunk_name
 
 _CODE_PAGES = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
@@ -22,7 +23,7 @@ def of_old_tags(old: Metadata, new: Metadata, given: Container[str]) -> list[str
     """A warning for each such place in `new`, but for the tags that the user has just `given`."""
     gone = {name: value for name, value in old.tags.items() if new.tags.get(name) != value}
     texts = [(name, encode_text(value)) for name, value in new.tags.items() if name not in given]
-    texts += [(name.decode("latin-1").strip().lower(), content) for name, content in new.chunks]
+    texts += [(chunk_name(name).lower(), content) for name, content in new.chunks]
     texts += [("picture", encode_text(picture.description)) for picture in new.pictures]
     found: dict[tuple[str, str], None] = {}
     for name, value in gone.items():

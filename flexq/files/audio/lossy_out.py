@@ -17,6 +17,7 @@ from flexq.errors import AudioError
 from flexq.files.audio import id3, pcm
 from flexq.files.audio.containers import ogg
 from flexq.files.audio.region import file_errors_as_they_are
+from flexq.files.audio.wav_metadata import chunk_name
 
 
 class _Format(NamedTuple):
@@ -81,7 +82,7 @@ def write_lossy(
         tags = _write_m4a(file, audio, metadata.tags, rewind)
     lost = [f"its tag {tag}" for tag in tags]
     lost += ["its pictures"] if metadata.pictures and name != "mp3" else []
-    lost += [f"its chunk {chunk.decode('latin-1').strip()}" for chunk, _ in metadata.chunks]
+    lost += [f"its chunk {chunk_name(chunk)}" for chunk, _ in metadata.chunks]
     is_stated = layout or channels == 1 or (name, channels, mask) == ("opus", 7, _SIX_POINT_ONE)
     lost += ["its speaker layout"] if mask and not is_stated else []
     return lost + (["its sound above 24 kHz"] if header.rate > rate else [])
