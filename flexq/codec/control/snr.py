@@ -22,7 +22,9 @@ from flexq.quantization.constants import STEPS_PER_OCTAVE
 KNEE = 11.0
 """Passages within so many dB share their noise, which takes the fewest bits for one SNR."""
 
-_CLOSE = 0.03  # dB of overshoot at which the search stops
+# The dB of overshoot at which the search stops: in a long span, and in a second or less. Each try
+# also moves the error by chance, and more so in a short span, where a closer hit is mostly luck.
+_CLOSE, _CLOSE_IN_A_SECOND = 0.03, 0.08
 _UNEVEN = 0.3  # dB of overshoot in a channel at which the gains are revised
 _ASTRAY = 0.7  # and the same for a part, either way
 _REVISIONS = 3
@@ -44,6 +46,7 @@ class Snr:
 
     def __init__(self, span: Span, rate: int, snr: float, meter: Meter) -> None:
         self._snr, self._meter = snr, meter
+        self._close = max(_CLOSE_IN_A_SECOND / max(span.length / rate, 1), _CLOSE)
         parts = np.array([passages.parts for passages in passages_of(span, rate, KNEE)])
         counts = parts.max(axis=1) + 1
         self._parts = parts = parts + (np.cumsum(counts) - counts)[:, None]
@@ -85,9 +88,11 @@ class Snr:
                 break  # the revised gains went too far
             spare = np.where(np.isfinite(overshoot), overshoot - overshoot.min(initial=1e9), 0)
             astray = self._astray(errors)
-            bits = sum(map(steps.estimate, blocks, chosen, strict=True))
+            is_even = spare.max() < _UNEVEN and np.abs(astray).max() < _ASTRAY
+            is_alone = is_even and not tries
+            bits = 0 if is_alone else sum(map(steps.estimate, blocks, chosen, strict=True))
             tries.append((astray.min() < -_ASTRAY, bits, revision, quantized))
-            if spare.max() < _UNEVEN and np.abs(astray).max() < _ASTRAY:
+            if is_even:
                 break
             change = np.clip(spare[self._channels] + astray, -12, 12) * np.minimum(slopes, 70)
             sizes = sizes * np.exp2(change / STEPS_PER_OCTAVE)
@@ -127,14 +132,14 @@ class Snr:
 
     def _steer(self, steering: Steering, splits: np.ndarray) -> _Found | None:
         """The quick way, or None if it does not come close."""
-        steering.follow(self._meter.total * 10 ** (-_CLOSE / 20))
+        steering.follow(self._meter.total * 10 ** (-self._close / 20))
         for mends in range(_MENDS, -1, -1):
             overshoot, errors = self._meter.measure(steering.decoded, splits)
             least = float(overshoot.min())
-            if 0 <= least <= _CLOSE:
+            if 0 <= least <= self._close:
                 return steering.chosen, steering.quantized, overshoot, errors
             is_near = mends and abs(least) < 1
-            if not (is_near and steering.mend(int(overshoot.argmin()), least - _CLOSE / 2)):
+            if not (is_near and steering.mend(int(overshoot.argmin()), least - self._close / 2)):
                 break
         return None
 
@@ -155,7 +160,7 @@ class Snr:
                     step,
                     (steering.chosen[:], steering.quantized[:], overshoot, errors),
                 )
-                if least <= _CLOSE:
+                if least <= self._close:
                     break
             else:
                 failing = step
@@ -164,7 +169,7 @@ class Snr:
                 slope = (step - previous[0]) / fall if fall and math.isfinite(fall) else math.inf
             previous = step, least
             if math.isfinite(least) and 0 < slope < 8 * _STEPS_PER_DB:
-                step += round((least - _CLOSE / 2) * slope)
+                step += round((least - self._close / 2) * slope)
             else:
                 reach = 2 * STEPS_PER_OCTAVE
                 step = min(max((passing + failing) // 2, step - reach), step + reach)
