@@ -12,7 +12,7 @@ from flexq.cli.terminal import printable, progress_bar, remark
 _BAR = "compiling {percentage:3.0f}%|{bar}| {elapsed}"
 
 
-@click.command("compile")
+@click.command("compile", short_help="Fill the kernel cache, as for a container image.")
 @options.jobs
 def compile_kernels(jobs: int) -> None:
     """Fill the kernel cache for every mode and built-in model, as for a container image."""

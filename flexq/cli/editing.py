@@ -21,7 +21,11 @@ from flexq.files.endings import STREAM, ending_of
     metavar="NAME",
     help="Remove a tag, a chunk such as bext, or every picture.",
 )
-@click.option("--force", is_flag=True, help="Drop what only a stored WAV header holds, too.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Go on even if a lossless stream then loses text that only its stored WAV header holds.",
+)
 def tag(arguments: tuple[str, ...], remove: tuple[str, ...], force: bool) -> None:
     """Set, remove or list the tags of streams. The audio is not touched."""
     names = [arguments[0], *filter(_is_file, arguments[1:])]

@@ -16,7 +16,7 @@ from flexq.errors import FlexqError
 from flexq.files import describe
 
 
-@click.command()
+@click.command(short_help="Describe a stream or a model, or list streams.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.as_json
 def info(files: tuple[str, ...], as_json: bool) -> None:

@@ -14,7 +14,7 @@ from flexq.codec.settings import Settings
 from flexq.errors import UsageError
 
 
-@click.command()
+@click.command(short_help="Compare versions of a recording by ear.")
 @click.argument("original", type=options.FILE)
 @click.argument("others", type=options.FILE, nargs=-1, metavar="[OTHER]...")
 @click.option(

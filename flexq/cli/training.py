@@ -26,13 +26,25 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 5
 
 
-@click.command()
+@click.command(short_help="Train a model on your own audio.")
 @click.argument("corpus", nargs=-1, required=True, type=options.FILE)
-@click.option("-o", "--output", type=options.FILE, metavar="MODEL", required=True, help="An .fxm.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="MODEL",
+    required=True,
+    help="The model file to write, which ends in .fxm.",
+)
 @click.option("--rate", type=int, metavar="HZ", help="Resample to this. Default: the corpus's.")
 @click.option("--patterns", type=int, metavar="Q", help="Size of the dictionary. Default: 64.")
-@click.option("--shape", type=float, metavar="NU", help="From 0.5 to 2; 1 is Laplace, 2 Gauss.")
-@click.option("--frame", type=int, metavar="K", help="Coefficients in a frame.")
+@click.option(
+    "--shape",
+    type=float,
+    metavar="NU",
+    help="From 0.5 to 2; 1 is Laplace, 2 Gauss. Default: by the criterion.",
+)
+@click.option("--frame", type=int, metavar="K", help="Coefficients in a frame. Default: 128.")
 @click.option(
     "--criterion",
     type=click.Choice(TRAINING_CRITERIA),

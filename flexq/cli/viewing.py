@@ -31,7 +31,7 @@ def mount(folder: Path, mountpoint: Path) -> None:
     mounting.mount(folder, mountpoint, ready, _warn)
 
 
-@click.command()
+@click.command(short_help="Serve streams as WAV files, with a page that plays them.")
 @click.argument("path", type=options.FILE)
 @options.host
 @options.port
