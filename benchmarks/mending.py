@@ -8,7 +8,7 @@ import time
 from io import BytesIO
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import soundfile
@@ -32,10 +32,20 @@ KINDS: dict[str, dict[str, Any]] = {
 # A small process starts the command, as a child's peak memory counts that of its parent.
 _MEASURE = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
+
+
+class Cost(NamedTuple):
+    """CPU time and peak memory."""
+
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
 def _write_long(path: Path, clip: bytes, hours: float) -> None:
@@ -48,16 +58,16 @@ def _write_long(path: Path, clip: bytes, hours: float) -> None:
         file.writelines(wrapped(stream.header, coded))
 
 
-def _damage(path: Path, share: float) -> None:
+def damage(path: Path, share: float) -> None:
     with path.open("r+b") as file:
         file.seek(int(share * path.stat().st_size))
         file.write(b"rot")
 
 
-def _cost(*arguments: object) -> str:
-    """The CPU time and peak memory of a command."""
-    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "flexq", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+def cost(*arguments: object, module: str = "flexq") -> Cost:
+    """Of a command."""
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", module, *map(str, arguments)]
+    return Cost(*map(float, subprocess.check_output(command).split()))
 
 
 def _long_rows(folder: Path, kind: str, clip: bytes, hours: float) -> list[str]:
@@ -65,11 +75,11 @@ def _long_rows(folder: Path, kind: str, clip: bytes, hours: float) -> list[str]:
     _write_long(first, clip, hours)
     shutil.copy(first, second)
     writing = "-o", output, "--force", "--quiet"
-    costs = [_cost("mute", first, "1:05-1:12.5", "4:00-5:30", *writing)]
-    _damage(first, 0.3)
-    _damage(second, 0.6)
-    costs += [_cost("repair", first, *writing), _cost("repair", first, "--from", second, *writing)]
-    return [kind, f"{hours:g}", f"{first.stat().st_size / 1e6:.0f}", *costs]
+    costs = [cost("mute", first, "1:05-1:12.5", "4:00-5:30", *writing)]
+    damage(first, 0.3)
+    damage(second, 0.6)
+    costs += [cost("repair", first, *writing), cost("repair", first, "--from", second, *writing)]
+    return [kind, f"{hours:g}", f"{first.stat().st_size / 1e6:.0f}", *map(str, costs)]
 
 
 @click.command()
