@@ -2,14 +2,19 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from flexq.cli import commands
 
 ROOT = Path(__file__).parent.parent
+PLAIN = re.compile(r"(flexq [\w ./:=-]+(#.*)?\n)+")
 
 
 @pytest.fixture(autouse=True)
@@ -42,5 +47,11 @@ def test_the_shell_examples_run(monkeypatch, page):
     skipped = ["pytest", *(tool for tool in tools if shutil.which(tool) is None)]
     for example in examples(page, "sh"):
         example = example.rpartition(".venv/bin/")[2]  # .ci/ checks the installing
-        if not any(tool in example for tool in skipped):
+        if any(tool in example for tool in skipped):
+            continue
+        if page != "../README.md" and PLAIN.fullmatch(example):  # spare each line an interpreter
+            for line in example.splitlines():
+                result = CliRunner().invoke(commands, shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, (line, result.output)
+        else:
             subprocess.run(["bash", "-e", "-o", "pipefail", "-c", example], check=True)

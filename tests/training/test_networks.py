@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import soundfile
@@ -41,15 +42,16 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech, name):
     quantized = examples.tapped(ear, envelope=rows).quantize(block, -1000)
     grid = quantized.grid
     envelope.write(encoder, quantized.symbols, part.tables)
-    bits = likelihood.envelope_bits(mlp.from_arrays("ear.envelope", model.arrays), rows).sum()
-    assert bits == pytest.approx(rc.bits_used(encoder), rel=0.005)
+    bits = jax.jit(likelihood.envelope_bits)(mlp.from_arrays("ear.envelope", model.arrays), rows)
+    assert bits.sum() == pytest.approx(rc.bits_used(encoder), rel=0.005)
 
     encoder, rows = rc.encoder(0), examples.blank_groups(quantized.indices)
     stage = ear.context._replace(examples=rows)
     values = context.code(encoder, False, quantized.indices, splits, ear.edges, grid, stage)
     rows, weights = examples.used(rows), grouping.from_arrays("ear", model.arrays)
     assert set(rows[:, -1]) == set(range(6))
-    bits = sum(grouping.bits(weights, rows[rows[:, -1] == s], s).sum() for s in range(6))
+    set_bits = jax.jit(grouping.bits, static_argnums=2)  # or each operation is compiled alone
+    bits = sum(np.sum(set_bits(weights, rows[rows[:, -1] == s], s)) for s in range(6))
     assert bits == pytest.approx(rc.bits_used(encoder), rel=0.01)
     if ear.restorer is None:
         return
@@ -68,6 +70,7 @@ def test_the_trained_networks_and_the_exact_ones_agree(speech, name):
 def brief(monkeypatch):
     monkeypatch.setattr(schedule, "ADAPTING_ROUNDS", 2)
     monkeypatch.setattr(schedule, "ROUND_SAMPLES", 400_000)
+    monkeypatch.setattr(schedule, "_TEXTURED", (25_000, 1))
 
 
 def whistles(seed):
