@@ -19,6 +19,7 @@ from flexq.codec.learned.texture.layout import BANDS
 from flexq.codec.learned.texture.stage import Crop
 from flexq.codec.model.file import Model
 from flexq.codec.schemes import notches
+from flexq.codec.schemes.aiming import aimed
 from flexq.codec.schemes.ear import Ear
 from flexq.codec.schemes.notches import COARSEST, FINEST, NOTCH
 from flexq.codec.transform import packet_rotation, splitting
@@ -33,6 +34,7 @@ _SILENCE, _ESCAPE = 0, (1 << _GAIN_BITS) - 1
 _GAIN_BIAS, _ESCAPE_BIAS = 24, 128
 _BITS_PER_BAND, _BITS_PER_PACKET = 6, 16  # the least that an envelope reliably fits in
 _FRUGAL_BITS_PER_BAND = 8.5  # with fewer, details take more than they give
+_AIMING_BITS = 14  # for each band; smaller packets gain from the moves that aiming takes off
 _KEENNESS = (14, 24), (1, 1.8)  # by bits for each band: small packets need the pitch of long frames
 _TRIALS = 3  # once a packet fits
 _SLACK = 0.05  # a packet this nearly full ends the search
@@ -48,6 +50,7 @@ class _Layout(NamedTuple):
     bits: int
     max_split: int
     table: np.ndarray  # cumulative counts of the notches
+    aims: bool  # see `aiming`
 
 
 class Cbr:
@@ -69,7 +72,8 @@ class Cbr:
                 bits * rate / k / 1000 for bits in (least + -least % 8, most - k * channels)
             )
             raise LimitError(f"mode cbr takes from {low:.1f} to {high:.0f} kb/s for this audio")
-        self._layout = _Layout(frame_bits, ear.max_split, notches.table(frame_bits // channels, k))
+        table, aims = notches.table(frame_bits // channels, k), frame_bits >= _AIMING_BITS * bands
+        self._layout = _Layout(frame_bits, ear.max_split, table, aims)
 
     def encode(self, spectra: np.ndarray, splits: np.ndarray, memory: np.ndarray) -> bytes:
         """One packet for each frame of spectra (channels, frames, k)."""
@@ -167,6 +171,8 @@ def _search(
     for at, band in np.ndindex(energies.shape):
         energies[at, band] = analyses[at].energies[0, band]
     notch = notches.solve(energies, edges, (1 - _SLACK / 2) * limit / math.exp(memory[0]))
+    if layout.aims:
+        analyses = [aimed(each, round(notch) * NOTCH, stages, stages.texture) for each in analyses]
     best, best_notch, trials = start, np.inf, 0
     while best_notch == np.inf or trials < _TRIALS:
         encoder, whole, done = start.copy(), round(notch), 0
