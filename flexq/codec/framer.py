@@ -15,6 +15,7 @@ from flexq.codec.transform.span import margin_after
 from flexq.jit import inline, kernel
 
 _REPEAT = 25  # packets, so that a receiver gets over a lost DC
+_FADE = np.cos(np.linspace(0, np.pi / 2, 8, dtype=np.float32)) ** 2
 _DOMINANT = 2  # how many times a frame's range its middle must be from the DC, to replace it
 
 Frame = tuple[np.ndarray, np.ndarray, bool]
@@ -42,6 +43,11 @@ class Framer:
             at, self._filled = at + piece.shape[1], self._filled + piece.shape[1]
             if self._filled == window.shape[1]:
                 yield self._frame()
+
+    def fade_out(self) -> None:
+        """Round off the last few samples. Coded for the ear, a jump there would become a hiss."""
+        last = self._window[:, : self._filled][:, -len(_FADE) :]
+        last -= (last - self.dc[:, None]) * (1 - _FADE[-last.shape[1] :])
 
     def finish(self) -> Iterator[Frame]:
         """The rest, padded with silence."""

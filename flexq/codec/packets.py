@@ -156,6 +156,8 @@ class PacketEncoder(_PacketFormat):
 
     def finish(self) -> list[bytes]:
         """Return the last packets, padded with silence, and start afresh."""
+        if self._mode == "cbr":
+            self._framer.fade_out()
         packets = self._packets(self._framer.finish())
         self._start()
         return packets
