@@ -106,6 +106,13 @@ def peek(coder: np.ndarray) -> int:
 
 
 @inline
+def is_next(coder: np.ndarray, start: int, count: int) -> bool:
+    """Whether `peek`'s point lies in an interval that ends below TOTAL. This needs no division."""
+    scale = coder[_RANGE] >> _PRECISION
+    return coder[_LOWER] - scale * np.uint64(start) < scale * np.uint64(count)
+
+
+@inline
 def take(coder: np.ndarray, start: int, count: int) -> None:
     """Consume the interval that holds `peek`'s point."""
     scale = coder[_RANGE] >> _PRECISION

@@ -5,6 +5,9 @@ that turn sixteen neighbours into a mean. Near a harmonic, a learned table adds 
 
 Time goes where the bits are. A group is usually four bins. Among large values it is one, and among
 small ones it is eight, whose mean is 0. Each kind of group has networks of its own.
+
+Blocks are coded one after another. In lock step they were no faster, as the network keeps the
+processor busy, and several blocks at once make its branches harder to predict.
 """
 
 from typing import NamedTuple
@@ -110,7 +113,7 @@ def _code_rows(block: _Block, splits: np.ndarray, grid: Grid, values: np.ndarray
         past.start_frame(known, frame, splits, grid)
         voice = pitch.voice_of(grid.periods, frame, split)
         for row in range(1 << split):
-            row_values, band = values[frame, row * k >> split :], 0
+            own, band = values[frame, row * k >> split :], 0
             while band < len(ratios):
                 place, end, band = _next_stretch(ratios, known.edges, split, band)
                 singles = 0
@@ -121,12 +124,14 @@ def _code_rows(block: _Block, splits: np.ndarray, grid: Grid, values: np.ndarray
                     describe(scratch, known, group, voice, progress.state & 1)
                     network = stage.networks[chosen]
                     outputs = scratch[evaluate(network, scratch, progress.groups & 1) :]
-                    if width < QUIET:
+                    if width == QUIET:  # the constant gives each call a loop of its own
+                        after, agreement = _code_bins(block, group, outputs, progress, own, False)
+                    else:
                         _predict(plan, outputs, known, group, voice, stage.harmonics)
-                    after, agreement = _code_bins(block, group, outputs, progress, row_values)
+                        after, agreement = _code_bins(block, group, outputs, progress, own, True)
                     if len(stage.examples):
                         _note(block, group, chosen, progress)
-                    learn(known, scratch, group, width < QUIET, agreement)
+                    learn(known, scratch, group, voice[0] > 0, width < QUIET, agreement)
                     place, progress = place + group.span, after
             past.end_row(known, k >> split, 2 if frame else 0)
 
@@ -183,29 +188,33 @@ def _predict(
 
 @inline
 def _code_bins(
-    block: _Block, group: past.Group, outputs: np.ndarray, progress: _Progress, values: np.ndarray
+    block: _Block,
+    group: past.Group,
+    outputs: np.ndarray,
+    progress: _Progress,
+    values: np.ndarray,
+    has_mean: bool,
 ) -> tuple[_Progress, int]:
     """Code a group's indices. Returns the new progress, and the sum of values times means."""
     coder, decoding, indices, stage, known, _, plan = block
     state, count, groups = progress
-    scales, step = (0, QUIET) if group.width == QUIET else (WIDTH, USUAL)
+    scales, step = (WIDTH, USUAL) if has_mean else (0, QUIET)
     near, far = scales + step, scales + 2 * step  # where these outputs start
     last = earlier = agreement = 0  # how far the last bin, and those before, lie above the base
     one = two = three = 0  # the values one, two and three bins below, if they are in the group
     for at in range(group.span):
         mean, odd = 0, state & 1
-        if group.width < QUIET:
+        if has_mean:
             mean = plan[uint64(_MEAN + at)] + plan[uint64(WIDTH * at + _THIRD_BELOW)] * three
             mean += plan[uint64(WIDTH * at + _SECOND_BELOW)] * two
             mean += plan[uint64(WIDTH * at + _FIRST_BELOW)] * one
         shift = (outputs[uint64(far + at)] * earlier + outputs[uint64(near + at)] * last) >> 6
         scale = 2 * group.base + outputs[uint64(scales + at)] + odd * outputs[uint64(near)] + shift
-        choice = counts.choose(mean, scale, odd)
-        if decoding:
-            index = counts.get_index(coder, stage.counts, choice)
-        else:
-            index = int64(indices[uint64(count + at)])
-            counts.put_index(coder, stage.counts, choice, index)
+        odds, index = (mean, scale, odd), 0 if decoding else int64(indices[uint64(count + at)])
+        if not has_mean and counts.code_zero(coder, decoding, stage.counts, odds, index):
+            state, last, earlier = next_state(stage.states, state, 0), -group.base, earlier + last
+            continue  # nine in ten quiet bins end here, and their rows hold zeros already
+        index = counts.code(coder, decoding, stage.counts, odds, index)
         value, state = point(state, index), next_state(stage.states, state, index)
         size = log(1 + abs(value))
         last, earlier = size - group.base, earlier + last

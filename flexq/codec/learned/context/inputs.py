@@ -13,18 +13,17 @@ from flexq.vectors.fixed_point import OCTAVE, bound, log
 from flexq.vectors.lanes import (
     WIDTH,
     clip,
-    head,
     load,
     quotient,
     replace,
     shuffler,
     splat,
     store,
-    total,
 )
 
 INPUTS = 7 * WIDTH
 
+_FEW = 4  # the most bins that have a mean, or that count for the pitch
 _PITCH = 6  # the slot that describes the pitch
 _CORRELATED = 127  # values are clipped to this before they are correlated
 
@@ -61,7 +60,7 @@ def describe(
     around = replace(around, 9, (fit, trust, rows[past.TRUSTS, uint64(at)]))
     waves = splat(0)
     if voice[0]:
-        waves = pitch.context_inputs(voice, group.split, 2 * group.place + min(group.width, 4))
+        waves = pitch.context_inputs(voice, group.split, 2 * group.place + min(group.width, _FEW))
     earlier = _halves(load(rows[past.OLDER_SIZES], at - 2), load(rows[past.USUAL_SIZES], at))
     feed(scratch, 0, load(rows[past.SIZES], at - WIDTH) - base)
     feed(scratch, 1, load(rows[past.LAST_SIZES], at - 5) - base)
@@ -74,19 +73,26 @@ def describe(
 
 @inline
 def learn(
-    known: History, scratch: np.ndarray, group: Group, has_mean: bool, agreement: int
+    known: History,
+    scratch: np.ndarray,
+    group: Group,
+    is_voiced: bool,
+    has_mean: bool,
+    agreement: int,
 ) -> None:
     """Follow how well the group's values went with their neighbours, their means and the pitch."""
     rows, running, at = known.rows, known.running, PAD + group.place
-    if known.has_pitch:
-        sizes = head(load(rows[past.SIZES], at) - group.base, min(group.span, 4))
-        running[past.FIT] += (total(sizes * load(scratch, _PITCH * WIDTH)) >> 8) - (
-            running[past.FIT] >> 2
-        )
+    if is_voiced:
+        fit = 0  # one by one, as a vector would have to wait for the sizes to be stored
+        for lane in range(min(group.span, _FEW)):
+            size = rows[past.SIZES, uint64(at + lane)] - group.base
+            fit += size * scratch[uint64(_PITCH * WIDTH + lane)]
+        running[past.FIT] += (fit >> 8) - (running[past.FIT] >> 2)
     if not has_mean:
         return
     products, powers, energy = splat(0), splat(4), 4
-    for place in range(group.place, group.place + group.span):
+    for lane in range(min(group.span, _FEW)):
+        place = group.place + lane
         value = int64(rows[past.SIGNED, uint64(PAD + place)])
         small = bound(value, -_CORRELATED, _CORRELATED)
         others = clip(past.neighbours(known, place), -_CORRELATED, _CORRELATED)
