@@ -181,6 +181,7 @@ def gathered(pieces: Iterable[np.ndarray], most: int, header: Header) -> np.ndar
     except MemoryError as error:
         raise LimitError(f"{most * channels:,} samples do not fit in memory") from error
     for piece in pieces:
-        samples[length : length + len(piece)] = piece
+        for channel in range(channels):  # several times as fast as all at once, from planar pieces
+            samples[length : length + len(piece), channel] = piece[:, channel]
         length += len(piece)
     return samples[:length, 0] if channels == 1 else samples[:length]

@@ -27,6 +27,14 @@ def pair_at(builder: Any, data: Any, at: Any) -> Any:
     return builder.sext(read(builder, data, at, I32), I64)
 
 
+@operation(types.int64, 2, [WIDTH])
+def pairs_in_use(builder: Any, data: Any, at: Any) -> Any:
+    """`pairs_in_use(array, at)`: a byte whose bit i says if pair i from `at` on is not all 0."""
+    pairs = ir.VectorType(I32, WIDTH // 2)
+    is_used = builder.icmp_signed("!=", read(builder, data, at, pairs), pairs(None))
+    return builder.zext(builder.bitcast(is_used, ir.IntType(pairs.count)), I64)
+
+
 def _emit_pair(builder: Any, weights: Any, start: Any, both: Any) -> Any:
     pairs = builder.bitcast(as_vector(builder, both, LANES.kind), _SHORTS)
     return _paired_products(builder, read(builder, weights, start, _SHORTS), pairs)

@@ -57,7 +57,7 @@ def test_the_search_finds_the_best_path_through_peaks_pauses_and_silence(states)
 @given(st.integers(0, 2**32 - 1), st.integers(1, 9), st.sampled_from([0.0, 0.2, 1.0]))
 def test_a_convolution_of_any_shape_skips_only_zeros(seed, frames, density):
     rng, arrays = np.random.default_rng(seed), {"net.layers": 3}
-    inputs, hidden, bypassed = 16 * rng.integers(1, [6, 6, 3])
+    inputs, hidden, bypassed = 16 * rng.integers(1, [6, 10, 3])
     for at, (size, seen) in enumerate([(hidden, inputs), (32, hidden), (bypassed, 16)]):
         shape = (size, rng.choice([1, 3, 5]), seen)
         arrays[f"net.weights{at}"] = rng.integers(-300, 300, shape, np.int16)
@@ -66,6 +66,8 @@ def test_a_convolution_of_any_shape_skips_only_zeros(seed, frames, density):
     rows = rng.integers(-2047, 2048, (frames, inputs), np.int16)
     rows *= rng.random(rows.shape) < density
     assert convolve(network, rows).tolist() == Convolution(arrays, "net")(rows)
+    long = np.resize(rows, (4200, inputs))  # so that the places of its pairs pass 2**16
+    assert np.array_equal(convolve(network, long)[-9:], convolve(network, long[-20:])[-9:])
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(MIN_STEP, MAX_STEP))

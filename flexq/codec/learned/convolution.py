@@ -9,6 +9,7 @@ are dense, so `evaluate_rows` takes them as one matrix product.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -23,7 +24,7 @@ from flexq.codec.learned.network import (
 from flexq.codec.model.file import Model
 from flexq.jit import inline, kernel
 from flexq.vectors.lanes import WIDTH, Lanes, aligned, clip, load, store
-from flexq.vectors.shorts import multiply_pair, pair_at
+from flexq.vectors.shorts import multiply_pair, pair_at, pairs_in_use
 
 MAX_WIDTH = 512
 
@@ -32,6 +33,19 @@ ROWS = 4
 
 _TILE = 2 * WIDTH  # outputs whose weights lie together
 _HEADER = _TILE  # the number of layers, then the outputs, taps and inputs of each
+
+# For each byte from `pairs_in_use`: where those pairs start, and how many they are.
+_BITS = np.arange(256)[:, None] >> np.arange(WIDTH) & 1
+_PLACES = 2 * np.argsort(-_BITS, kind="stable").astype(np.int16)
+_COUNTS = _BITS.sum(axis=1, dtype=np.uint8)
+
+
+class _Sparse(NamedTuple):
+    """A layer's inputs (frames, n), with a list of the pairs among them that are not 0."""
+
+    inputs: np.ndarray
+    places: np.ndarray  # of those pairs, modulo 2**16
+    firsts: np.ndarray  # (frames + 1,): where each frame starts in that list
 
 
 def read_convolution(model: Model, name: str, inputs: int, outputs: int) -> np.ndarray:
@@ -72,40 +86,68 @@ def reach_of(network: np.ndarray) -> int:
 
 @kernel
 def convolve(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The outputs, int16 (frames, outputs), for `inputs` (frames, inputs) within ±2047.
-
-    Most activations are 0, so each layer first lists the pairs of its inputs that are not.
-    """
+    """The outputs, int16 (frames, outputs), for `inputs` (frames, inputs) within ±2047."""
     frames, bypass, start, rows = len(inputs), network[0] - 1, _HEADER, inputs
-    listed = np.empty((2, frames * MAX_WIDTH // 2), np.int32)
-    pairs, places, firsts = listed[0], listed[1], np.zeros(frames + 1, np.uint64)
+    places, firsts = np.empty(frames * MAX_WIDTH, np.int16), np.zeros(frames + 1, np.uint64)
     for layer in range(bypass + 1):
         size, taps, seen = _shape(network, layer)
-        source, count = rows if layer < bypass else inputs, uint64(0)
-        for frame in range(frames):
-            for at in range(0, seen, 2):
-                both = pair_at(source, frame * source.shape[1] + at)
-                pairs[count], places[count] = both, (frame * seen + at) * _TILE
-                count += uint64(both != 0)
-            firsts[frame + 1] = count
         if layer < bypass:
-            rows = np.zeros((frames, size + -size % _TILE), np.int16)
-        lowest, reach = 0 if layer < bypass - 1 else -MAX_ACTIVATION, taps >> 1
-        for column in range(0, size, _TILE):
+            source, rows = rows, np.zeros((frames, size), np.int16)
+        else:
+            source = np.empty((frames, seen), np.int16)
             for frame in range(frames):
-                low, high = _bias(network, start), _bias(network, start + WIDTH)
-                origin = start + _TILE * (1 - (frame - reach) * seen)
-                first, last = firsts[max(frame - reach, 0)], firsts[min(frame + reach + 1, frames)]
-                for n in range(first, last):
-                    low = low + multiply_pair(network, origin + places[n], pairs[n])
-                    high = high + multiply_pair(network, origin + places[n] + _TILE, pairs[n])
-                at = frame * rows.shape[1] + column
-                for sums in (low, high):
-                    outputs = load(rows, at) + (sums >> WEIGHT_BITS)
-                    store(rows, at, clip(outputs, lowest, MAX_ACTIVATION))
-                    at += WIDTH
-            start += _TILE * (1 + taps * seen)
+                for at in range(0, seen, WIDTH):
+                    store(source, frame * seen + at, load(inputs, frame * inputs.shape[1] + at))
+        sparse, tile = _Sparse(source, places, firsts), _TILE * (1 + taps * seen)
+        _list_pairs(sparse)
+        lowest = 0 if layer < bypass - 1 else -MAX_ACTIVATION
+        for column in range(0, size, 2 * _TILE):
+            parts = min(size - column, 2 * _TILE) // WIDTH
+            _add_columns(network[start:], taps, sparse, rows, column, parts, lowest)
+            start += tile * ((parts + 1) >> 1)
     return rows
+
+
+@inline
+def _list_pairs(sparse: _Sparse) -> None:
+    (inputs, places, firsts), count = sparse, uint64(0)
+    for frame in range(len(inputs)):
+        for at in range(frame * inputs.shape[1], (frame + 1) * inputs.shape[1], WIDTH):
+            used = pairs_in_use(inputs, at)
+            store(places, count, load(_PLACES, WIDTH * used) + at)
+            count += _COUNTS[uint64(used)]
+        firsts[frame + 1] = count
+
+
+@inline
+def _add_columns(
+    tiles: np.ndarray,
+    taps: int,
+    sparse: _Sparse,
+    rows: np.ndarray,
+    column: int,
+    parts: int,
+    lowest: int,
+) -> None:
+    """Add `parts` times sixteen outputs, which take one or two `tiles`, from `column` on."""
+    (inputs, places, firsts), reach = sparse, taps >> 1
+    frames, seen = inputs.shape
+    second = _TILE * (1 + taps * seen) * (parts > 2)
+    for frame in range(frames):
+        a, b = _bias(tiles, 0), _bias(tiles, WIDTH)
+        c, d = _bias(tiles, second), _bias(tiles, second + WIDTH)
+        origin = (frame - reach) * seen
+        for n in range(firsts[max(frame - reach, 0)], firsts[min(frame + reach + 1, frames)]):
+            place = (places[n] - origin) & 0xFFFF
+            both, at = pair_at(inputs, origin + place), _TILE * (1 + place)
+            a, b = a + multiply_pair(tiles, at, both), b + multiply_pair(tiles, at + _TILE, both)
+            if second:
+                c = c + multiply_pair(tiles, second + at, both)
+                d = d + multiply_pair(tiles, second + at + _TILE, both)
+        for part in range(parts):
+            at = frame * rows.shape[1] + column + WIDTH * part
+            store(rows, at, clip(load(rows, at) + (a >> WEIGHT_BITS), lowest, MAX_ACTIVATION))
+            a, b, c = b, c, d
 
 
 @kernel

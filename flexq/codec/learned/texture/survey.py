@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from flexq.codec.learned import pitch
 from flexq.codec.learned.network import ONE
@@ -38,7 +38,7 @@ def survey(values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout) -
     frames, width = len(splits), layout.width
     places = np.zeros((3, frames, width + 2 * PAD), np.int16)
     seen = Survey(np.zeros((frames, KNOWN), np.int16), places[0], places[1], places[2])
-    row = np.empty(width, np.float32)
+    row, sums = np.empty(width, np.float32), np.zeros(width + 1, np.int64)
     for frame in range(frames):
         split, period = int64(splits[frame]), int64(grid.periods[frame])
         clarity = pitch.clarity(period, split) if period else 0
@@ -51,13 +51,15 @@ def survey(values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout) -
             if clarity:
                 waves = pitch.ripple(period, split, (load(LANE, 0) + place) >> split)
                 store(seen.ripples, at, (waves * clarity) >> 7)
-        _describe(seen, frame, split, grid, layout)
+        _describe(seen, frame, split, grid, layout, sums)
     return seen
 
 
 @inline
-def _describe(seen: Survey, frame: int, split: int, grid: Grid, layout: Layout) -> None:
-    """Fill in what is known of a frame."""
+def _describe(
+    seen: Survey, frame: int, split: int, grid: Grid, layout: Layout, sums: np.ndarray
+) -> None:
+    """Fill in what is known of a frame. `sums` has room for the sizes below each place."""
     inputs, sizes, period = seen.known[frame], seen.sizes[frame], int64(grid.periods[frame])
     bands, loudest = min(BANDS, grid.levels.shape[1]), SILENT
     for band in range(bands):
@@ -72,11 +74,13 @@ def _describe(seen: Survey, frame: int, split: int, grid: Grid, layout: Layout) 
                 inputs[_SLANTS + band], inputs[_RIPPLES + band] = shape
         inputs[_LEVELS + band] = (max(level - loudest, -12 * OCTAVE) >> 1) + ONE
         inputs[_RATIOS + band] = bound(ratio, -4 * OCTAVE, 4 * OCTAVE)
+    below = 0
+    for place in range(layout.width):
+        sums[place + 1] = below = below + sizes[uint64(PAD + place)]
     for cell in range(CELLS):
-        low, high, sums = layout.cells[cell], layout.cells[cell + 1], splat(0)
-        for place in range(low, high, WIDTH):
-            sums = sums + head(load(sizes, PAD + place), high - place)
-        inputs[_SIZES + cell] = _F(2 * total(sums)) / _F(max(high - low, 1))  # exact, as `quotient`
+        low, high = layout.cells[cell], layout.cells[cell + 1]
+        inside = sums[uint64(high)] - sums[uint64(low)]
+        inputs[_SIZES + cell] = _F(2 * inside) / _F(max(high - low, 1))  # exact, as `quotient`
     others = (
         ONE,
         ONE * (period > 0),
