@@ -69,7 +69,8 @@ def _input(kind: str, seconds: float, files: int) -> Path:
                 for at in range(0, frames, len(samples)):
                     file.write(samples[: frames - at])
         elif kind == "DAMAGED":
-            damage(shutil.copy(_input("STREAM", seconds, 0), path), 0.5)
+            shutil.copy(_input("STREAM", seconds, 0), path)
+            damage(path, 0.98 if seconds == CLIP else 0.5)  # the clip must keep its one block
         elif kind == "CODED" or seconds == CLIP:
             wav = _input("STEREO" if samples.shape[1] == 2 else "WAV", seconds, 0)
             flexq.convert(wav, path, effort="fast")
@@ -156,12 +157,12 @@ def _calls() -> list[list[str]]:
 
 @click.command(help=__doc__)
 @click.option("--most", default=60.0, help="CPU seconds for one run.")
-@click.option("--only", default="", help="A regular expression for the commands to run.")
+@click.option("--only", default="", help="A regular expression for rows, as in 'files: verify'.")
 def main(most: float, only: str) -> None:
     def table(unit: str, whole: str, sizes: Sequence[float], commands: Sequence[str]) -> None:
         titles = ["Command", f"{sizes[0]} {unit}", *[f"So many {unit}"] * 2, f"{whole}, in s"]
         click.echo(markdown.table(titles, []).rstrip())
-        for command in filter(re.compile(only).search, commands):
+        for command in (each for each in commands if re.search(only, f"{whole}: {each}")):
             by_files = partial(_run, command, CLIP)
             run = by_files if sizes is FILES else partial(_run, command, files=0)
             click.echo(_row(command, run, sizes, most))
