@@ -10,6 +10,7 @@ import threading
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -116,7 +117,7 @@ def copy_file(source: Path, target: Path, **overwrite: Any) -> None:
 
 def is_partial(path: Path) -> bool:
     """Whether a file is named as an output is while it is written."""
-    return path.match(_PARTIAL)
+    return fnmatch(path.name, _PARTIAL)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 from flexq.bitstream.header import MODEL_HASH_BYTES
@@ -11,6 +12,7 @@ from flexq.files.audio.region import Region
 
 STREAM = ".fxq"
 MODEL_COPIES = f"flexq-{'[0-9a-f]' * 2 * MODEL_HASH_BYTES}.fxm"
+_ENDING = re.compile(r"\.\d?[a-z][a-z0-9]{0,6}")
 _OF_ANY_DATA = (".dat", ".bin", ".ts", ".mts")
 OUTPUT_FORMATS = ("wav", "flac", "opus", "mp3", "m4a")
 FORMAT_OF = {f".{name}": name for name in OUTPUT_FORMATS}
@@ -71,14 +73,14 @@ def ending_of(path: Path) -> str:
 
     A name that starts with "._" holds macOS's attributes of another file.
     """
-    is_ending = re.fullmatch(r"\.\d?[a-z][a-z0-9]{0,6}", path.suffix.lower())
-    return path.suffix.lower() if is_ending and not path.name.startswith("._") else ""
+    ending = path.suffix.lower()
+    return ending if _ENDING.fullmatch(ending) and not path.name.startswith("._") else ""
 
 
 def with_ending(path: Path, ending: str) -> Path:
     """`path` with `ending` in place of a known one. "Mr.Smith" has none, and stays whole."""
     own = path.suffix.lower()
-    is_known = own in (STREAM, *_OF_ANY_DATA) or is_audio(f"name{own}")
+    is_known = own in _OF_ANY_DATA or own in formats.BY_ENDING or own in formats.HEADERLESS
     return path.with_name((path.stem if is_known else path.name) + ending)
 
 
@@ -89,4 +91,4 @@ def model_copy_name(model_hash: bytes) -> str:
 
 def is_model_copy(path: Path) -> bool:
     """Whether a file has such a name."""
-    return path.match(MODEL_COPIES)
+    return fnmatch(path.name, MODEL_COPIES)

@@ -1,8 +1,10 @@
 """Which coded file belongs to which original, going by their names."""
 
+import os
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from flexq.errors import FileError, UsageError
@@ -41,16 +43,21 @@ def pair(originals: Path, coded: Path, is_coded: Callable[[Path], bool]) -> Pair
     recordings = not_made_by_encode(coded, originals, recordings)
     if not recordings:
         raise FileError(f"{originals}: no recordings in this folder")
-    taken = {_place(path) for path in recordings}
-    found = [path for path in find(coded, is_coded, result.errors) if _place(path) not in taken]
+    real = cache(os.path.realpath)
+
+    def place(path: Path) -> tuple[str, str]:
+        folder, name = os.path.split(path)
+        return real(folder), name
+
+    taken = set(map(place, recordings))
+    found = [path for path in find(coded, is_coded, result.errors) if place(path) not in taken]
     ranked = sorted(found, key=lambda path: endings.ending_of(path) == endings.STREAM)
     by_name = {_name(path, coded): path for path in ranked}
     names = [_name(path, originals) for path in recordings]
     spare = {name: by_name[name] for name in by_name.keys() - set(names)}
     for path, name in zip(recordings, names, strict=True):
         # Streams of earlier releases are named "Mr.fxq" for "Mr.Smith", and "._a.wav.fxq".
-        bare = path.relative_to(originals)
-        others_names = (_normal(each) for each in (bare.with_suffix(""), bare))
+        others_names = (_normal(each, originals) for each in (path.with_suffix(""), path))
         partner = by_name.get(name) or next(filter(None, map(spare.get, others_names)), None)
         result.pairs.append((path, partner))
     paired = {partner for _, partner in result.pairs}
@@ -59,14 +66,10 @@ def pair(originals: Path, coded: Path, is_coded: Callable[[Path], bool]) -> Pair
     return result
 
 
-def _place(path: Path) -> Path:
-    return path.parent.resolve() / path.name
-
-
 def _name(path: Path, root: Path) -> str:
-    return _normal(endings.with_ending(path.relative_to(root), ".x")).removesuffix(".x")
+    return _normal(endings.with_ending(path, ".x"), root).removesuffix(".x")
 
 
-def _normal(path: Path) -> str:
-    """Some disks store an accent apart from its letter."""
-    return unicodedata.normalize("NFC", str(path))
+def _normal(path: Path, root: Path) -> str:
+    """Its name under `root`. Some disks store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", "/".join(path.parts[len(root.parts) :]))
