@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from flexq.codec.latch import Latch
 from flexq.codec.limits import HELD_PER_BYTE, check_max_samples, require_within
 from flexq.codec.model.choice import model_for
 from flexq.codec.model.file import Model, ModelLike, as_model
+from flexq.codec.modes.interface import Batching
 from flexq.codec.modes.table import for_decoding
 from flexq.codec.samples import float_type
 from flexq.codec.source_hash import SourceHash
@@ -51,16 +52,28 @@ class Driver:
         if header.old_blocks:
             self._old_mode = for_decoding(replace(header, version=1), model)
         self._header = header
-        self._jobs = min(jobs, _WORKING_SAMPLES // (header.block_length * header.channels) + 1)
-        self.select(start, length)
+        size = header.block_length * header.channels
+        self._jobs, self._batch = min(jobs, _WORKING_SAMPLES // size + 1), 1
+        if isinstance(self._mode, Batching):
+            self._batch = min(self._mode.batch, 2 * _WORKING_SAMPLES // (self._jobs * size)) or 1
+        self._begin(start, length)
 
     def select(self, start: int, length: int) -> None:
-        """Start afresh, with another range."""
+        """Start afresh, with another range.
+
+        The caller may read little of a long one, so its first block waits for no others.
+        """
+        self._begin(start, length)
+        if len(self.wanted) > self._batch:
+            self._first_batch = 1
+
+    def _begin(self, start: int, length: int) -> None:
+        self._first_batch = self._batch
         header, self._joiner = self._header, self._mode.joiner()
         self.overlap = self._joiner.overlap
         size, begin = header.block_length, header.trim + start
         first = max(begin - self.overlap, 0) // size if start else 0
-        self.wanted = range(first, -(-(begin + length + self.overlap) // size))
+        self.wanted: range = range(first, -(-(begin + length + self.overlap) // size))
         self._skip, self._left = begin - first * size, length
         # Concealment goes on from samples that may lie outside the range.
         self._heard = _EVERYTHING if self._salvage else range(begin if start else 0, begin + length)
@@ -87,8 +100,14 @@ class Driver:
         Segments are right as far as the samples `heard` need them, counted from the first block.
         """
         # The backlog keeps the threads busy while the caller uses a result.
-        work: OrderedWork[tuple[Block | Gap, Any]] = OrderedWork(pool(self._jobs), 3 * self._jobs)
-        for block, segment in work.map(partial(self._segment, heard), blocks):
+        backlog = max(3 * self._jobs // self._batch, self._jobs)
+        work: OrderedWork[list[tuple[Block | Gap, Any]]] = OrderedWork(pool(self._jobs), backlog)
+        batches = _batches(blocks, self._first_batch, self._batch)
+        for block, segment in chain.from_iterable(work.map(partial(self._decoded, heard), batches)):
+            if isinstance(segment, StreamError):
+                if not self._salvage:
+                    raise segment
+                segment = None
             if segment is None:
                 self.concealed.append(block.number)
             elif self._hash is not None:
@@ -103,22 +122,46 @@ class Driver:
         if end.source_hash not in (None, self._hash.digest()):
             raise StreamError("the samples do not match the hash of their source")
 
-    def _segment(self, heard: range, block: Block | Gap) -> tuple[Block | Gap, Any]:
+    def _decoded(self, heard: range, batch: list[Block | Gap]) -> list[tuple[Block | Gap, Any]]:
+        """Each block with its segment, the error that it causes, or None if it is a gap."""
+        blocks = [block for block in batch if isinstance(block, Block)]
+        if self._batch > 1:
+            segments = iter(cast(Batching, self._mode).decode_many(blocks))
+        else:
+            segments = (self._segment(heard, block) for block in blocks)
+        return [(block, next(segments) if isinstance(block, Block) else None) for block in batch]
+
+    def _segment(self, heard: range, block: Block) -> Any:
+        mode = self._old_mode if block.number in self._old_blocks else self._mode
+        origin = block.number * self._header.block_length
         try:
-            if isinstance(block, Block):
-                mode = self._old_mode if block.number in self._old_blocks else self._mode
-                origin = block.number * self._header.block_length
-                heard = range(heard.start - origin, heard.stop - origin)
-                return block, mode.decode(block.payload, block.length, heard)
-        except StreamError:
-            if not self._salvage:
-                raise
-        return block, None
+            return mode.decode(
+                block.payload, block.length, range(heard.start - origin, heard.stop - origin)
+            )
+        except StreamError as error:
+            return error
 
     def _kept(self, samples: np.ndarray) -> np.ndarray:
         kept = samples[self._skip : self._skip + self._left]
         self._skip, self._left = max(self._skip - len(samples), 0), self._left - len(kept)
         return kept
+
+
+def _batches[Item](items: Iterable[Item], first: int, later: int) -> Iterator[list[Item]]:
+    """Lists of so many items. An error in `items` comes after all the items before it."""
+    batch: list[Item] = []
+    try:
+        for item in items:
+            batch.append(item)
+            if len(batch) == first:
+                yield batch
+                batch, first = [], later
+    except Exception:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
 
 
 class Decoder:

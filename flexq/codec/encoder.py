@@ -181,7 +181,9 @@ class Encoder:
     def _wrap(self, length: int, payloads: list[bytes]) -> bytes:
         """A span's payloads as blocks of the container."""
         writer, block_length = self._writer, self._mode.header.block_length
-        pieces = [] if self._size else [writer.start(payloads)]
+        # A lossless span is several blocks only for speed, which must not show in the stream's id.
+        first = payloads[:1] if self._settings.lossless else payloads
+        pieces = [] if self._size else [writer.start(first)]
         for at, payload in enumerate(payloads):
             pieces.append(writer.block(payload, min(block_length, length - at * block_length)))
         data = b"".join(pieces)

@@ -1,17 +1,29 @@
-"""Operations on 32 int16s in memory: a network's products, a filter's step, a table's search."""
+"""Operations on 32 int16s: a network's products, a filter's step, a table's search."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
-from flexq.vectors.emit import I16, I32, I64, as_vector, call, operation, read, shuffle, write
+from flexq.vectors.emit import (
+    I16,
+    I32,
+    I64,
+    Vector,
+    as_vector,
+    call,
+    operation,
+    read,
+    shuffle,
+    write,
+)
 from flexq.vectors.lanes import LANES, WIDTH
 
 TAPS = 2 * WIDTH
-"""The taps of a filter that one call of `adapt` covers."""
+"""The int16s in a *row*: one value, which holds part of a filter's weights or history."""
 
 _SHORTS, _PRODUCTS = ir.VectorType(I16, TAPS), ir.VectorType(I32, TAPS)
+_ROW = Vector("Row", _SHORTS)
 
 
 def _paired_products(builder: Any, a: Any, b: Any) -> Any:
@@ -54,21 +66,42 @@ def multiply(builder: Any, weights: Any, start: Any, inputs: Any, first: Any) ->
     return builder.add(*sums)
 
 
-@operation(LANES, 5, [TAPS, TAPS + 1])
-def adapt(builder: Any, weights: Any, at: Any, history: Any, first: Any, gain: Any) -> Any:
-    """`adapt(weights, at, history, first, gain)`: one step of 32 taps of an LMS filter.
+@operation(_ROW, 2, [TAPS])
+def load_row(builder: Any, data: Any, at: Any) -> Any:
+    """`load_row(array, at)`: elements at to at + 31 of a contiguous int16 array."""
+    return read(builder, data, at, _SHORTS)
 
-    Each weight gains its sample of history times gain / 2**17, rounded, and saturates. The result
-    holds, summed in pairs, the products of the new weights with the history one sample on.
-    """
-    old, new = (read(builder, history, builder.add(first, I64(on)), _SHORTS) for on in (0, 1))
-    gains = builder.sext(as_vector(builder, gain, _SHORTS), _PRODUCTS)
-    change = builder.lshr(builder.mul(builder.sext(old, _PRODUCTS), gains), _PRODUCTS([16] * TAPS))
+
+store_row = operation(types.none, 3, [TAPS])(write)
+"""`store_row(array, at, row)`: the inverse of `load_row`."""
+
+
+@operation(_ROW, 2)
+def pushed(builder: Any, row: Any, value: Any) -> Any:
+    """`pushed(row, value)`: `value`, and then all of `row` but its last column."""
+    moved = shuffle(builder, row, row, [0, *range(TAPS - 1)])
+    return builder.insert_element(moved, builder.trunc(value, I16), I32(0))
+
+
+@operation(_ROW, 1)
+def twice_each(builder: Any, lanes: Any) -> Any:
+    """`twice_each(lanes)`: the row that has each of sixteen lanes twice running."""
+    halves = builder.bitcast(lanes, _SHORTS)
+    return shuffle(builder, halves, halves, [tap & ~1 for tap in range(TAPS)])
+
+
+@operation(_ROW, 3)
+def nudged(builder: Any, weights: Any, inputs: Any, gains: Any) -> Any:
+    """`nudged(weights, inputs, gains)`: weights + inputs * gains / 2**17, rounded and saturated."""
+    products = builder.mul(builder.sext(inputs, _PRODUCTS), builder.sext(gains, _PRODUCTS))
+    doubled = builder.trunc(builder.lshr(products, _PRODUCTS([16] * TAPS)), _SHORTS)
     one = _SHORTS([1] * TAPS)
-    change = builder.ashr(builder.add(builder.trunc(change, _SHORTS), one), one)
-    updated = call(builder, "sadd.sat.v32i16", _SHORTS, read(builder, weights, at, _SHORTS), change)
-    write(builder, weights, at, updated)
-    return _paired_products(builder, updated, new)
+    change = builder.ashr(builder.add(doubled, one), one)
+    return call(builder, "sadd.sat.v32i16", _SHORTS, weights, change)
+
+
+paired_products = operation(LANES, 2)(_paired_products)
+"""`paired_products(a, b)`: the products of two rows, summed in pairs."""
 
 
 @operation(types.int64, 3, [TAPS])

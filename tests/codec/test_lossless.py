@@ -193,4 +193,4 @@ def test_mu_law_in_16_bits_costs_no_more_than_as_itself(pcm):
 
 def test_a_block_that_does_not_shrink_is_stored():
     noise = np.random.default_rng(0).integers(-(2**15), 2**15, (500, 2)).astype("<i2")
-    assert block.write(noise, RATE) == noise.tobytes()
+    assert block.write([noise], RATE) == [noise.tobytes()]

@@ -4,11 +4,18 @@ A channel's steps are: cut out long repeats, turn floats into integers, undo a g
 The reader takes them in the opposite order, except that repeats are known first.
 """
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import batched
+from typing import NamedTuple
+
 import numpy as np
 
 from flexq.bitstream import range_coder as rc
-from flexq.codec.lossless import floats, integers, lattice, numbers
+from flexq.codec.lossless import floats, integers, lattice, numbers, used_values
+from flexq.codec.lossless.lock_step import Reading
 from flexq.errors import StreamError
+from flexq.vectors.wide import LANES
 
 SHORTEST_RUN = 48
 """Repeats of one sample are cut out of the signal when there are at least this many."""
@@ -18,28 +25,35 @@ _NO_PARTNER = np.zeros(0, np.int64)
 _LEAST_LIKENESS = 0.03
 
 
-def write(samples: np.ndarray, rate: int) -> bytes:
-    """The payload of `samples` (n, channels): integers of up to 32 bits, float32 or float64.
+class _Planned(NamedTuple):
+    """A channel that lacks only the predictor's guesses, which `write` takes."""
 
-    Samples that do not shrink are stored as they are, which their size tells the reader.
+    plan: integers.Plan | None
+    write: Callable[[Iterator[np.ndarray]], None]
+
+
+def write(blocks: Sequence[np.ndarray], rate: int) -> list[bytes]:
+    """The payloads of `blocks` (n, channels): integers of up to 32 bits, float32 or float64.
+
+    Each is the same as if its block came alone. Samples that do not shrink are stored as they are,
+    which their size tells the reader.
     """
-    encoder = rc.encoder(8 * samples.nbytes)
-    seen: dict[bytes, int] = {}
-    coded: list[np.ndarray] = []
-    for number, channel in enumerate(np.ascontiguousarray(samples.T)):
-        source = seen.setdefault(channel.tobytes(), number)
-        if source < number:
-            _put_link(encoder, number, _COPIED, source)
-            coded.append(coded[source])
-        else:
-            coded.append(_write_channel(encoder, channel, coded, rate))
-    if rc.bits_used(encoder) > 8 * (samples.nbytes - 2):
-        return samples.astype(samples.dtype.newbyteorder("<")).tobytes()
-    return rc.finish(encoder)
+    pairs = [(rc.encoder(8 * samples.nbytes), samples) for samples in blocks]
+    channels = (channel for pair in pairs for channel in _plan_block(*pair, rate))
+    for batch in batched(channels, LANES, strict=False):
+        guessed = integers.guess([channel.plan for channel in batch if channel.plan])
+        for channel in batch:
+            channel.write(guessed)
+    return [
+        samples.astype(samples.dtype.newbyteorder("<")).tobytes()
+        if rc.bits_used(encoder) > 8 * (samples.nbytes - 2)
+        else rc.finish(encoder)
+        for encoder, samples in pairs
+    ]
 
 
-def read(payload: bytes, length: int, channels: int, dtype: np.dtype) -> np.ndarray:
-    """The inverse of `write`."""
+def read(payload: bytes, length: int, channels: int, dtype: np.dtype) -> Reading[np.ndarray]:
+    """The inverse of `write`, for one block."""
     if len(payload) == length * channels * dtype.itemsize:
         return np.frombuffer(payload, dtype.newbyteorder("<")).reshape(-1, channels).astype(dtype)
     decoder, samples = rc.decoder(payload), np.empty((length, channels), dtype)
@@ -53,41 +67,64 @@ def read(payload: bytes, length: int, channels: int, dtype: np.dtype) -> np.ndar
             channel, predicted = samples[:, source], coded[source]
         else:
             partner = coded[source] if link else _NO_PARTNER
-            channel, predicted = _read_channel(decoder, length, partner, dtype)
+            channel, predicted = yield from _read_channel(decoder, length, partner, dtype)
         samples[:, number] = channel
         coded.append(predicted)
     return samples
 
 
-def _write_channel(
+def _plan_block(encoder: np.ndarray, samples: np.ndarray, rate: int) -> Iterator[_Planned]:
+    """Each channel of a block. Nothing is encoded until it is written, which must be in order."""
+
+    def write_copy(number: int, source: int, _: Iterator[np.ndarray]) -> None:
+        _put_link(encoder, number, _COPIED, source)
+
+    seen: dict[bytes, int] = {}
+    coded: list[np.ndarray] = []
+    for number, channel in enumerate(np.ascontiguousarray(samples.T)):
+        source = seen.setdefault(channel.tobytes(), number)
+        if source < number:
+            planned, indices = _Planned(None, partial(write_copy, number, source)), coded[source]
+        else:
+            planned, indices = _plan_channel(encoder, channel, coded, rate)
+        coded.append(indices)
+        yield planned
+
+
+def _plan_channel(
     encoder: np.ndarray, samples: np.ndarray, earlier: list[np.ndarray], rate: int
-) -> np.ndarray:
-    """Encode a channel, and return the integers (n,) that later channels may predict from."""
-    edges = _find_runs(samples)
+) -> tuple[_Planned, np.ndarray]:
+    """A channel, and the integers (n,) that later channels may predict from."""
+    number, edges = len(earlier), _find_runs(samples)
     kept, places = _without_runs(edges, len(samples))
     is_float = samples.dtype.kind == "f"
     whole, rest = floats.split(samples[kept]) if is_float else (samples[kept], None)
-    whole = whole.astype(np.int64)
-    values, counts = np.unique(whole, return_counts=True)
-    gain = lattice.find(values, counts)
-    indices = whole if gain is None else gain.indices(values)[np.searchsorted(values, whole)]
+    indices = whole.astype(np.int64, copy=False)
+    values, counts = tally = used_values.tally(indices)
+    if gain := lattice.find(values, counts):
+        tally = tally._replace(values=gain.indices(values))
+        indices = tally.values[np.searchsorted(values, indices)]
     source = _choose_partner(indices[places], earlier)
+    partner = _NO_PARTNER if source is None else earlier[source][kept]
+    plan = integers.plan(indices, tally, partner, rate)
 
-    _put_link(encoder, len(earlier), _ALONE if source is None else _PARTNERED, source or 0)
-    rc.put_gamma(encoder, len(edges) // 2)
-    numbers.put_series(encoder, np.diff(edges, prepend=0))
-    integers.write(encoder, indices, _NO_PARTNER if source is None else earlier[source][kept], rate)
-    rc.put_bits(encoder, int(gain is not None), 1)
-    if gain is not None:
-        gain.write(encoder, values)
-    if rest is not None:
-        rest(encoder)
-    return indices[places]
+    def write(guessed: Iterator[np.ndarray]) -> None:
+        _put_link(encoder, number, _ALONE if source is None else _PARTNERED, source or 0)
+        rc.put_gamma(encoder, len(edges) // 2)
+        numbers.put_series(encoder, np.diff(edges, prepend=0))
+        integers.write(encoder, plan, guessed)
+        rc.put_bits(encoder, int(gain is not None), 1)
+        if gain is not None:
+            gain.write(encoder, values)
+        if rest is not None:
+            rest(encoder)
+
+    return _Planned(plan, write), indices[places]
 
 
 def _read_channel(
     decoder: np.ndarray, length: int, partner: np.ndarray, dtype: np.dtype
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Reading[tuple[np.ndarray, np.ndarray]]:
     """A channel's samples, and the integers that later channels may predict from."""
     steps = numbers.get_series(decoder, 2 * min(rc.get_gamma(decoder), length))
     edges = np.cumsum(np.minimum(steps, length + 1))
@@ -95,7 +132,7 @@ def _read_channel(
         raise StreamError("a block's repeats do not fit it")
     kept, places = _without_runs(edges, length)
     count = length - int(steps[1::2].sum())
-    indices = integers.read(decoder, count, partner[kept] if len(partner) else partner)
+    indices = yield from integers.read(decoder, count, partner[kept] if len(partner) else partner)
     whole = lattice.read(decoder, indices) if rc.get_bits(decoder, 1) else indices
     if dtype.kind == "f":
         samples = floats.read(decoder, whole, dtype)

@@ -1,6 +1,7 @@
 """Coding one channel's integers: choose the predictor's settings, run it, and write the samples."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,31 +9,62 @@ from flexq.bitstream import range_coder as rc
 from flexq.codec.lossless import numbers, predictor, used_values
 from flexq.codec.lossless.distribution import SHAPES, put_samples, shape_table
 from flexq.codec.lossless.least_squares import MAX_INPUT
+from flexq.codec.lossless.lock_step import Reading
+from flexq.codec.lossless.predictor import MAX_DIFFERENCES
 from flexq.errors import StreamError
 
 MAX_MAGNITUDE = 1 << 33
-MAX_DIFFERENCES = 4
 
 _PREDICTED, _PLAIN = range(2)
 _TRIAL = 2000  # samples on which the encoder compares densities
 
 
-def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: int) -> None:
-    """Encode `samples`, int64 (n,). `partner` is a channel that the decoder has, or is empty."""
-    least, greatest = int(samples.min()), int(samples.max())
+class Plan(NamedTuple):
+    """A channel's integers, and how they are to be predicted."""
+
+    samples: np.ndarray  # int64 (n,)
+    tally: used_values.Tally
+    centre: int
+    dropped: int  # the low bits that go raw
+    kept: np.ndarray  # what the predictor sees: the samples without their centre and those bits
+    channel: predictor.Channel | None  # None if all samples are the same
+
+
+def plan(samples: np.ndarray, tally: used_values.Tally, partner: np.ndarray, rate: int) -> Plan:
+    """Choose the predictor's settings. `partner` is a channel that the decoder has, or is empty."""
+    least, greatest = int(tally.values[0]), int(tally.values[-1])
+    if least == greatest:
+        return Plan(samples, tally, 0, 0, samples, None)
+    centre = round(int(tally.values @ tally.counts) / len(samples))
+    kept = samples - centre
+    differences, largest = _choose_differences(kept)
+    dropped, memory = (largest // MAX_INPUT).bit_length(), _choose_memory(samples, rate)
+    if dropped:
+        kept >>= dropped
+    low, high = (least - centre) >> dropped, (greatest - centre) >> dropped
+    dense = used_values.alphabet(low, high, used_values.NONE)
+    other = _differenced(partner, dropped, differences)
+    channel = predictor.Channel(len(samples), other, differences, memory, dense)
+    return Plan(samples, tally, centre, dropped, kept, channel)
+
+
+def guess(plans: list[Plan]) -> Iterator[np.ndarray]:
+    """The predictor's guesses for those of up to LANES plans that need any."""
+    wanted = [(each.channel, each.kept) for each in plans if each.channel]
+    return iter(predictor.guess(*zip(*wanted, strict=True)) if wanted else [])
+
+
+def write(encoder: np.ndarray, planned: Plan, guessed: Iterator[np.ndarray]) -> None:
+    """Encode a channel's integers. If it needs guesses, they are the next that were `guessed`."""
+    samples, tally, centre, dropped, kept, channel = planned
+    least, greatest = int(tally.values[0]), int(tally.values[-1])
     numbers.put_signed(encoder, least)
     rc.put_gamma(encoder, greatest - least)
-    if least == greatest:
+    if channel is None:
         return
-    centre = round(samples.mean())
-    differences, largest = _choose_differences(samples - centre)
-    dropped, memory = (largest // MAX_INPUT).bit_length(), _choose_memory(samples, rate)
-    low, high, kept = ((values - centre) >> dropped for values in (least, greatest, samples))
-    dense = used_values.alphabet(low, high, used_values.NONE)
-    other = _differenced(partner >> dropped, differences)
-    guesses = predictor.guess(predictor.Channel(kept, other, differences, memory, dense))
-
-    bits, shape, used = _choose_density(kept, guesses, low, high)
+    guesses, (low, high, *_) = next(guessed), channel.alphabet
+    tally = used_values.tally(kept) if dropped else tally._replace(values=tally.values - centre)
+    bits, shape, used = _choose_density(kept, guesses, tally)
     width = (greatest - least).bit_length()
     if bits + 40 >= (width - dropped) * len(samples):
         rc.put_bits(encoder, _PLAIN, 1)
@@ -41,8 +73,8 @@ def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: i
     rc.put_bits(encoder, _PREDICTED, 1)
     rc.put_bits(encoder, centre - least, width)
     rc.put_gamma(encoder, dropped)
-    rc.put_gamma(encoder, differences)
-    rc.put_bits(encoder, memory - predictor.MIN_MEMORY, 2)
+    rc.put_gamma(encoder, channel.differences)
+    rc.put_bits(encoder, channel.memory - predictor.MIN_MEMORY, 2)
     rc.put_bits(encoder, shape, 3)
     used_values.write(encoder, used)
     alphabet = used_values.alphabet(low, high, used)
@@ -51,7 +83,7 @@ def write(encoder: np.ndarray, samples: np.ndarray, partner: np.ndarray, rate: i
         numbers.put_raw(encoder, samples - centre, dropped)
 
 
-def read(decoder: np.ndarray, count: int, partner: np.ndarray) -> np.ndarray:
+def read(decoder: np.ndarray, count: int, partner: np.ndarray) -> Reading[np.ndarray]:
     """The inverse of `write`."""
     least = numbers.get_signed(decoder)
     greatest = least + rc.get_gamma(decoder)
@@ -65,32 +97,35 @@ def read(decoder: np.ndarray, count: int, partner: np.ndarray) -> np.ndarray:
     centre = least + rc.get_bits(decoder, width)
     dropped, differences = rc.get_gamma(decoder), rc.get_gamma(decoder)
     memory = rc.get_bits(decoder, 2) + predictor.MIN_MEMORY
-    table = shape_table(rc.get_bits(decoder, 3))
+    shape = rc.get_bits(decoder, 3)
     if dropped > 16 or differences > MAX_DIFFERENCES:
         raise StreamError("a block asks for a predictor that no encoder uses")
     low, high = (least - centre) >> dropped, (greatest - centre) >> dropped
     alphabet = used_values.alphabet(low, high, used_values.read(decoder, low, high))
-    samples, other = np.empty(count, np.int64), _differenced(partner >> dropped, differences)
-    predictor.decode(
-        decoder, table, predictor.Channel(samples, other, differences, memory, alphabet)
-    )
+    other = _differenced(partner, dropped, differences)
+    channel = predictor.Channel(count, other, differences, memory, alphabet)
+    samples = yield predictor.Coded(channel, decoder, shape)
     if dropped:
         samples = samples << dropped | numbers.get_raw(decoder, count, dropped)
-    return samples + centre
+    return np.add(samples, centre, out=samples)
 
 
-def _differenced(samples: np.ndarray, times: int) -> np.ndarray:
-    """Differences of the same length, as if the first sample had always been there."""
+def _differenced(samples: np.ndarray, dropped: int, times: int) -> np.ndarray:
+    """Differences of the high bits, as many as if the first sample had always been there."""
+    if not len(samples):
+        return samples
+    samples = samples >> dropped if dropped else samples
     for _ in range(times):
         samples = np.diff(samples, prepend=samples[:1])
     return samples
 
 
 def _choose_density(
-    samples: np.ndarray, guesses: np.ndarray, least: int, greatest: int
+    samples: np.ndarray, guesses: np.ndarray, tally: used_values.Tally
 ) -> tuple[float, int, used_values.Listing]:
     """About the fewest bits, and the shape and listing that take them, by trials on a sample."""
     stride, counter = len(samples) // _TRIAL | 1, rc.encoder(0)
+    least, greatest = int(tally.values[0]), int(tally.values[-1])
 
     def trials(listing: used_values.Listing, shapes: Iterable[int]) -> Iterator[tuple[float, int]]:
         alphabet = used_values.alphabet(least, greatest, listing)
@@ -102,7 +137,7 @@ def _choose_density(
             put_samples(counter, shape_table(shape), alphabet, samples, guesses, stride)
             yield listed + stride * rc.bits_used(counter), shape
 
-    listings = used_values.candidates(*np.unique(samples, return_counts=True))
+    listings = used_values.candidates(*tally)
     best = min(listings, key=lambda listing: next(trials(listing, [len(SHAPES) // 2])))
     return *min(trials(best, range(len(SHAPES)))), best
 
@@ -112,14 +147,16 @@ def _choose_differences(samples: np.ndarray) -> tuple[int, int]:
 
     Least squares could find the same filter, but not to the precision that a steep spectrum needs.
     """
-    times, size = 0, np.abs(samples).mean()
+    sizes, times = np.abs(samples), 0
+    size = sizes.sum() / len(sizes)
     while times < min(MAX_DIFFERENCES, len(samples) - 1) and (not times or size > 2048):
-        following = np.diff(samples)
-        smaller = np.abs(following).mean()
+        samples_after = np.diff(samples)
+        sizes_after = np.abs(samples_after)
+        smaller = sizes_after.sum() / len(sizes_after)
         if 5 * smaller > size:
             break
-        samples, times, size = following, times + 1, smaller
-    return times, int(np.abs(samples).max())
+        samples, sizes, times, size = samples_after, sizes_after, times + 1, smaller
+    return times, int(sizes.max())
 
 
 def _choose_memory(samples: np.ndarray, rate: int) -> int:

@@ -67,8 +67,8 @@ def find(values: np.ndarray, counts: np.ndarray) -> Lattice | None:
     """A lattice that saves bits, for distinct rising `values` that occur `counts` times."""
     if len(values) < 2 or counts.sum() < 32:
         return None
-    divisor = int(np.gcd.reduce(np.diff(values)))
-    if divisor > 1:
+    has_divisor = np.gcd.reduce(np.diff(values[:_SEED])) > 1  # as a rule a few values settle it
+    if has_divisor and (divisor := int(np.gcd.reduce(np.diff(values)))) > 1:
         return Lattice(divisor << FRACTION, int(values[0]) % divisor << FRACTION, False)
     if len(values) < _SEED:
         return None

@@ -2,76 +2,131 @@
 
 The slow one finds steady tones and echoes, and the fast one follows pitch. Both see errors
 divided by their running level, with ONE standing for the level, so int16 serves every bit depth.
+
+A filter's taps are dealt out over its n rows, so that each of the TAPS columns has n neighbouring
+lags. Each sample adds a row to the history, whose column c is the error of c * n samples before.
+So no load straddles two cache lines, each row of history is loaded once for both its uses, and one
+row of gains serves all the weights.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
 
+from flexq.codec.lossless.covariance import CHUNK
 from flexq.jit import inline
-from flexq.vectors.fixed_point import bound
-from flexq.vectors.lanes import splat, total
-from flexq.vectors.shorts import TAPS, adapt
+from flexq.vectors.lanes import WIDTH, clip, load, splat, total
+from flexq.vectors.shorts import (
+    TAPS,
+    load_row,
+    nudged,
+    paired_products,
+    pushed,
+    store_row,
+    twice_each,
+)
+from flexq.vectors.wide import LANES, Quad, floor, get, if_positive, larger, put, smaller, within
 
 ONE = 1024
-SLOW_TAPS, FAST_TAPS = 1024, 128
 
-START = np.array([[0, 0, 1 << 15]] * 2, np.int64)
-"""For each filter: its output, the energy of its inputs, and its weight in the mix, of 2**16."""
-
-_OUTPUT, _ENERGY, _MIX = range(3)
-_SLOW, _FAST = range(2)
+_SLOW_TAPS, _FAST_TAPS = 1024, 128
 # The pace of each 64 taps, from the newest back, of 64. Short lags learn faster.
 _PACES = np.array([91, 52, 40, 34, 30, 27, 25, 23, 22, 21, 20, 19, 18, 17, 17, 16])
 
 
-@inline
-def predict(state: np.ndarray, level: int) -> int:
-    """The expected error of least squares, in the unit of `level`."""
-    slow, fast = (
-        state[_SLOW, _MIX] * state[_SLOW, _OUTPUT],
-        state[_FAST, _MIX] * state[_FAST, _OUTPUT],
+def _filter(taps: int) -> np.dtype:
+    return np.dtype(
+        [
+            ("weights", "i2", (LANES, taps)),  # from the row of the oldest lags to the newest
+            ("history", "i2", (LANES, taps + CHUNK * TAPS)),
+            ("gains", "i2", TAPS),
+            ("paces", "i4", WIDTH),  # of each pair of columns
+            ("output", "f8", LANES),
+            ("mix", "f8", LANES),  # the output's weight in the prediction, of 2**16
+            ("gain", "f8", LANES),
+            ("energy", "f8", LANES),  # of the inputs, still with the one that is `gone`
+            ("gone", "f8", LANES),
+            ("newest", "f8", LANES),
+        ]
     )
-    return (((slow + fast) >> 12) * level) >> 14
+
+
+FILTERS = np.dtype([("slow", _filter(_SLOW_TAPS)), ("fast", _filter(_FAST_TAPS))])
+
+type Filters = Any
+type Filter = Any
+
+
+def start(filters: Filters) -> None:
+    """Prepare filters that are all zeros for their first sample."""
+    for lms, taps in (filters["slow"], _SLOW_TAPS), (filters["fast"], _FAST_TAPS):
+        lms["mix"], lms["paces"] = 1 << 15, _PACES[np.arange(0, taps, taps // WIDTH) >> 6]
 
 
 @inline
-def learn(
-    state: np.ndarray, weights: np.ndarray, errors: np.ndarray, now: int, usual: int, miss: int
-) -> None:
-    """Adapt to `errors[now]`, and compute the next outputs.
+def predict(filters: Filters, level: Quad) -> Quad:
+    """The expected error of least squares, in the unit of `level`."""
+    slow, fast = filters.slow, filters.fast
+    mixed = floor((get(slow.mix) * get(slow.output) + get(fast.mix) * get(fast.output)) * 2.0**-12)
+    whole = floor(level * 2.0**-14)  # `mixed` * `level` could pass 2**53
+    return mixed * whole + floor(mixed * (level * 2.0**-14 - whole))
 
-    `usual` is the size that the final error was expected to have, in the unit of `errors`.
+
+@inline
+def steer(filters: Filters, error: Quad, usual: Quad, miss: Quad) -> None:
+    """Work out how far to `adapt` to the newest `error`.
+
+    `usual` is the size that the final error was expected to have, in the unit of `error`.
     `miss` is the final error, with ONE standing for that size.
     """
-    floor = (2 << 16) + usual * usual
-    _step(state, _FAST, weights, SLOW_TAPS, FAST_TAPS, errors, now, usual, miss, 150, floor)
-    _step(state, _SLOW, weights, 0, SLOW_TAPS, errors, now, usual, miss, 80, 15 << 16)
+    push = floor(miss * (200 / ONE))
+    _steer(filters.slow, error, usual, push, 80, _SLOW_TAPS * (15 << 16))
+    _steer(filters.fast, error, usual, push, 150, _FAST_TAPS * (usual * usual + (2 << 16)))
 
 
 @inline
-def _step(
-    state: np.ndarray,
-    which: int,
-    weights: np.ndarray,
-    first: int,
-    taps: int,
-    errors: np.ndarray,
-    now: int,
-    usual: int,
-    miss: int,
-    pace: int,
-    floor: int,
-) -> None:
-    newest, output = int64(errors[uint64(now)]), state[which, _OUTPUT]
-    inverse = int64(uint64(pace << 32) // uint64(state[which, _ENERGY] + taps * floor))
-    gain = (bound(newest - output, -2 * usual, 2 * usual) * inverse) >> 8
-    push = (miss * 200) >> 10
-    state[which, _MIX] = bound(state[which, _MIX] + (push if output > 0 else -push), 0, 1 << 17)
-    state[which, _ENERGY] += newest * newest - int64(errors[uint64(now - taps)]) ** 2
-    sums = splat(0)
-    for at in range(0, taps, 2 * TAPS):
-        part = bound((gain * _PACES[uint64(at >> 6)]) >> 6, -32767, 32767)
-        oldest = now - at - 2 * TAPS
-        sums = sums + adapt(weights, first + at, errors, oldest, part)
-        sums = sums + adapt(weights, first + at + TAPS, errors, oldest + TAPS, part)
-    state[which, _OUTPUT] = total(sums) >> 15
+def _steer(lms: Filter, error: Quad, usual: Quad, push: Quad, pace: int, least: Any) -> None:
+    output, energy = get(lms.output), get(lms.energy) - get(lms.gone) * get(lms.gone)
+    inverse = floor((pace << 32) / (energy + least))
+    put(lms.gain, floor(within(error - output, 2 * usual) * (inverse * 2.0**-8)))
+    mix = get(lms.mix) + if_positive(output, push, 0 - push)
+    put(lms.mix, smaller(larger(mix, 0), 1 << 17))
+    put(lms.energy, energy + error * error)
+    put(lms.newest, error)
+
+
+@inline
+def adapt(filters: Filters, lane: int, step: int) -> None:
+    """After sample `step` of the chunk, adapt one lane's weights and compute its next outputs."""
+    _adapt(filters.slow, uint64(lane), step * TAPS)
+    _adapt(filters.fast, uint64(lane), step * TAPS)
+
+
+@inline
+def _adapt(lms: Filter, lane: int, oldest: int) -> None:
+    weights, history, sums = lms.weights[lane], lms.history[lane], splat(0)
+    old, lms.gone[lane] = load_row(history, oldest), history[uint64(oldest + TAPS - 1)]
+    store_row(history, oldest + len(weights), pushed(old, int64(lms.newest[lane])))
+    gains = clip((load(lms.paces, 0) * int64(lms.gain[lane])) >> 6, -32767, 32767)
+    store_row(lms.gains, 0, twice_each(gains))
+    for at in range(0, len(weights), TAPS):
+        # Were the gains loaded before the loop, LLVM would widen them there and narrow them here.
+        row = nudged(load_row(weights, at), old, load_row(lms.gains, 0))
+        store_row(weights, at, row)
+        old = load_row(history, oldest + at + TAPS)
+        sums = sums + paired_products(row, old)
+    lms.output[lane] = total(sums) >> 15
+
+
+@inline
+def end_chunk(filters: Filters, lane: int) -> None:
+    """Move a lane's history back, to make room for the next chunk."""
+    _move_back(filters.slow.history[uint64(lane)])
+    _move_back(filters.fast.history[uint64(lane)])
+
+
+@inline
+def _move_back(history: np.ndarray) -> None:
+    for at in range(CHUNK * TAPS, len(history), TAPS):
+        store_row(history, at - CHUNK * TAPS, load_row(history, at))

@@ -44,23 +44,23 @@ def get_series(decoder: np.ndarray, count: int) -> np.ndarray:
     return _series(decoder, True, np.zeros(count, np.int64))
 
 
-def put_raw(encoder: np.ndarray, values: np.ndarray, widths: np.ndarray | int) -> None:
-    """Encode the low `widths` bits of each value."""
-    _raw(encoder, False, values.astype(np.int64), np.full(len(values), widths, np.int64))
+def put_raw(encoder: np.ndarray, values: np.ndarray, width: int) -> None:
+    """Encode the low `width` bits of each value."""
+    _raw(encoder, False, values.astype(np.int64), width)
 
 
-def get_raw(decoder: np.ndarray, count: int, widths: np.ndarray | int) -> np.ndarray:
+def get_raw(decoder: np.ndarray, count: int, width: int) -> np.ndarray:
     """The inverse of `put_raw`."""
-    return _raw(decoder, True, np.zeros(count, np.int64), np.full(count, widths, np.int64))
+    return _raw(decoder, True, np.zeros(count, np.int64), width)
 
 
 @kernel
-def _raw(coder: np.ndarray, decoding: bool, values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _raw(coder: np.ndarray, decoding: bool, values: np.ndarray, width: int) -> np.ndarray:
     for at in range(len(values)):
         if decoding:
-            values[at] = rc.get_bits(coder, widths[at])
+            values[at] = rc.get_bits(coder, width)
         else:
-            rc.put_bits(coder, values[at], widths[at])
+            rc.put_bits(coder, values[at], width)
     return values
 
 

@@ -3,207 +3,253 @@
 The prediction has three parts: a polynomial that undoes differencing, weighted least squares on
 the differences, and long filters on what remains. Everything adapts backwards, so the decoder
 repeats the encoder's steps and no coefficient is sent.
+
+Each sample waits for the one before, so up to LANES channels, of any blocks, go in lock step. No
+lane affects another. What is computed in a lane that is empty or has ended is never used.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
 
-from flexq.codec.lossless import least_squares, long_filters
+from flexq.codec.lossless import covariance, least_squares, long_filters, scales
+from flexq.codec.lossless.covariance import CHUNK
 from flexq.codec.lossless.distribution import FRACTION, Alphabet, get_sample, shape_table
-from flexq.codec.lossless.least_squares import CHUNK, MAX_INPUT, ORDER, SIZE, WEIGHT_BITS
-from flexq.codec.lossless.long_filters import FAST_TAPS, ONE, SLOW_TAPS
+from flexq.codec.lossless.least_squares import MAX_INPUT
+from flexq.codec.lossless.scales import MAX_SCALE
 from flexq.jit import in_place, inline
 from flexq.vectors.fixed_point import OCTAVE, bound, log
-from flexq.vectors.lanes import WIDTH, aligned
-from flexq.vectors.wide import load_wide, total_wide
+from flexq.vectors.lanes import aligned
+from flexq.vectors.wide import (
+    LANES,
+    QUAD,
+    Quad,
+    floor,
+    get,
+    load_quad,
+    magnitude,
+    put,
+    smaller,
+    store_quad,
+    within,
+)
 
 MIN_MEMORY = 3
-PARTNER_LAGS, PARTNER_LEAD = 13, 4
-"""The regressors from a partner channel, and how far ahead of the sample the first one lies."""
+MAX_DIFFERENCES = 4
 
-_MAX_SCALE, _MAX_ERROR = 1 << 34, 1 << 36
-_MEAN_MEMORIES = (2, 4, 6, 9)  # the running means of the error's size forget 2 ** -these
-_LEAST_RIDGE, _MOST_RIDGE = 20 * 16, 40 * 16  # in 1/16 octave
-_LEARNING = 512  # samples in which every chunk gets a solution
+_LEAD = 4  # how far ahead of a sample the first regressor from its partner lies
+_STEP = 1 << FRACTION
+_MAX_ERROR = 1 << 36
+
+_STATE = np.dtype(
+    [
+        ("filters", long_filters.FILTERS),
+        ("fit", least_squares.FIT),
+        ("scales", scales.SCALES),
+        ("signals", covariance.SIGNALS),
+        ("lasts", QUAD, MAX_DIFFERENCES),  # the last sample and its differences
+        ("is_differenced", QUAD, MAX_DIFFERENCES),  # 1 or 0
+        *((name, "f8", LANES) for name in ("level", "recent")),  # of the errors of least squares
+        *((name, "f8", LANES) for name in ("prediction", "scale", "inverse", "sample")),
+        ("length", "i8", LANES),
+        ("differences", "i8"),  # the most of any lane
+    ]
+)
 
 
 class Channel(NamedTuple):
     """One channel of a block, and how it is predicted."""
 
-    samples: np.ndarray  # int64 (n,)
+    length: int
     partner: np.ndarray  # another channel, differenced alike, or empty
     differences: int
     memory: int
     alphabet: Alphabet
 
 
-class _Short(NamedTuple):
-    """The state of least squares, in float64. The two signals run backwards in time."""
+class Coded(NamedTuple):
+    """A channel whose samples come next in a `decoder`, under the density of this `shape`."""
 
-    own: np.ndarray
-    other: np.ndarray
-    lags: int  # the regressors that come from `own`
-    weights: np.ndarray  # for `own`, then from SIZE on for `other`
-    rows: np.ndarray
-    covariance: np.ndarray
-    factor: np.ndarray
-    solved: np.ndarray
+    channel: Channel
+    decoder: np.ndarray
+    shape: int
 
 
-class _Running(NamedTuple):
-    """The rest of what changes with every sample."""
+class _Decoding(NamedTuple):
+    """What the kernel decodes with. Each array but `tables` has a row for each lane."""
 
-    lasts: np.ndarray  # the last sample and its differences
-    filters: np.ndarray
-    taps: np.ndarray
-    errors: np.ndarray  # of least squares, over their level
-    means: np.ndarray
-    shares: np.ndarray
-
-
-def guess(channel: Channel) -> np.ndarray:
-    """The prediction and scale of each sample: int64 (n, 2)."""
-    guesses = np.empty((len(channel.samples), 2), np.int64)
-    _run(np.empty(0, np.uint64), False, shape_table(0), channel, guesses, *_start(channel))
-    return guesses
+    coders: np.ndarray
+    alphabets: np.ndarray  # but for their tables of gaps
+    gaps: np.ndarray
+    which: np.ndarray  # of the tables, which lanes share to spare the processor's cache
+    tables: np.ndarray
 
 
-def decode(decoder: np.ndarray, table: np.ndarray, channel: Channel) -> None:
-    """Fill the channel's samples, whose errors have the density `table`."""
-    _run(decoder, True, table, channel, np.empty((0, 2), np.int64), *_start(channel))
+_NOTHING = _Decoding(
+    np.empty((0, 0), np.uint64),
+    np.empty((0, 4), np.int64),
+    np.empty((0, 0, 3), np.int32),
+    np.empty(0, np.int64),
+    np.empty((0, 0), np.int32),
+)
 
 
-def _start(channel: Channel) -> tuple[_Short, _Running, int]:
-    """The state before the first sample, and a first guess at the level of the errors."""
-    samples, partner, differences, _, (least, greatest, *_) = channel
-    count, weights = len(samples), np.zeros(SIZE + WIDTH)
-    own, other = np.zeros((2, count + 2 * SIZE))
-    if len(partner):
-        other[count + PARTNER_LEAD : PARTNER_LEAD : -1] = partner.clip(-MAX_INPUT, MAX_INPUT)
-    weights[0] = 0 if differences else 1 << WEIGHT_BITS
-    lags = ORDER - PARTNER_LAGS if len(partner) else ORDER
-    sizes = (CHUNK + 1) * SIZE, SIZE * SIZE, SIZE * SIZE, SIZE
-    level = min(((greatest - least) << (FRACTION - 3)) + 32, _MAX_SCALE)
-    running = _Running(
-        np.zeros(differences, np.int64),
-        long_filters.START.copy(),
-        aligned(np.zeros(SLOW_TAPS + FAST_TAPS, np.int16)),
-        np.zeros(SLOW_TAPS + count, np.int16),
-        np.full(len(_MEAN_MEMORIES), level),
-        np.full(len(_MEAN_MEMORIES), 1 << 18),
+def guess(channels: Sequence[Channel], samples: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """For up to LANES channels, the prediction and scale of each of their samples: int64 (n, 2)."""
+    rows = _stacked(samples)
+    guesses = np.empty((*rows.shape, 2), np.int64)
+    _run(*_start(channels), rows, False, _NOTHING, guesses)
+    return [row[: channel.length] for row, channel in zip(guesses, channels, strict=True)]
+
+
+def decode(coded: Sequence[Coded]) -> list[np.ndarray]:
+    """The samples, int64 (n,), of up to LANES channels. Each needs a decoder of its own."""
+    channels, decoders, shapes = zip(*coded, strict=True)
+    rows = np.empty((len(channels), max(channel.length for channel in channels)), np.int64)
+    distinct = [*dict.fromkeys(shapes)]
+    source = _Decoding(
+        _stacked(decoders),
+        np.array([channel.alphabet[:-1] for channel in channels], np.int64),
+        _stacked([channel.alphabet[-1] for channel in channels]),
+        np.array([distinct.index(shape) for shape in shapes], np.int64),
+        np.array([shape_table(shape) for shape in distinct]),
     )
-    matrices = (aligned(np.zeros(size)) for size in sizes)
-    return _Short(own, other, lags, aligned(weights), *matrices), running, level
+    _run(*_start(channels), rows, True, source, np.empty((0, 0, 2), np.int64))
+    for decoder, coder in zip(decoders, source.coders, strict=True):
+        decoder[:] = coder[: len(decoder)]
+    return [row[: channel.length] for row, channel in zip(rows, channels, strict=True)]
+
+
+def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Arrays as the rows of one, which zeros fill up."""
+    shape = len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]
+    rows = np.empty(shape, arrays[0].dtype)
+    for row, array in zip(rows, arrays, strict=True):
+        row[: len(array)], row[len(array) :] = array, 0
+    return rows
+
+
+def _start(channels: Sequence[Channel]) -> tuple[np.ndarray, np.ndarray]:
+    """The state before the first sample, as an array of one record, and the partners."""
+    states = aligned(np.zeros(_STATE.itemsize, np.uint8)).view(_STATE)
+    lengths, partners, differences, memories, alphabets = zip(*channels, strict=True)
+    state, used = states[0], slice(len(channels))
+    state["level"][used] = [min(32 * (high - low + 1), MAX_SCALE) for low, high, *_ in alphabets]
+    state["length"][used], state["differences"] = lengths, max(differences)
+    state["is_differenced"]["lanes"][:, used] = np.arange(MAX_DIFFERENCES)[:, None] < differences
+    state["signals"]["has_partner"][used] = [len(partner) > 0 for partner in partners]
+    least_squares.start(state["fit"], np.array(lengths), np.array(differences), np.array(memories))
+    long_filters.start(state["filters"])
+    scales.start(state["scales"], state["level"])
+    return states, _stacked(partners)
 
 
 @in_place
 def _run(
-    decoder: np.ndarray,
+    states: np.ndarray,
+    partners: np.ndarray,
+    samples: np.ndarray,
     decoding: bool,
-    table: np.ndarray,
-    channel: Channel,
+    source: _Decoding,
     guesses: np.ndarray,
-    short: _Short,
-    running: _Running,
-    level: int,
 ) -> None:
-    """Predict each sample, decode it or note the guess, and learn from it."""
-    samples, count, trend, ridge = channel.samples, len(channel.samples), int64(0), _LEAST_RIDGE
-    for start in range(0, count, CHUNK):
-        inverse_level, chunk_error = (1 << 44) // level, int64(0)
+    """Predict each sample, decode it or note the guess, and learn from it. A lane is a row."""
+    state, (lanes, longest) = states[0], samples.shape
+    trend = zero = get(state.sample)  # before the first, it is 0
+    _take_partners(state, partners, -CHUNK)
+    for start in range(0, longest, CHUNK):
+        covariance.start_chunk(state.signals)
+        _take_partners(state, partners, start)
         age = log(1 + (start >> 2)) // OCTAVE + 1  # no mean remembers more than a fraction of this
-        for now in range(start, min(start + CHUNK, count)):
-            rough = (trend << FRACTION) + _weighted_sum(short, count - now)
-            prediction = rough + long_filters.predict(running.filters, level)
-            scale = _scale(running.means, running.shares)
-            if decoding:
-                sample = get_sample(decoder, table, channel.alphabet, prediction, scale)
-                samples[uint64(now)] = sample
-            else:
-                sample = samples[uint64(now)]
-                guesses[uint64(now), 0], guesses[uint64(now), 1] = prediction, scale
+        total = zero
+        for step in range(min(CHUNK, longest - start)):
+            now, short = start + step, _predict(state, trend, step)
+            for lane in range(lanes):
+                if now >= state.length[lane]:
+                    continue
+                if decoding:
+                    samples[lane, uint64(now)] = _decoded(state, source, uint64(lane))
+                else:
+                    guesses[lane, uint64(now), 0] = state.prediction[lane]
+                    guesses[lane, uint64(now), 1] = state.scale[lane]
+                state.sample[lane] = samples[lane, uint64(now)]
+            total = total + _learn(state, short, age)
+            trend = _difference(state, get(state.sample), step)
+            for lane in range(lanes):
+                if now < state.length[lane]:
+                    long_filters.adapt(state.filters, lane, step)
 
-            trend, difference = _difference(running.lasts, sample)
-            short.own[uint64(count - now - 1)] = bound(difference, -MAX_INPUT, MAX_INPUT)
-            left = bound((sample << FRACTION) - rough, -_MAX_ERROR, _MAX_ERROR)
-            error = bound((sample << FRACTION) - prediction, -_MAX_ERROR, _MAX_ERROR)
-            chunk_error += abs(left)
-            _, filters, taps, errors, means, shares = running
-            errors[uint64(SLOW_TAPS + now)] = _ratio(left, level, inverse_level, 15)
-            inverse = ((1 << 52) // scale) >> 8
-            usual, miss = _ratio(scale, level, inverse_level, 15), _ratio(error, scale, inverse, 2)
-            _learn_scale(means, shares, abs(error), scale, inverse, age)
-            long_filters.learn(filters, taps, errors, SLOW_TAPS + now, usual, miss)
-
-        chunk_error = min(chunk_error // CHUNK + 26, _MAX_SCALE)
-        level += (chunk_error - level) >> bound(age - 4, 0, 5)
-        if start >= SIZE + CHUNK * (channel.differences > 1) and start + CHUNK < count:
-            noise = (3 * log(chunk_error) + log(level)) >> 2
-            ridge = _refit(short, start, count, channel.memory, noise, ridge)
+        for lane in range(lanes):
+            long_filters.end_chunk(state.filters, lane)
+        level, recent = get(state.level), smaller(floor(total * (1 / CHUNK)) + 26, MAX_SCALE)
+        put(state.recent, recent)
+        put(state.level, level + floor((recent - level) * (1 / (1 << bound(age - 4, 0, 5)))))
+        least_squares.learn(state.fit, state.signals, start, state.recent, state.level)
 
 
 @inline
-def _weighted_sum(short: _Short, back: int) -> int:
-    """What least squares expects of the difference that lies just before `own[back]`."""
-    own, weights = short.own, short.weights
-    terms = load_wide(own, back + WIDTH) * load_wide(weights, WIDTH)
-    if short.lags < ORDER:
-        terms = terms + load_wide(short.other, back) * load_wide(weights, SIZE)
-    terms = terms + load_wide(own, back) * load_wide(weights, 0)
-    return int64(total_wide(terms)) >> (WEIGHT_BITS - FRACTION)
+def _predict(state: Any, trend: Quad, step: int) -> Quad:
+    """Set the prediction and scale. Returns the prediction without the long filters' part."""
+    short = trend * _STEP + floor(least_squares.predict(state.fit, state.signals, step) * _STEP)
+    put(state.prediction, short + long_filters.predict(state.filters, get(state.level)))
+    put(state.scale, scales.predict(state.scales))
+    put(state.inverse, floor(2.0**52 / get(state.scale)))
+    return short
 
 
 @inline
-def _difference(lasts: np.ndarray, sample: int) -> tuple[int, int]:
-    """Take in a sample. Returns the next one if the polynomial goes on, and its last difference."""
-    trend = int64(0)
-    for order in range(len(lasts)):
-        trend += sample
-        sample, lasts[order] = sample - lasts[order], sample
-    return trend, sample
+def _learn(state: Any, short: Quad, age: int) -> Quad:
+    """Learn from the sample, but for the filters' weights. Returns the size of what `short` left.
+
+    A product with `per_level` or `per_scale` is a ratio to that, with `long_filters.ONE` for 1.
+    """
+    sample, level, scale = get(state.sample) * _STEP, get(state.level), get(state.scale)
+    left, error = sample - short, sample - get(state.prediction)
+    per_level, most = floor(2.0**44 / level) * 2.0**-34, smaller(15 * level, _MAX_ERROR)
+    per_scale = floor(get(state.inverse) * 2.0**-8) * 2.0**-34
+    long_filters.steer(
+        state.filters,
+        floor(within(left, most) * per_level),
+        floor(smaller(scale, most) * per_level),
+        floor(within(error, 2 * scale) * per_scale),
+    )
+    scales.learn(state.scales, smaller(magnitude(error), _MAX_ERROR), scale, per_scale, age)
+    return smaller(magnitude(left), _MAX_ERROR)
 
 
 @inline
-def _refit(short: _Short, start: int, count: int, memory: int, noise: int, ridge: int) -> int:
-    """Add the chunk at `start` to the covariance, and now and then solve it. Returns the ridge."""
-    own, other, lags, weights, rows, covariance, factor, solved = short
-    least_squares.gather(rows, own, other, count - start, lags, noise)
-    least_squares.accumulate(covariance, rows, memory)
-    interval = max(2 << memory, 32)  # samples from one solution to the next
-    if start > _LEARNING and start & (interval - 1):
-        return ridge
-    if not least_squares.factorize(covariance, factor, ridge >> 4):
-        return min(ridge + 32, _MOST_RIDGE)
-    least_squares.solve(factor, solved, min(start - CHUNK, CHUNK << memory))
-    for at in range(ORDER):
-        weights[at if at < lags else SIZE + at - lags] = solved[at]
-    return max(ridge - 1, _LEAST_RIDGE)
+def _decoded(state: Any, source: _Decoding, lane: int) -> int:
+    least, greatest, first, span = source.alphabets[lane]
+    return get_sample(
+        source.coders[lane],
+        source.tables[uint64(source.which[lane])],
+        (least, greatest, first, span, source.gaps[lane]),
+        int64(state.prediction[lane]),
+        int64(state.scale[lane]),
+        int64(state.inverse[lane]),
+    )
 
 
 @inline
-def _ratio(value: int, whole: int, inverse: int, most: int) -> int:
-    """`value` over `whole`, within ±`most`, with ONE for 1. `inverse` is 2**44 // `whole`."""
-    return (bound(value, -most * whole, most * whole) * inverse) >> 34
+def _take_partners(state: Any, partners: np.ndarray, start: int) -> None:
+    """Give the chunk at `start` what it lacks of the partners."""
+    for lane in range(len(partners)):
+        if state.signals.has_partner[lane]:
+            for at in range(CHUNK):
+                time = start + CHUNK + _LEAD - at
+                value = partners[lane, uint64(time)] if 0 <= time < partners.shape[1] else 0
+                state.signals.second[at].lanes[lane] = bound(value, -MAX_INPUT, MAX_INPUT)
 
 
 @inline
-def _scale(means: np.ndarray, shares: np.ndarray) -> int:
-    """The expected size of the error: a learned mix of running means, from short to long."""
-    mixed = int64(0)
-    for at in range(4):
-        mixed += means[at] * shares[at]
-    return min((mixed >> 20) + 6, _MAX_SCALE)
-
-
-@inline
-def _learn_scale(
-    means: np.ndarray, shares: np.ndarray, size: int, scale: int, inverse: int, age: int
-) -> None:
-    """Move the shares up the gradient of the likelihood, and the means towards `size`."""
-    surprise = _ratio(size, scale, inverse, 4) - ONE
-    for at in range(4):
-        change = (surprise * _ratio(means[at], scale, inverse, 3)) >> 9
-        shares[at] = bound(shares[at] + change, 0, 1 << 21)
-        means[at] += (size - means[at]) >> min(_MEAN_MEMORIES[at], age)
+def _difference(state: Any, sample: Quad, step: int) -> Quad:
+    """Add a sample's last difference to the signals. Returns the next if the polynomial goes on."""
+    trend = 0 * sample
+    for order in range(state.differences):
+        is_used, last = load_quad(state.is_differenced, order), load_quad(state.lasts, order)
+        store_quad(state.lasts, order, sample)
+        trend, sample = trend + sample * is_used, sample - last * is_used
+    store_quad(state.signals.own, CHUNK - 1 - step, within(sample, MAX_INPUT))
+    return trend

@@ -3,11 +3,13 @@
 A mode keeps no state, so several threads can call it at once.
 """
 
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from flexq.bitstream.header import Header
+from flexq.bitstream.records import Block
 from flexq.codec.transform.span import Span, SpanCutter
 
 
@@ -52,3 +54,13 @@ class Mode(Protocol):
 
     def joiner(self) -> Joiner:
         """What joins the segments, from any block on."""
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """What a mode adds if it decodes several blocks together faster than one by one."""
+
+    batch: int
+
+    def decode_many(self, blocks: Sequence[Block]) -> list[Any]:
+        """For each of up to `batch` blocks, its whole segment or the StreamError that it causes."""

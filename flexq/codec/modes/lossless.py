@@ -5,14 +5,19 @@ simulated integer MLT under the `waveform` networks takes 0.88 to 0.95. Predicti
 values that never occur, which a transform would mix.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from flexq.bitstream.header import ONE_BYTE_CODINGS, Header
+from flexq.bitstream.records import Block
 from flexq.codec import one_byte
-from flexq.codec.lossless import block
+from flexq.codec.lossless import block, lock_step
+from flexq.codec.pipeline import SPAN_SAMPLES
 from flexq.codec.samples import PCM_BITS, as_float, float_type, grid_step, to_grid, to_integers
 from flexq.codec.transform.span import Span, SpanCutter
-from flexq.errors import AudioError
+from flexq.errors import AudioError, StreamError
+from flexq.vectors.wide import LANES
 
 _WORDS = {"int16": "i2", "int24": "i4", "int32": "i4", "float32": "f4", "float64": "f8"}
 
@@ -39,7 +44,9 @@ class Abutting:
 
 
 class Lossless:
-    """A `Mode` whose spans are single blocks. Samples pass as floats that hold them exactly."""
+    """A `Batching` mode. Samples pass as floats that hold them exactly."""
+
+    batch = LANES
 
     def __init__(self, header: Header) -> None:
         self.header = header
@@ -47,6 +54,8 @@ class Lossless:
     def admit(self, samples: np.ndarray) -> np.ndarray:
         """The samples as floats, if the stream's format holds every one of them exactly."""
         coding, sample_format = self.header.coding, self.header.sample_format
+        if samples.dtype.kind != "f" and 8 * samples.itemsize <= PCM_BITS.get(coding, 0):
+            return as_float(samples, float_type(self.header))
         exact = samples if samples.dtype.kind == "f" else as_float(samples, np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
             held = exact.astype(float_type(self.header), copy=False)
@@ -62,16 +71,30 @@ class Lossless:
         )
 
     def cutter(self) -> SpanCutter:
-        """Spans of one block. The shortest frames that it knows leave a margin of one sample."""
-        return SpanCutter(self.header.channels, 2, self.header.block_length // 2)
+        """Spans of as few blocks as have a channel for each of the predictor's lanes.
+
+        The shortest frames that the cutter knows leave a margin of one sample.
+        """
+        channels, size = self.header.channels, self.header.block_length
+        blocks = min(-(-LANES // channels), SPAN_SAMPLES // (channels * size)) or 1
+        return SpanCutter(channels, 2, blocks * size // 2)
 
     def encode(self, span: Span, budget: float | None) -> list[bytes]:
-        """The payload of a span."""
-        return [write(self.header, span.samples[:, 1 : 1 + span.length].T)]
+        """The payloads of a span."""
+        samples, size = span.samples[:, 1 : 1 + span.length].T, self.header.block_length
+        blocks = [_words(self.header, samples[at:][:size]) for at in range(0, span.length, size)]
+        return block.write(blocks, self.header.rate)
 
     def decode(self, payload: bytes, length: int, heard: range) -> np.ndarray:
         """All the samples (length, channels) of a block."""
         return read(self.header, payload, length, self.header.channels)
+
+    def decode_many(self, blocks: Sequence[Block]) -> list[np.ndarray | StreamError]:
+        """All the samples of each block, or what is wrong with it."""
+        header = self.header
+        return lock_step.run(
+            [_reading(header, b.payload, b.length, header.channels) for b in blocks]
+        )
 
     def joiner(self) -> Abutting:
         """Blocks do not overlap."""
@@ -80,17 +103,30 @@ class Lossless:
 
 def write(header: Header, samples: np.ndarray) -> bytes:
     """The payload of floats (n, channels) that the header's format holds exactly."""
+    return block.write([_words(header, samples)], header.rate)[0]
+
+
+def read(header: Header, payload: bytes, length: int, channels: int) -> np.ndarray:
+    """The inverse of `write`."""
+    (samples,) = lock_step.run([_reading(header, payload, length, channels)])
+    if isinstance(samples, StreamError):
+        raise samples
+    return samples
+
+
+def _words(header: Header, samples: np.ndarray) -> np.ndarray:
     words, bits = np.dtype(_WORDS[header.sample_format]), PCM_BITS.get(header.sample_format)
     if header.coding == "ulaw":
         samples = one_byte.to_words(samples, "ulaw")
     elif bits:
         samples = to_integers(samples, bits, words)
-    return block.write(samples.astype(words, copy=False), header.rate)
+    return samples.astype(words, copy=False)
 
 
-def read(header: Header, payload: bytes, length: int, channels: int) -> np.ndarray:
-    """The inverse of `write`."""
-    words = block.read(payload, length, channels, np.dtype(_WORDS[header.sample_format]))
+def _reading(
+    header: Header, payload: bytes, length: int, channels: int
+) -> lock_step.Reading[np.ndarray]:
+    words = yield from block.read(payload, length, channels, np.dtype(_WORDS[header.sample_format]))
     step = grid_step(header.sample_format)
     if not step:
         return words

@@ -1,0 +1,105 @@
+"""Lossless blocks that are coded side by side give what each gives alone."""
+
+import io
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import flexq
+from flexq.bitstream.reader import StreamReader
+from flexq.codec.decoder import Driver
+from flexq.codec.lossless import block, lock_step, predictor
+
+INT32 = np.dtype(np.int32)
+
+
+@pytest.fixture(scope="module")
+def blocks(speech):
+    """Stereo blocks that differ in everything that a lane keeps for itself."""
+    rng, time = np.random.default_rng(0), np.arange(6000)
+    pcm = np.rint(speech[8000:14000] * 32768)
+    steep = 2e9 * np.sin(time / 90) + rng.normal(size=len(time))
+    pairs = [
+        (pcm, pcm // 2 + rng.integers(-9, 9, len(time))),  # the second has a partner
+        (steep[:3001], -steep[:3001] / 3),  # differenced
+        (rng.normal(size=len(time)) * 99, pcm),  # steady, so its memory is longer
+        (np.rint(np.cbrt(pcm[:2500])) ** 3, np.where(time < 999, 0, pcm)[:2500]),  # gaps, a run
+        (rng.laplace(size=900) * 5e7, np.tile([1e9, -1e9, 7], 300)),  # dropped bits
+        (np.tile(np.repeat([3e4, -3e4], 20), 50), np.zeros(2000)),  # a singular covariance
+        (pcm[:17], pcm[:17]),
+        rng.integers(-(2**31), 2**31, (2, 40)),  # stored
+    ]
+    return [np.column_stack(pair).astype(INT32) for pair in pairs]
+
+
+def outcomes(coded):
+    results = lock_step.run([block.read(payload, length, 2, INT32) for payload, length in coded])
+    return [repr(each) if isinstance(each, Exception) else each.tobytes() for each in results]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_blocks_together_give_what_each_gives_alone(blocks, seed):
+    order = np.random.default_rng(seed).permutation(len(blocks))
+    chosen = [blocks[number] for number in order[: 2 + seed % 3]]
+    payloads = block.write(chosen, 16000)
+    assert payloads == [block.write([samples], 16000)[0] for samples in chosen]
+    coded = list(zip(payloads, map(len, chosen), strict=True))
+    assert outcomes(coded) == [samples.tobytes() for samples in chosen]
+
+
+def test_a_damaged_payload_gives_what_it_gives_alone_and_harms_no_other(blocks):
+    rng, payloads, kinds = np.random.default_rng(0), block.write(blocks, 16000), set()
+    for _ in range(60):
+        coded = []
+        for number in rng.integers(len(blocks), size=4):
+            payload = bytearray(payloads[number])
+            if rng.random() < 0.6:
+                payload[rng.integers(min(len(payload), rng.choice([16, 9999])))] ^= (
+                    1 << rng.integers(8)
+                )
+            coded.append((bytes(payload), len(blocks[number])))
+        together = outcomes(coded)
+        assert together == [outcomes([one])[0] for one in coded]
+        kinds |= set(map(type, together))
+    assert kinds == {str, bytes}
+
+
+@pytest.fixture(scope="module")
+def stream(speech):
+    """The samples of ten blocks, and their stream."""
+    samples = np.rint(speech[:20000] * 32768).astype(np.int16)
+    return samples / np.float32(32768), flexq.encode(samples, 1000, lossless=True)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+@pytest.mark.parametrize("fault", ["senseless", "unreadable"])
+def test_an_error_comes_after_the_blocks_before_it(stream, fault, jobs):
+    reader, pieces = StreamReader(), []
+    intact = reader.push(stream[1])
+
+    def damaged():
+        yield from intact[:6]
+        if fault == "unreadable":
+            raise flexq.StreamError("no more")
+        yield intact[6]._replace(payload=b"\xff" * 99)
+        yield from intact[7:]
+
+    with pytest.raises(flexq.StreamError):
+        for piece in Driver(reader.header, None, jobs).push(damaged()):
+            pieces.append(piece[:, 0])
+    assert np.array_equal(np.concatenate(pieces), stream[0][:12000])
+    if fault == "senseless":
+        driver = Driver(reader.header, None, jobs, salvage=True)
+        assert np.array_equal(
+            np.concatenate([*driver.push(damaged())])[14000:, 0], stream[0][14000:]
+        )
+        assert driver.concealed == [6]
+
+
+def test_a_whole_stream_fills_the_lanes_and_a_short_read_decodes_one_block(stream):
+    with mock.patch.object(predictor, "decode", wraps=predictor.decode) as decode:
+        flexq.decode(stream[1])
+        with flexq.open(io.BytesIO(stream[1])) as file:
+            file.read(100)
+    assert [len(call.args[0]) for call in decode.call_args_list] == [4, 4, 2, 1]
