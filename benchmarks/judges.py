@@ -90,9 +90,12 @@ def _distill_mos_model() -> Any:
     import torch
 
     torch.set_num_threads(1)  # the benchmark runs a process on each core
-    sys.modules.setdefault("torchaudio", types.ModuleType("torchaudio"))  # only its command uses it
+    stand_in = types.ModuleType("torchaudio")  # which only its command uses
+    sys.modules.setdefault("torchaudio", stand_in)
     import distillmos
 
+    if sys.modules["torchaudio"] is stand_in:  # it would break a later import of transformers
+        del sys.modules["torchaudio"]
     with contextlib.redirect_stdout(io.StringIO()):
         return distillmos.ConvTransformerSQAModel().eval().to(memory_format=torch.channels_last)
 

@@ -33,7 +33,7 @@ CODECS = {
         lambda pcm, rate, _: Trip(pcm.nbytes, pcm / 32768, math.inf, math.inf), "", (0,), (0,)
     ),
     "flexq": Codec(_flexq(ours.functions, "bitrate", mode="vbr"), "kb/s", *_RATES),
-    "flexq-normal": Codec(_flexq(ours.functions, "bitrate", effort="normal"), "kb/s", *_RATES),
+    "flexq-fast": Codec(_flexq(ours.functions, "bitrate", effort="fast"), "kb/s", *_RATES),
     "flexq-best": Codec(_flexq(ours.functions, "bitrate", effort="best"), "kb/s", *_RATES),
     "flexq-default": Codec(_flexq(ours.functions, None), "", (0,), (0,)),
     "flexq-snr": Codec(_flexq(ours.functions, "snr", mode="vbr"), "dB", (20, 30, 40), (20, 30, 40)),

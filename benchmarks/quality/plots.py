@@ -11,7 +11,7 @@ from benchmarks.quality.tables import curve
 
 STYLES = {
     "flexq": "C3o-",
-    "flexq-normal": "C3.:",
+    "flexq-fast": "C3.:",
     "flexq-best": "C3^--",
     "flexq-default": "C3*",
     "flexq-snr": "C1s-",
@@ -34,7 +34,7 @@ _JUDGED = ["pesq", "pesq-nb", "visqol", "zimtohrli", "features", "distillmos"]
 
 FIGURES = {
     "all": (_STORED, list(METRICS)),
-    "ear": (["flexq", "flexq-normal", "flexq-best", "opus", "opus-nolace", "amr-wb"], _JUDGED),
+    "ear": (["flexq", "flexq-fast", "flexq-best", "opus", "opus-nolace", "amr-wb"], _JUDGED),
     "snr": (["flexq-snr", "flexq-ce", "flexq-cr", "opus", "wavpack", "vorbis", "aac"], ["snr"]),
     "live": (_LIVE, _JUDGED),
 }

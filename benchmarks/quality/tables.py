@@ -11,10 +11,11 @@ from benchmarks.quality.measure import METRICS, Row
 RIVALS = (
     ("flexq", "opus"),
     ("flexq", "opus-nolace"),
-    ("flexq-normal", "opus"),
+    ("flexq-fast", "opus"),
     ("flexq-best", "opus"),
-    ("flexq-normal", "flexq"),
-    ("flexq-best", "flexq"),
+    ("flexq-best", "opus-nolace"),
+    ("flexq", "flexq-fast"),
+    ("flexq-best", "flexq-fast"),
     ("flexq-cbr", "opus-cbr"),
     ("flexq-cbr-loss", "opus-cbr-loss"),
 )

@@ -25,7 +25,7 @@ _output = click.option(
 _copy_rest = click.option(
     "--copy-rest",
     is_flag=True,
-    help="Copy a folder's other files too, and those that a stream cannot hold whole.",
+    help="Copy a folder's other files too. encode also copies those that no stream holds whole.",
 )
 _rate = click.option(
     "--rate", type=click.IntRange(MIN_RATE, MAX_RATE), metavar="HZ", help="Resample to this rate."
@@ -41,11 +41,20 @@ _channel = click.option(
 @_output
 @click.option("--quality", type=float, metavar="Q", help="From 0 to 10. Default: 5.")
 @click.option("--bitrate", type=float, metavar="KBPS", help="kb/s of the whole file.")
-@click.option("--effort", type=click.Choice(EFFORTS), help="best is slow. Default: fast.")
+@click.option(
+    "--effort",
+    type=click.Choice(EFFORTS),
+    help="How long vbr searches for the best sound. best is much slower. Default: normal.",
+)
 @click.option("--snr", type=float, metavar="DB", help="A floor on each channel's SNR.")
 @click.option("--band-snr", type=float, metavar="DB", help="A floor in every band and half second.")
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a WAV file's every byte.")
-@click.option("--mode", type=click.Choice(MODEL_MODES), help="Default: vbr.")
+@click.option(
+    "--mode",
+    type=click.Choice(MODEL_MODES),
+    help="vbr varies its rate, cbr has packets of one size, and ce and cr are the paper's codecs. "
+    "Default: vbr.",
+)
 @click.option("--criterion", type=click.Choice(CRITERIA), help="How ce and cr pick a pattern.")
 @_rate
 @_mono

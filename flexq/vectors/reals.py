@@ -59,6 +59,12 @@ def magnitude(builder: Any, x: Any) -> Any:
     return call(builder, "fabs.v16f32", _FLOATS, x)
 
 
+@on_reals(REALS, 1)
+def root(builder: Any, x: Any) -> Any:
+    """`root(x)`: the square root, lane by lane."""
+    return call(builder, "sqrt.v16f32", _FLOATS, x)
+
+
 @on_reals(REALS, 3)
 def clamp(builder: Any, x: Any, low: Any, high: Any) -> Any:
     """`clamp(x, low, high)`, lane by lane. A NaN becomes `low`."""

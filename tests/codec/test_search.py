@@ -10,15 +10,16 @@ import flexq
 from flexq.codec.learned.part import EAR, Part
 from flexq.codec.model.choice import built_in
 from flexq.codec.schemes.ear import BIT_WEIGHT, Ear
-from flexq.codec.search import hearing
+from flexq.codec.search import envelopes
 from flexq.codec.search.draft import Draft
-from flexq.codec.search.hearing import Hearing, Resolution, scale_for
+from flexq.codec.search.hearing import Hearing, Resolution, Ruler
+from flexq.codec.settings import EFFORTS
 from flexq.codec.transform import mlt
 from flexq.errors import UsageError
 
 SPEECH, RATE = soundfile.read(Path(__file__).parents[2] / "samples/speech.flac", dtype="float32")
 SPEECH = SPEECH[: 4 * RATE]
-SCALES = [scale_for(Resolution(n, 2, 0.5, 1.0, 0.0, 1.5), 256, 16000) for n in (1, 2)]
+RULERS = [Ruler(Resolution(n, 4, 0.5, 1.0, 0.0, 1.5), 256, 16000) for n in (2, 1.5, 1)]
 
 
 def spectra_of(k, frames=24):
@@ -26,23 +27,33 @@ def spectra_of(k, frames=24):
     return mlt.transform(SPEECH[RATE:][: frames * k] / SPEECH.std(), k, splits), splits
 
 
-def test_the_slopes_are_those_of_the_distance(monkeypatch):
-    monkeypatch.setattr(hearing, "_HOLE", 0)
-    original, splits = spectra_of(256)
-    measure, rng = Hearing(original, splits, SCALES), np.random.default_rng(0)
+@pytest.mark.parametrize("frames", [1, 15, 16, 47])
+def test_the_slopes_are_those_of_the_errors(frames):
+    original, splits = spectra_of(256, frames)
+    measure, rng = Hearing(original, splits, RULERS), np.random.default_rng(0)
     coded = original + rng.normal(0, 0.05, original.shape).astype(np.float32)
     slopes = measure.slopes(coded)
     way = 1e-4 * np.sign(slopes) * rng.random(slopes.shape, np.float32)
-    rise = measure.distance(coded + way) - measure.distance(coded - way)
-    assert rise == pytest.approx(2 * np.sum(slopes * way), rel=0.02)
-    assert measure.distance(original) == measure.distance(-original) == 0
+    rise = (measure.errors(coded + way) - measure.errors(coded - way)).sum()
+    assert rise == pytest.approx(2 * np.sum(slopes * way), rel=0.03)
+    assert not measure.errors(original).any()
+    assert not measure.errors(-original).any()
+
+
+def test_a_frame_is_heard_in_the_two_seams_around_it():
+    original = np.random.default_rng(0).standard_normal((40, 256), np.float32)
+    measure = Hearing(original, np.zeros(40, np.int8), RULERS)
+    for frame in 0, 2, 20, 39:
+        errors = measure.errors(original * np.where(np.arange(40) == frame, -2, 1)[:, None])
+        assert errors[frame : frame + 2].sum() > 0.95 * errors.sum()
+        assert errors[frame] == pytest.approx(errors[frame + 1], rel=0.6)
 
 
 def test_the_curvatures_foretell_the_cost_of_a_gain_in_the_right_frames():
     original, splits = spectra_of(256)
     original[12:] *= 1e-3
-    measure = Hearing(original, splits, SCALES)
-    both = measure.distance(original * 1.02) + measure.distance(original / 1.02)
+    measure = Hearing(original, splits, RULERS)
+    both = (measure.errors(original * 1.02) + measure.errors(original / 1.02)).sum()
     foretold = measure.gain_curvatures.sum(axis=1) * np.log(1.02) ** 2
     assert both == pytest.approx(foretold.sum(), rel=0.25)
     assert foretold[11] > foretold[12] > foretold[13]
@@ -60,22 +71,42 @@ def test_a_plain_draft_is_what_the_fast_encoder_and_the_decoder_give(name):
     assert np.array_equal(draft.decoded(), ear.reconstruct(draft.finished()))
 
 
+def test_the_chosen_envelope_is_sent_and_sounds_closer():
+    ear = Ear(Part(built_in("speech16-v2"), EAR, RATE))
+    analysis = ear.analyse_frames(*spectra_of(256, 120))
+    measure = Hearing(analysis.spectra, analysis.splits, RULERS)
+
+    def error(draft):
+        draft.quantize(draft.scaled, np.ones_like(draft.scaled), 0 * draft.scaled, BIT_WEIGHT)
+        draft.guess_details()
+        return measure.errors(ear.reconstruct(draft.finished())).sum()
+
+    first = Draft(analysis, -600, ear.chain, ear.restorer)
+    before = error(first)
+    assert np.array_equal(envelopes.best_levels(first, measure, 1, 0), first.grid.levels)
+    levels = envelopes.best_levels(first, measure, 8, before / 120 / 100)
+    second = first.with_levels(levels)
+    assert np.array_equal(second.grid.levels, levels)
+    assert error(second) < 0.98 * before
+
+
 def test_more_effort_sounds_closer_in_the_same_bytes():
     def distance(effort):
         data = flexq.encode(SPEECH, RATE, bitrate=10, effort=effort)
         assert len(data) == pytest.approx(5000, rel=0.02)
         pair = SPEECH, flexq.decode(data)[0]
         original, coded = (mlt.transform(x / SPEECH.std(), 256) for x in pair)
-        return Hearing(original, np.zeros(len(coded), np.int8), SCALES).distance(coded)
+        return Hearing(original, np.zeros(len(coded), np.int8), RULERS).errors(coded).sum()
 
     fast, normal, best = map(distance, ("fast", "normal", "best"))
     assert normal < 0.99 * fast
     assert best < 0.93 * fast
 
 
-def test_fast_is_the_default_and_normal_is_fast_at_48_khz():
-    assert flexq.encode(SPEECH, RATE) == flexq.encode(SPEECH, RATE, effort="fast")
-    assert flexq.encode(SPEECH, 48000) == flexq.encode(SPEECH, 48000, effort="normal")
+def test_normal_is_the_default_and_is_fast_at_48_khz():
+    assert flexq.encode(SPEECH, RATE) == flexq.encode(SPEECH, RATE, effort="normal")
+    assert flexq.encode(SPEECH, RATE) != flexq.encode(SPEECH, RATE, effort="fast")
+    assert flexq.encode(SPEECH, 48000) == flexq.encode(SPEECH, 48000, effort="fast")
 
 
 @pytest.mark.parametrize("rate", [8000, 44100])
@@ -91,10 +122,10 @@ def test_odd_signals_stay_as_close_as_without_the_search(kind, rate):
     }[kind]
     samples = np.stack([mono, mono[::-1] / 3], axis=1).astype(np.float32)
     with np.errstate(all="raise", under="ignore"):
-        fast, best = (flexq.encode(samples, rate, effort=effort) for effort in ("fast", "best"))
-    errors = [np.square(flexq.decode(data)[0] - samples).sum() for data in (fast, best)]
-    assert errors[1] < 4 * errors[0]
-    assert len(best) < 1.2 * len(fast)
+        streams = [flexq.encode(samples, rate, effort=effort) for effort in EFFORTS]
+    errors = [np.square(flexq.decode(data)[0] - samples).sum() for data in streams]
+    assert max(errors) <= 4 * errors[0]
+    assert max(map(len, streams)) < 1.2 * len(streams[0])
 
 
 def test_threads_do_not_change_the_bytes():

@@ -186,7 +186,7 @@ def _find_grid(
     floor, resolution = shaping.ladder(rule, step)
     # Details mend the envelope's errors, so with them it can be rough where bits are scarce.
     rough = _ROUGH_ERROR_BITS * 2 ** (-max(step, step / 4) / OCTAVE)
-    price = min(max(rough, stage.least_error_bits), envelope.ERROR_BITS)
+    price = max(min(rough, envelope.ERROR_BITS), stage.least_error_bits)
     search = envelope.Search(measured, floor, resolution, price)
     indices, symbols = envelope.find(decoder, decoding, search, periods, stage)
     return symbols, shaping.shape(indices, splits, periods, floor, resolution, step, rule)

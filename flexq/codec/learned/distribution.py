@@ -139,10 +139,17 @@ def keep(symbol: np.ndarray, distribution: Distribution, index: int) -> None:
 
 
 @inline
+def kept(symbol: np.ndarray) -> tuple[Distribution, int]:
+    """The inverse of `keep`."""
+    s = symbol
+    return (s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9]), s[10]
+
+
+@inline
 def put_kept(coder: np.ndarray, tables: np.ndarray, symbol: np.ndarray) -> None:
     """Encode what `keep` held."""
-    s = symbol
-    put_index(coder, tables, (s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9]), s[10])
+    distribution, index = kept(symbol)
+    put_index(coder, tables, distribution, index)
 
 
 @inline

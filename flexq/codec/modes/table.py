@@ -208,7 +208,7 @@ def _variable_rate_scheme(header: Header, model: Model, settings: Settings) -> V
         return Waveform(model.cached(Part, WAVEFORM, rate))
     if variant not in (EAR_VARIANT, ULTRASOUND_VARIANT):
         raise StreamError(f"variant {variant} of mode vbr is newer; upgrade flexq to read it")
-    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT, settings.effort or "fast")
+    return model.cached(_ear, rate, variant == ULTRASOUND_VARIANT, settings.effort or "normal")
 
 
 def _ear(model: Model, rate: int, keep_ultrasound: bool, effort: str) -> VariableRateScheme:

@@ -1,11 +1,12 @@
 """The auditory measure: how far decoded spectra sound from the original, and which way is closer.
 
-Each *scale* is a spectrogram with a Hann window, summed into triangular bands. A band's loudness is
-the eighth root of its energy, and the measure is a weighted sum of the squared errors in loudness.
-It has no use for phase, which leaves the search free to put errors where they cancel.
+It takes one or more spectrograms with a Hann window, and sums each into triangular bands. A band's
+loudness is the eighth root of its energy, and the measure is a weighted sum of the squared errors
+in loudness. An error counts more in a quiet window, and where the sound around it is steady.
+The measure has no use for phase, which leaves the search free to put errors where they cancel.
 
-A spectrogram is two MLTs under that window. The signal gives the real parts, and the signal
-backwards gives the imaginary ones. So the way back, to slopes, is an inverse MLT.
+Windows are grouped by *seam*: a frame's length of time around the boundary between two frames.
+A frame is heard in the seam before it and in the one after it.
 """
 
 from collections.abc import Iterable
@@ -13,60 +14,85 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from flexq.codec.transform import mlt
+from flexq.codec.search import spectrogram
+from flexq.codec.search.spectrogram import ROOT, Scale
+from flexq.codec.transform import dct, mlt
 from flexq.jit import kernel
 from flexq.vectors.lanes import WIDTH, store
-from flexq.vectors.reals import fetch, reals, summed
+from flexq.vectors.reals import fetch, reals, root
 
 _F = np.float32
-_ROOT = 1 / 8
-_FLOOR = 4e-6  # of a bin's energy; little is heard below it
-_HOLE = 0.02  # a band below this share of its original energy pulls no harder
-_QUIET_WINDOWS = 0.15  # the exponent by which a window counts more for being quiet
-_LEAKS = np.array([0.1, 0.25, 0.3, 0.25, 0.1], _F)  # how an error reaches the bins beside its own
+_NO_SLOPES = np.empty((0, WIDTH), _F)
+_STEADY = (2.8 * np.log(10) / 10 * ROOT) ** 2  # the relative variance of a swing of 2.8 dB
+_LEAKS = np.array([0.1, 0.25, 0.3, 0.25, 0.1])  # how an error reaches the bins beside its own
 _AVERAGED = 0.4  # the exponent of a band's width by which random errors cancel in it
 
 
 class Resolution(NamedTuple):
-    """What sets a scale apart."""
+    """What sets one spectrogram apart."""
 
-    parts: int  # its window is two frames long, over this
-    shifts: int  # windows that start in each half of one
+    frames: float  # the length of its window, up to 2
+    hops: int  # windows to a frame
     erbs: float  # the spacing of its bands
     weight: float
     tilt: float  # the exponent by which higher bands count more
     added: float  # how much more added loudness counts than missing loudness
 
 
-class Scale(NamedTuple):
-    """A spectrogram with k bins, as kernels take it."""
+class Ruler:
+    """The tables of one spectrogram, for frames of `k` samples at `rate` Hz.
 
-    shifts: int
-    tables: np.ndarray  # for `mlt`
-    triangles: np.ndarray  # (bands, k + WIDTH), each of which adds up to 1
-    reaches: np.ndarray  # (bands, 2): the first bin of each triangle, and the one after its last
-    weights: np.ndarray  # (bands,)
-    added: float
+    Attributes:
+        weights: Of each band.
+        overlaps: How much each window of a frame's two seams hears of that frame.
+        own: Each band's triangle over a frame's bins, (bands, k + WIDTH). It adds up to 1.
+        leaked: The same, with the bins whose errors leak into the band.
+        alone: That again, less what cancels among a wide band's random errors.
+        reaches: The first bin of each `leaked` triangle and the one after its last, (bands, 2).
+    """
+
+    def __init__(self, resolution: Resolution, k: int, rate: int) -> None:
+        frames, self.hops, erbs, weight, tilt, added = resolution
+        size = round(frames * k)
+        hertz = np.arange(size // 2 + 1) * rate / size
+        numbers = 21.4 * np.log10(1 + hertz / 229) / erbs  # Glasberg and Moore's scale
+        places = np.cumsum(np.minimum(np.diff(numbers, prepend=0), 1))  # a bin apart or more
+        bands = round(places[-1]) + 1
+        places *= (bands - 1) / places[-1]
+        triangles, lower = _triangles(places, bands), np.minimum(places.astype(np.int64), bands - 2)
+        shares = np.take_along_axis(triangles.T, lower[:, None] + [0, 1], axis=1)
+        window = _hann(size) / np.linalg.norm(2 * _hann(size))  # the FFT's two halves double it
+        tables = window.astype(_F), dct.twiddles(2 * size).astype(_F), lower, shares.astype(_F, "C")
+        self.scale = Scale(k // self.hops, *tables, bands, added)
+        centres = (triangles * hertz).sum(axis=1)
+        self.weights = (weight / self.hops * (1 + centres / 1000) ** tilt).astype(_F)
+        self.overlaps = _hann(2 * self.hops).astype(_F).reshape(2, self.hops)
+
+        own = _triangles(np.interp((np.arange(k) + 0.5) * rate / (2 * k), hertz, places), bands)
+        leaked = np.array([np.convolve(np.pad(row, 2, "edge"), _LEAKS, "valid") for row in own])
+        alone = leaked * own.max(axis=1, keepdims=True) ** _AVERAGED
+        padded = np.pad([own, leaked, alone], ((0, 0), (0, 0), (0, WIDTH)))
+        self.own, self.leaked, self.alone = padded.astype(_F)
+        self.reaches = np.array([np.flatnonzero(row)[[0, -1]] + [0, 1] for row in leaked])
 
 
-def scale_for(resolution: Resolution, frame_length: int, rate: int) -> Scale:
-    """The tables of a scale."""
-    parts, shifts, erbs, weight, tilt, added = resolution
-    k = frame_length // parts
-    hertz = (np.arange(k) + 0.5) * rate / (2 * k)
-    numbers = 21.4 * np.log10(1 + hertz / 229) / erbs  # Glasberg and Moore's scale
-    places = np.cumsum(np.minimum(np.diff(numbers, prepend=numbers[0]), 1))  # a bin apart or more
-    triangles = np.maximum(1 - np.abs(places - np.arange(round(places[-1]) + 1)[:, None]), 0)
-    triangles /= triangles.sum(axis=1, keepdims=True)
-    firsts, centres = (triangles > 0).argmax(axis=1), (triangles * hertz).sum(axis=1)
-    reaches = np.stack([firsts, firsts + np.count_nonzero(triangles, axis=1)], axis=1)
-    weights = weight / (parts * shifts) * (1 + centres / 1000) ** tilt
-    tables = mlt.tables(k).copy()
-    tables[0, :2] = tables[0, :2] ** 2 * (2 / 3) ** 0.5  # Hann, and a bin's parts add to its energy
-    padded = np.pad(triangles, ((0, 0), (0, WIDTH)))
-    return Scale(shifts, tables, padded.astype(_F), reaches, weights.astype(_F), added)
+def _hann(size: int) -> np.ndarray:
+    return np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
+
+
+def _triangles(places: np.ndarray, bands: int) -> np.ndarray:
+    triangles = np.maximum(1 - np.abs(places - np.arange(bands)[:, None]), 0)
+    return triangles / triangles.sum(axis=1, keepdims=True)
+
+
+class _View(NamedTuple):
+    """The original in one spectrogram. Its arrays are (windows, bands, 16)."""
+
+    ruler: Ruler
+    first: int  # the sample of a stretch at which its first window starts
+    loudness: np.ndarray
+    weights: np.ndarray
 
 
 class Hearing:
@@ -76,141 +102,104 @@ class Hearing:
     rows of a split frame interleaved.
     """
 
-    def __init__(self, spectra: np.ndarray, splits: np.ndarray, scales: Iterable[Scale]) -> None:
-        self._padded = np.zeros((len(spectra) + 2, spectra.shape[1]), _F)
+    def __init__(self, spectra: np.ndarray, splits: np.ndarray, rulers: Iterable[Ruler]) -> None:
+        self._frames, k = spectra.shape
+        self._k, self._seams = k, -(-(self._frames + 1) // WIDTH)  # in each stretch
         self._splits = np.concatenate([splits[:1], splits, splits[-1:]])
-        signal = self._signal(spectra)
-        self._views = [_View(signal, scale, spectra.shape[1]) for scale in scales]
+        self._signal = np.zeros((WIDTH * self._seams + 2) * k, _F)  # with a frame at each end
+        self._block = slice(k // 2, k // 2 + len(self._splits) * k)
+        stretches, self._views = self._stretches(spectra), []
+        for ruler in rulers:
+            first = k + (ruler.scale.hop - len(ruler.scale.window)) // 2
+            loudness = np.empty((self._seams * ruler.hops, ruler.scale.bands, WIDTH), _F)
+            spectrogram.loudness(stretches, first, ruler.scale, loudness)
+            weights = _weigh(loudness, ruler.weights, ruler.hops)
+            self._views.append(_View(ruler, first, loudness, weights))
 
-    def distance(self, spectra: np.ndarray) -> float:
-        """The measure of decoded `spectra`. The search needs only its derivatives."""
-        signal = self._signal(spectra)
-        return sum(view.distance(signal) for view in self._views)
+    def errors(self, spectra: np.ndarray) -> np.ndarray:
+        """The measure of decoded `spectra`, in each seam: (frames + 1,)."""
+        return self._compare(spectra, _NO_SLOPES).T.ravel()[: self._frames + 1]
 
     def slopes(self, spectra: np.ndarray) -> np.ndarray:
         """The derivative by each coefficient of decoded `spectra`."""
-        signal, pull = self._signal(spectra), np.zeros(self._padded.size, _F)
-        for view in self._views:
-            view.add_slopes(signal, pull)
-        return mlt.transform(pull, spectra.shape[1], self._splits)[1:-1]
+        slopes = np.zeros(((self._seams + 2) * self._k, WIDTH), _F)
+        self._compare(spectra, slopes)
+        by_sample = spectrogram.join(slopes, self._seams * self._k)[self._block]
+        return mlt.transform(by_sample, self._k, self._splits)[1:-1]
 
     @cached_property
     def gain_curvatures(self) -> np.ndarray:
         """Summed over a stretch of bins, the curvature by the logarithm of a gain on them."""
-        return np.sum([view.on_bins(view.bends, 0) for view in self._views], axis=0)
+        return self._on_bins([(np.square(view.loudness), view.ruler.own) for view in self._views])
 
     def curvatures(self, is_alone: bool) -> np.ndarray:
         """By each coefficient: if it `is_alone`, or if all in its band grow and shrink with it."""
-        exponent = _AVERAGED if is_alone else 0
-        frames, k = len(self._padded) - 2, self._padded.shape[1]
-        total = np.zeros((frames, k + len(_LEAKS) - 1), _F)
-        for view in self._views:
-            total[:, 2:-2] += view.on_bins(view.bends / view.energies, exponent)
-        total[:, :2], total[:, -2:] = total[:, 2:3], total[:, -3:-2]
-        return np.correlate(total.ravel(), _LEAKS, "same").reshape(total.shape)[:, 2:-2]
+        parts = []
+        for ruler, _, loudness, _ in self._views:
+            squares = np.square(loudness)
+            over_energy = 1 / (squares * squares * squares)
+            parts.append((over_energy, ruler.alone if is_alone else ruler.leaked))
+        return self._on_bins(parts)
 
-    def _signal(self, spectra: np.ndarray) -> np.ndarray:
+    def _on_bins(self, parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Weight each view's values by band, and share them out by its triangles."""
+        total = np.zeros((self._frames, self._k + WIDTH), _F)
+        for (ruler, _, _, weights), (values, triangles) in zip(self._views, parts, strict=True):
+            by_seam = (weights * values).reshape(self._seams, ruler.hops, -1)
+            overlaps = ruler.overlaps * _F(4 * ROOT**2 * (1 + ruler.scale.added))
+            halves = np.einsum("xh,shc->xsc", overlaps, by_seam).reshape(2, -1, WIDTH)
+            before, after = halves.mT.reshape(2, -1, ruler.scale.bands)
+            by_frame = before[: self._frames] + after[1 : self._frames + 1]
+            _spread(by_frame, triangles, ruler.reaches, total)
+        return np.ascontiguousarray(total[:, : self._k])
+
+    def _stretches(self, spectra: np.ndarray) -> np.ndarray:
         """A block between two silent frames. An abrupt end would splatter, and so hide errors."""
-        self._padded[1:-1] = spectra
-        return mlt.inverse(self._padded, self._splits)
+        k, signal = self._k, self._signal[self._block]
+        signal[:k], signal[k:-k], signal[-k:] = 0, spectra.ravel(), 0
+        mlt.invert(signal, self._splits, mlt.tables(k))
+        return spectrogram.cut(self._signal, self._seams * k, (self._seams + 2) * k)
+
+    def _compare(self, spectra: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        stretches, total = self._stretches(spectra), np.zeros((self._seams, WIDTH), _F)
+        for ruler, first, loudness, weights in self._views:
+            errors = np.empty((self._seams, ruler.hops, WIDTH), _F)
+            spectrogram.compare(stretches, first, ruler.scale, loudness, weights, errors, slopes)
+            total += errors.sum(axis=1)
+        return total
 
 
-class _View:
-    """The original at one scale. Its arrays are (shifts, windows, bands).
-
-    `bends` are the curvatures by the logarithm of each band's amplitude.
+@kernel
+def _weigh(loudness: np.ndarray, by_band: np.ndarray, reach: int) -> np.ndarray:
+    """The weight of each error. It falls with its window's loudness, and with the variance of the
+    loudness in the bands beside it and the windows within `reach`.
     """
-
-    def __init__(self, signal: np.ndarray, scale: Scale, frame_length: int) -> None:
-        k = self._k = 2 * scale.tables.shape[2]
-        self._scale, self._parts = scale, frame_length // k
-        self._shape = scale.shifts, len(signal) // k + 2, len(scale.weights)
-        self._unsplit = np.zeros(2 * scale.shifts * self._shape[1], np.int8)
-        self._starts = [2 * k - (shift + 1) * k // scale.shifts for shift in range(scale.shifts)]
-        _, self.energies, self._loudness = self._analyse(signal)
-        squares = np.square(self._loudness)
-        self._weights = scale.weights * squares.mean(axis=2, keepdims=True) ** -_QUIET_WINDOWS
-        self.bends = self._weights * squares * (4 * _ROOT**2 * (1 + scale.added))
-
-    def distance(self, signal: np.ndarray) -> float:
-        errors = self._analyse(signal)[2] - self._loudness
-        return float(np.sum(self._weighted(errors) * errors, dtype=np.float64))
-
-    def add_slopes(self, signal: np.ndarray, pull: np.ndarray) -> None:
-        """Add the derivative by each sample of `signal` to `pull`."""
-        parts, energies, loudness = self._analyse(signal)
-        slopes = self._weighted(loudness - self._loudness) * loudness * (4 * _ROOT)
-        slopes /= energies + _HOLE * self.energies
-        flat = parts.reshape(-1)
-        _scatter(slopes.reshape(-1, self._shape[2]), self._scale, flat)
-        mlt.cosine_frames(flat, flat, self._unsplit, self._scale.tables)
-        mlt.lap_frames(flat, 0, self._unsplit, mlt.EDGE, self._scale.tables, -1.0)
-        for shifted, start in zip(parts[0] + parts[1, ::-1, ::-1], self._starts, strict=True):
-            pull += shifted[start : start + len(pull)]
-
-    def on_bins(self, values: np.ndarray, exponent: float) -> np.ndarray:
-        """Share `values` out over the block's coefficients, over a power of their band's width."""
-        (shifts, windows, bands), parts = self._shape, self._parts
-        frames, count = (windows - 2) // parts - 2, shifts * parts  # of windows to a frame
-        in_order = values.transpose(1, 0, 2).reshape(-1, bands)
-        middle = 1.5 * (shifts + count) - 1  # the window that is centred on the first frame
-        in_frames = np.zeros((frames, bands), _F)
-        for at in range(int(middle) - count + 1, int(middle + 0.5) + count):
-            in_frames += in_order[at::count][:frames] * (1 - abs(at - middle) / count)
-        narrowness = self._scale.triangles.max(axis=1) / parts
-        shares = np.ones((2, frames, self._k), _F)
-        _scatter(in_frames * (narrowness**exponent / parts), self._scale, shares.reshape(-1))
-        return shares[0].repeat(parts, axis=1) if parts > 1 else shares[0]
-
-    def _analyse(self, signal: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The spectrogram's parts (2, shifts, samples), and its bands' energies and loudness."""
-        parts = np.zeros((2, self._scale.shifts, self._shape[1] * self._k), _F)
-        for shifted, start in zip(parts[0], self._starts, strict=True):
-            shifted[start : start + len(signal)] = signal
-        parts[1] = parts[0, ::-1, ::-1]
-        flat, energies = parts.reshape(-1), np.empty(self._shape, _F)
-        mlt.lap_frames(flat, 0, self._unsplit, mlt.EDGE, self._scale.tables, 1.0)
-        mlt.cosine_frames(flat, flat, self._unsplit, self._scale.tables)
-        _gather(flat, self._scale, energies.reshape(-1, self._shape[2]))
-        energies += _FLOOR
-        return parts, energies, np.sqrt(np.sqrt(np.sqrt(energies)))
-
-    def _weighted(self, errors: np.ndarray) -> np.ndarray:
-        return self._weights * np.maximum(errors, errors * self._scale.added)
+    windows, bands, _ = loudness.shape
+    weights = np.empty_like(loudness)
+    for window in range(windows):
+        first, overall = window * bands * WIDTH, reals(0)
+        for at in range(first, first + bands * WIDTH, WIDTH):
+            overall = overall + fetch(loudness, at) * fetch(loudness, at) * (1 / bands)
+        for band in range(bands):
+            total, squares, count = reals(0), reals(0), 0
+            for other in range(max(window - reach, 0), min(window + reach + 1, windows)):
+                for beside in range(max(band - 1, 0), min(band + 2, bands)):
+                    value = fetch(loudness, (other * bands + beside) * WIDTH)
+                    total, squares, count = total + value, squares + value * value, count + 1
+            variance = squares * count / (total * total) - 1
+            hidden = root(root((variance + _STEADY) * overall))
+            store(weights, first + band * WIDTH, reals(by_band[band]) / hidden)
+    return weights
 
 
 @kernel
-def _gather(parts: np.ndarray, scale: Scale, energies: np.ndarray) -> None:
-    """Set the `energies` (windows, bands). The imaginary `parts` follow the real, backwards."""
-    windows, bands = energies.shape
-    k = len(parts) // (2 * windows)
-    triangles, reaches, power = scale.triangles, scale.reaches, np.zeros(k + WIDTH, _F)
-    for window in range(windows):
-        real, imaginary = window * k, len(parts) - (window + 1) * k
-        for at in range(k):
-            a, b = parts[uint64(real + at)], parts[uint64(imaginary + at)]
-            power[at] = a * a + b * b
+def _spread(
+    values: np.ndarray, triangles: np.ndarray, reaches: np.ndarray, total: np.ndarray
+) -> None:
+    """Add the `values` (frames, bands) times their bands' `triangles` to the `total`."""
+    (frames, bands), width = values.shape, total.shape[1]
+    for frame in range(frames):
         for band in range(bands):
-            total, row = reals(0), band * (k + WIDTH)
-            for at in range(reaches[band, 0], reaches[band, 1], WIDTH):
-                total = total + fetch(power, at) * fetch(triangles, row + at)
-            energies[window, band] = summed(total)
-
-
-@kernel
-def _scatter(values: np.ndarray, scale: Scale, parts: np.ndarray) -> None:
-    """Multiply each bin's `parts` by its share of the bands' `values` (windows, bands)."""
-    windows, bands = values.shape
-    k = len(parts) // (2 * windows)
-    triangles, reaches, gains = scale.triangles, scale.reaches, np.zeros(k + WIDTH, _F)
-    for window in range(windows):
-        for band in range(bands):
-            value, row = values[window, band], band * (k + WIDTH)
             for at in range(reaches[band, 0] & -WIDTH, reaches[band, 1], WIDTH):
-                store(gains, at, fetch(gains, at) + fetch(triangles, row + at) * value)
-        real, imaginary = window * k, len(parts) - (window + 1) * k
-        for at in range(k):
-            parts[uint64(real + at)] *= gains[at]
-        for at in range(k):
-            parts[uint64(imaginary + at)] *= gains[at]
-            gains[at] = 0
+                share = fetch(triangles, band * width + at) * values[frame, band]
+                store(total, frame * width + at, fetch(total, frame * width + at) + share)

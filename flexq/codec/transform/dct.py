@@ -58,7 +58,7 @@ def transform(
         a, b = fetch(work, WIDTH * at), fetch(work, WIDTH * mirror)
         store(work, WIDTH * at, _twisted(crossed(a, b), table, at))
         store(work, WIDTH * mirror, _twisted(crossed(b, a), table, mirror))
-    start = _fourier(work, half, table)
+    start = fourier(work, half, table)
     for at in range((half + 1) >> 1):
         mirror = half - 1 - at
         a = _twisted(fetch(work, start + WIDTH * at), table, at)
@@ -82,7 +82,7 @@ def _turned(point: Reals, table: np.ndarray, root: int) -> Reals:
 
 
 @inline
-def _fourier(work: np.ndarray, count: int, table: np.ndarray) -> int:
+def fourier(work: np.ndarray, count: int, table: np.ndarray) -> int:
     """Stockham's FFT of the first `count` points, to and fro. Returns where the result starts."""
     source, target, done, left = int64(0), WIDTH * count, 1, count
     while left > 1:
