@@ -109,7 +109,7 @@ class VariableRate(Lapped):
             return Snr(span, header.rate, snr, meter)
         if budget is None:
             return Quality(span, header.rate, self._settings.quality, self._scheme.max_split)
-        return Rate(span, header.rate, budget, is_flat=header.mode == "ce")
+        return Rate(span, header.rate, budget, self._scheme.max_split, is_flat=header.mode == "ce")
 
 
 class FixedRate(Lapped):

@@ -5,11 +5,12 @@ spectra <---- reconstruct ------ indices <-- read --- payload
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from flexq.bitstream.header import Header
+from flexq.codec.control.target import Bands
 from flexq.codec.schemes import payload
 from flexq.codec.schemes.interface import VariableRateScheme
 from flexq.codec.schemes.payload import QuantizedBlock, Side
@@ -18,6 +19,10 @@ from flexq.codec.transform.background import Background
 from flexq.codec.transform.band_rotation import BandRotation
 from flexq.codec.transform.channels import Noise, amplitudes_left, energies, gathered
 from flexq.quantization.constants import STEPS_PER_OCTAVE
+from flexq.vectors.fixed_point import OCTAVE
+
+if TYPE_CHECKING:
+    from flexq.codec.schemes.ear import Ear
 
 # Of a block's amplitude, speech has over 0.4 in frames with a pitch, and most drums under 0.25.
 _VOICED_SHARES = 0.25, 0.4
@@ -86,6 +91,15 @@ class BlockSteps:
             voiced += amplitudes[analysis.periods > 0].sum()
             total += amplitudes.sum()
         return float(np.interp(voiced / total, _VOICED_SHARES, (1, 0)))
+
+    def bands(self, block: AnalysedBlock) -> Bands:
+        """What a scheme for the ear has measured in the channels that hold anything."""
+        analyses, ear = [each for each in block.channels if each], cast("Ear", self._scheme)
+        return Bands(
+            ear.edges * self._header.rate / (2 * ear.frame_length),
+            np.exp2([each.measured * (2 / OCTAVE) for each in analyses], dtype=np.float64),
+            np.array([each.energies for each in analyses], np.float64),
+        )
 
     def estimate(self, block: AnalysedBlock, step: int) -> float:
         """Roughly the payload's bits at this step."""

@@ -1,4 +1,4 @@
-"""Coding at a constant quality: its scale, and its corrections for dense sound and strikes."""
+"""Coding at a constant quality: its scale, and its corrections, and the cure of pre-echo."""
 
 import io
 
@@ -9,7 +9,8 @@ from scipy import signal
 from signals import RATE, kbps
 
 import flexq
-from flexq.codec.control import quality
+from flexq.codec import pipeline
+from flexq.codec.control import quality, strikes
 
 FULL = 44100
 
@@ -32,6 +33,22 @@ def fading(tones, noise, seconds):
     sound = sum(size * np.sin(2 * np.pi * hz * time) * np.exp(-time / t) for hz, size, t in tones)
     burst = np.random.default_rng(1).normal(size=len(time))
     return sound + noise[0] * burst * np.exp(-time / noise[1])
+
+
+BAR = fading([(1200, 0.2, 0.2), (3310, 0.15, 0.06), (6480, 0.1, 0.04)], (0.1, 0.003), 1)
+
+
+def model_of(samples):
+    return flexq.info(io.BytesIO(flexq.encode(samples, FULL, bitrate=16))).built_in
+
+
+def pre_echoes(starts, model, seconds=3, **options):
+    """The dB by which the highs from 20 to 2 ms before each struck note exceed the original's."""
+    notes = played(BAR, starts, seconds)
+    data = flexq.encode(notes, FULL, model=flexq.Model.built_in(model), **options)
+    before = np.array(starts)[:, None] - np.arange(FULL // 500, FULL // 50)
+    original, coded = (highs(x)[before].std(axis=1) for x in (notes, flexq.decode(data)[0]))
+    return 20 * np.log10(coded / original)
 
 
 def test_sizes_and_errors_follow_the_quality(speech):
@@ -87,12 +104,46 @@ def test_drums_get_the_shorter_frames_and_about_the_bits_of_music():
     assert 0.7 < len(data) / len(as_music) < 1.1
 
 
+def test_sound_is_made_coarser_only_while_it_is_clean(monkeypatch):
+    hiss = np.random.default_rng(0).normal(size=(2 * FULL, 2))
+    rumble = signal.sosfilt(signal.butter(8, 0.02, output="sos"), hiss, axis=0)
+    rumble += hiss / 1000  # which is heard, but coded roughly
+    music = flexq.Model.built_in("music48-v2")
+    monkeypatch.setattr(quality, "_DENSE", 10_000)
+    sizes = [len(flexq.encode(x, FULL, model=music)) for x in (hiss / 9, rumble)]
+    monkeypatch.setattr(quality, "_STEPS_PER_DOUBLING", 0)
+    assert sizes[0] < 0.8 * len(flexq.encode(hiss / 9, FULL, model=music))
+    assert sizes[1] > 0.95 * len(flexq.encode(rumble, FULL, model=music))
+
+
+def test_a_low_drum_gets_the_speech_model_although_it_rings():
+    drum = fading([(95, 0.5, 0.15), (160, 0.2, 0.1)], (0.01, 0.01), 1)
+    assert model_of(played(drum, np.arange(2000, 3 * FULL, 30_000))) == "speech48-v2"
+    held = fading([(95, 0.5, 1.5), (190, 0.2, 1.5)], (0.01, 0.01), 3)
+    assert model_of(played(held, [2000])) == "music48-v2"
+
+
+def test_struck_notes_get_the_music_model():
+    assert model_of(played(BAR, 5000 + 25_860 * np.arange(5))) == "music48-v2"
+
+
+@pytest.mark.parametrize("options", [{}, {"bitrate": 48}], ids=str)
 @pytest.mark.parametrize("model", ["music48-v2", "speech48-v2"])
-def test_struck_notes_have_no_pre_echo(model):
-    bar = fading([(1200, 0.2, 0.2), (3310, 0.15, 0.06), (6480, 0.1, 0.04)], (0.1, 0.003), 1)
-    strikes = 5000 + 25_860 * np.arange(5)  # at all places in a frame
-    notes = played(bar, strikes)
-    decoded = flexq.decode(flexq.encode(notes, FULL, model=flexq.Model.built_in(model)))[0]
-    before = strikes[:, None] - np.arange(FULL // 500, FULL // 50)
-    original, coded = (highs(x)[before].std(axis=1) for x in (notes, decoded))
-    assert abs(20 * np.log10(coded / original).mean()) < 3
+def test_struck_notes_have_no_pre_echo(model, options):
+    starts = 5130 + 25_860 * np.arange(5)  # at all places in a frame
+    assert abs(pre_echoes(starts, model, **options)).mean() < 2
+
+
+@pytest.mark.parametrize("after", [-700, -100, 100, 700])
+def test_nor_has_a_note_where_two_spans_meet(monkeypatch, after):
+    monkeypatch.setattr(pipeline, "SPAN_BLOCKS", 1)
+    boundary = 2 * FULL // 1024 * 1024
+    assert abs(pre_echoes([5000, boundary + after], "music48-v2", seconds=5)[1]) < 3
+
+
+def test_fast_strokes_mask_each_other_and_take_few_more_bits(monkeypatch):
+    stroke = fading([(250, 0.3, 0.04)], (0.1, 0.006), 0.3)
+    roll = played(stroke, np.arange(2000, 3 * FULL, FULL // 6))
+    size = len(flexq.encode(roll, FULL))
+    monkeypatch.setattr(strikes, "_MOST", 0)
+    assert size < 1.15 * len(flexq.encode(roll, FULL))

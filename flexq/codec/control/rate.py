@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from flexq.codec.control import strikes
 from flexq.codec.control.loudness import Levels
 from flexq.codec.control.passages import passages_of
 from flexq.codec.control.snr import KNEE
 from flexq.codec.control.target import Steps
 from flexq.codec.schemes.interface import MAX_STEP, MIN_STEP
-from flexq.codec.transform import peaks
+from flexq.codec.transform import peaks, splitting
 from flexq.codec.transform.channels import EAR_NOISE, Noise
 from flexq.codec.transform.span import Span
 from flexq.quantization.constants import STEPS_PER_OCTAVE
@@ -32,6 +33,7 @@ _POINTS_PER_NEPER = 5  # about; of the size
 # A budget is ample, and keeps the noise in pauses as it is, if the rest of each channel would get
 # so many bits a sample, or a second.
 _AMPLE_BITS, _AMPLE_RATE = 2.5, 64_000
+_SPARING = 1.4, 2.0  # times the bits that splitting expects; the default takes 2 or more
 _FLAT_NOISE = Noise(0.0, 2.0**-9)  # of the peak
 
 _Code = Callable[[Any, int], bytes]
@@ -40,11 +42,13 @@ _Code = Callable[[Any, int], bytes]
 class Rate:
     """A `Target` of `budget` bytes: for the ear, or with `is_flat` for the least squared error."""
 
-    struck: np.ndarray | None = None
-
-    def __init__(self, span: Span, rate: int, budget: float, is_flat: bool) -> None:
+    def __init__(self, span: Span, rate: int, budget: float, max_split: int, is_flat: bool) -> None:
         self._span, self._rate, self._budget = span, rate, budget
-        self._ear = None if is_flat else Levels(span, rate)
+        self._ear, self._depths = None if is_flat else Levels(span, rate), np.zeros(span.frames)
+        if self._ear and strikes.are_sought(rate, max_split):
+            share = _share_for_strikes(span, self._ear, budget)
+            self._depths = strikes.depths(span, rate, self._ear.levels, max_split, 0, share)
+        self.struck: np.ndarray | None = strikes.struck(span, self._depths)
 
     def rough_steps(self) -> np.ndarray:
         """The steps that shaping usually gives. Only schemes for the ear ask for them."""
@@ -61,13 +65,21 @@ class Rate:
             pauses = self._ear.pauses
             seconds = np.count_nonzero(~pauses) * self._span.k / self._rate
             is_tight = 8 * self._budget < seconds * min(_AMPLE_BITS * self._rate, _AMPLE_RATE)
-            blocks = steps.analyse(spectra, splits, self._ear.levels, EAR_NOISE, pauses & is_tight)
+            levels = self._ear.levels * np.exp2(-self._depths)
+            blocks = steps.analyse(spectra, splits, levels, EAR_NOISE, pauses & is_tight)
 
         def code(block: Any, step: int) -> bytes:
             return steps.write(steps.quantize(block, step))
 
         found = _follow(blocks, code, _Estimates(steps, blocks), self._budget)
         return found or _bisect(blocks, code, self._budget)
+
+
+def _share_for_strikes(span: Span, ear: Levels, budget: float) -> float:
+    """From 0 to 1. Where bytes are scarce, other errors are heard sooner than pre-echo."""
+    channels = zip(span.unsplit, ear.typical_steps(), strict=True)
+    expected = sum(splitting.proxy_bits(*channel).sum() for channel in channels)
+    return float(np.interp(8 * budget / max(expected, 1), _SPARING, (0, 1)))
 
 
 def _flat_levels(span: Span, rate: int) -> np.ndarray:

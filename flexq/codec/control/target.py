@@ -1,10 +1,18 @@
 """What a target is, and the steps of the pipeline that it runs."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from flexq.codec.transform.channels import Noise
+
+
+class Bands(NamedTuple):
+    """A block's envelope before it is quantized. The last two are (channels, frames, bands)."""
+
+    edges: np.ndarray  # in hertz
+    powers: np.ndarray  # where the level is 1
+    ratios: np.ndarray  # of each power to its squared step, at step 0
 
 
 class Steps(Protocol):
@@ -22,6 +30,8 @@ class Steps(Protocol):
     def frames(self, block: Any) -> int: ...
 
     def voiceless(self, block: Any) -> float | None: ...
+
+    def bands(self, block: Any) -> Bands: ...
 
     def estimate(self, block: Any, step: int) -> float: ...
 
