@@ -1,6 +1,7 @@
 """Telling speech from music, block by block: music gains from frames twice as long.
 
-Drums gain nothing from those frames, so they go with speech.
+Drums gain nothing from those frames, so they go with speech. Struck notes gain the most, as they
+ring between their attacks.
 """
 
 import math
@@ -21,6 +22,10 @@ _LEAN = 0.02  # to speech, where the bits leave it open: the ear prefers drums i
 _DRUMS_VOICED = 0.3  # of the time, at most, drums seem to have a pitch
 _BASS_HZ = 150  # a bass drum rings, and would hide the attacks above it
 _UNDER_BASS = 1 / 16  # of the loudness; anything fainter does not count on its own
+_LOW_HZ, _MOSTLY = 250, 0.9  # a sound with this share of its energy so low
+_DRUM_FALL = 30  # is a drum if it dies by so many dB a second, though it rings like a note
+_RINGING = -0.06  # the usual penalty of struck notes is below this, and that of speech above -0.03
+_USUAL_STEP = 0.03  # of the loudness
 _FADING = 0.95  # of the remembered loudness, from one block to the next
 _HEARD_RATE = 11_000  # at least; higher rates are thinned out, to save time
 
@@ -98,6 +103,12 @@ def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
         return _SPEECH_PENALTY, 0.0
     level = Loudness(short[None]).level
     penalty = _penalty(short, long, level / math.sqrt(thinning))
+    powers = np.square(short, dtype=np.float64)
+    if powers[:, : 2 * _LOW_HZ * k * thinning // rate].sum() < _MOSTLY * powers.sum():
+        if (usual := _usual_penalty(short, long, level / math.sqrt(thinning))) < _RINGING:
+            return min(penalty, usual), level
+    elif _fall(powers.sum(axis=1)) * rate / (k * thinning) > _DRUM_FALL:
+        return max(penalty, _MOST), level
     if penalty >= _MOST:
         return penalty, level
     over_bass = Loudness(short[None, :, 2 * _BASS_HZ * k * thinning // rate :].copy()).level
@@ -116,3 +127,18 @@ def _penalty(short: np.ndarray, long: np.ndarray, level: float) -> float:
     steps = np.full(len(short), 0.1 * level)
     short_bits, long_bits = (splitting.proxy_bits(x, steps).sum() for x in (short, long))
     return float(long_bits / short_bits - 1) if short_bits else 0.0
+
+
+def _usual_penalty(short: np.ndarray, long: np.ndarray, level: float) -> float:
+    """The median of each long frame's penalty. That leaves out attacks, where it would split."""
+    amplitudes = np.sqrt(np.square(long, dtype=np.float64).mean(axis=1))
+    steps = _USUAL_STEP * np.maximum(amplitudes, 1e-3 * level) ** 0.6 * level**0.4
+    short_bits = splitting.proxy_bits(short.reshape(long.shape), steps)
+    return float(np.median((splitting.proxy_bits(long, steps) + 1) / (short_bits + 1))) - 1
+
+
+def _fall(energies: np.ndarray) -> float:
+    """The dB by which the sound usually falls from one frame to the next."""
+    levels = 10 * np.log10(energies + 1e-9 * energies.max())
+    falls = (levels[:-3] - levels[3:])[levels[:-3] > levels.max() - 30] / 3
+    return float(np.median(falls)) if len(falls) else 0.0
