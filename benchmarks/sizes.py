@@ -6,6 +6,7 @@ cache, the extras serve and mount, and FUSE.
 """
 
 import json
+import math
 import os
 import re
 import shutil
@@ -40,7 +41,8 @@ COMMANDS = (
     *("serve STREAM", "mount STREAM"),
 )
 OF_ONE_FILE = (
-    *("mute STREAM 0.1-0.2", "repair DAMAGED", "repair DAMAGED --from STREAM"),
+    *("mute STREAM 0.1-0.2", "mute STREAM every-2-minutes"),
+    *("repair DAMAGED", "repair DAMAGED --from STREAM"),
     *("listen WAV", "listen WAV STREAM", "reference STREAM out.wav"),
 )
 _CALLS = 30
@@ -80,6 +82,8 @@ def _input(kind: str, seconds: float, files: int) -> Path:
 
 
 def _run(command: str, seconds: float, files: int) -> Cost:
+    ranges = " ".join(f"{at}.1-{at}.2" for at in range(0, math.ceil(seconds), 120))
+    command = command.replace("every-2-minutes", ranges)
     name, *words = (_input(w, seconds, files) if w.isupper() else w for w in command.split())
     if name in ("serve", "mount", "listen"):
         return _visit(str(name), words, files)
