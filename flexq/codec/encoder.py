@@ -19,7 +19,7 @@ from flexq.codec.control.content import Follower
 from flexq.codec.latch import Latch
 from flexq.codec.model.choice import candidates
 from flexq.codec.model.file import Model, ModelLike, as_model
-from flexq.codec.modes.interface import Mode
+from flexq.codec.modes.interface import Batching, Mode
 from flexq.codec.modes.table import choose_mode, for_encoding, for_switching
 from flexq.codec.pipeline import SPAN_SAMPLES
 from flexq.codec.samples import check_layout, shaped
@@ -47,6 +47,7 @@ class Encoder:
         metadata: Tags, channel layout and recorder chunks to carry.
         jobs: Threads, or None for one per core. More delay the output but do not change it.
         _origin: For flexq's own use: the header of a stream that is coded again, for its marks.
+        _is_live: For flexq's own use: the source cannot be read again, so hold nothing for speed.
         settings: The fields of `Settings`, such as `bitrate`, `snr` and `lossless`.
     """
 
@@ -60,9 +61,10 @@ class Encoder:
         metadata: Metadata | None = None,
         jobs: int | None = 1,
         _origin: Header | None = None,
+        _is_live: bool = False,
         **settings: Any,
     ) -> None:
-        self._settings = Settings(**settings)
+        self._settings, self._is_live = Settings(**settings), _is_live
         self.rate, self.channels = rate, channels = check_layout(rate, channels)
         formats = SAMPLE_FORMATS + (ONE_BYTE_CODINGS if self._settings.lossless else LAWS)
         if sample_format not in formats:
@@ -160,7 +162,9 @@ class Encoder:
 
     def _use(self, content: str, mode: Mode) -> None:
         self._model, self._mode = self._models[content], mode
-        self._cutter = self._mode.cutter()
+        self._cutter = mode.cutter()
+        if self._is_live and isinstance(mode, Batching):
+            self._cutter = mode.live_cutter()
         self._writer = StreamWriter(self._mode.header)
         self._budget = Budget(self._settings, self._writer)
 

@@ -9,7 +9,8 @@ import pytest
 import flexq
 from flexq.bitstream.reader import StreamReader
 from flexq.codec.decoder import Driver
-from flexq.codec.lossless import block, lock_step, predictor
+from flexq.codec.lossless import block, integers, lock_step, predictor, used_values
+from reference.prediction import predict
 
 INT32 = np.dtype(np.int32)
 
@@ -65,6 +66,37 @@ def test_a_damaged_payload_gives_what_it_gives_alone_and_harms_no_other(blocks):
     assert kinds == {str, bytes}
 
 
+@pytest.mark.parametrize("top", [2**15, 2**26, 2**31, 2**34])
+def test_lanes_of_floats_guess_as_plain_integers_do_at_the_extremes(top):
+    """2**34 is beyond any encoder, but a forged payload can decode to it."""
+    rng, time = np.random.default_rng(top), np.arange(700)
+    noise, square = rng.integers(-top, top, len(time)), np.where(time % 50 < 25, top, -top)
+    signals = [noise, square, noise * (time % 300 < 150), top * (-1) ** time]
+    partners = [square, noise[:0], noise, signals[3]]
+    alphabet = used_values.alphabet(-top, top, used_values.NONE)
+    settings = zip(partners, rng.permutation(5), rng.permutation(4) + 3, strict=False)
+    channels = [predictor.Channel(len(time), p, int(d), int(m), alphabet) for p, d, m in settings]
+
+    def plainly(channel, signal):
+        guesses = []
+
+        def sample(prediction, scale):
+            guesses.append([prediction, scale])
+            return int(signal[len(guesses) - 1])
+
+        partner = channel.partner.tolist() or None
+        predict(sample, len(signal), 2 * top, partner, channel.differences, channel.memory)
+        return guesses
+
+    # The reference takes the partner as it is coded, and the predictor takes its differences.
+    differenced = [
+        each._replace(partner=integers._differenced(each.partner, 0, each.differences))
+        for each in channels
+    ]
+    found = [guesses.tolist() for guesses in predictor.guess(differenced, signals)]
+    assert found == list(map(plainly, channels, signals, strict=True))
+
+
 @pytest.fixture(scope="module")
 def stream(speech):
     """The samples of ten blocks, and their stream."""
@@ -103,3 +135,10 @@ def test_a_whole_stream_fills_the_lanes_and_a_short_read_decodes_one_block(strea
         with flexq.open(io.BytesIO(stream[1])) as file:
             file.read(100)
     assert [len(call.args[0]) for call in decode.call_args_list] == [4, 4, 2, 1]
+
+
+def test_a_live_source_is_held_for_one_block_and_gives_the_same_bytes(stream):
+    encoder = flexq.Encoder(1000, lossless=True, sample_format="int16", _is_live=True)
+    assert encoder.delay == 2001
+    first = encoder.push(stream[0][:2001])
+    assert first and first + encoder.push(stream[0][2001:]) + encoder.finish() == stream[1]

@@ -58,9 +58,12 @@ class Mode(Protocol):
 
 @runtime_checkable
 class Batching(Protocol):
-    """What a mode adds if it decodes several blocks together faster than one by one."""
+    """What a mode adds if it codes several blocks together faster than one by one."""
 
     batch: int
+
+    def live_cutter(self) -> SpanCutter:
+        """What cuts spans of one block. The payloads are the same, and come sooner."""
 
     def decode_many(self, blocks: Sequence[Block]) -> list[Any]:
         """For each of up to `batch` blocks, its whole segment or the StreamError that it causes."""

@@ -79,6 +79,10 @@ class Lossless:
         blocks = min(-(-LANES // channels), SPAN_SAMPLES // (channels * size)) or 1
         return SpanCutter(channels, 2, blocks * size // 2)
 
+    def live_cutter(self) -> SpanCutter:
+        """Spans of one block."""
+        return SpanCutter(self.header.channels, 2, self.header.block_length // 2)
+
     def encode(self, span: Span, budget: float | None) -> list[bytes]:
         """The payloads of a span."""
         samples, size = span.samples[:, 1 : 1 + span.length].T, self.header.block_length
