@@ -85,7 +85,9 @@ def encode_file(
     ):
         with naming(audio.name):
             remix = remix.fitted(audio.rate, audio.channels)
-            encoder, metadata = _encoder(audio, remix, tags, options)
+            encoder, metadata = _encoder(
+                audio, remix, tags, options | {"_is_live": is_pipe(source)}
+            )
         blocks = _watch(audio.blocks(audio.float_type), audio.rate, audio.frames, progress)
 
         def coded(blocks: Iterable[np.ndarray]) -> Iterator[bytes]:
