@@ -95,6 +95,8 @@ def test_lanes_of_floats_guess_as_plain_integers_do_at_the_extremes(top):
     ]
     found = [guesses.tolist() for guesses in predictor.guess(differenced, signals)]
     assert found == list(map(plainly, channels, signals, strict=True))
+    for guesses, channel, signal in zip(found, differenced, signals, strict=True):
+        assert predictor.guess([channel], [signal])[0].tolist() == guesses
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,6 @@ import numpy as np
 
 from flexq.jit import in_place, inline
 from flexq.vectors.wide import (
-    LANES,
-    QUAD,
     QUADS,
     Quad,
     Wide,
@@ -22,6 +20,8 @@ from flexq.vectors.wide import (
     load_quad,
     load_wide,
     magnitude,
+    quad_type,
+    record_type,
     repeated,
     store_quad,
     store_wide,
@@ -36,24 +36,26 @@ CHUNK = 16
 PITCH = SIZE + QUADS
 """Entry (i, j) of a matrix is element i * PITCH + j. Wides may run past the end of a row."""
 
-SIGNALS = np.dtype(
-    [
-        ("own", QUAD, CHUNK + SIZE),
-        ("second", QUAD, CHUNK + SIZE),
-        ("has_partner", "f8", LANES),  # 1 or 0
-    ]
-)
-"""The two signals, backwards in time. The regressors of sample n of a chunk start at CHUNK - n."""
 
-SUMS = np.dtype(
-    [
-        ("matrix", QUAD, SIZE * PITCH),  # only the upper triangle counts
-        *((name, QUAD, PITCH) for name in ("own", "second")),  # the signals, scaled
+def signals_type(lanes: int) -> np.dtype:
+    """The two signals, backwards in time. Sample n of a chunk has its regressors from CHUNK - n."""
+    return record_type(
+        *((name, quad_type(lanes), CHUNK + SIZE) for name in ("own", "second")),
+        ("has_partner", "f8", (lanes,)),  # 1 or 0
+    )
+
+
+def sums_type(lanes: int) -> np.dtype:
+    """The matrix, and what `accumulate` works in."""
+    quad = quad_type(lanes)
+    return record_type(
+        ("matrix", quad, SIZE * PITCH),  # only the upper triangle counts
+        *((name, quad, PITCH) for name in ("own", "second")),  # the signals, scaled
         # These have the predicted sample first, and then the regressors.
-        *((name, QUAD, PITCH) for name in ("last", "before", "by_sample", "by_second")),
-        ("diagonals", QUAD, SIZE),
-    ]
-)
+        *((name, quad, PITCH) for name in ("last", "before", "by_sample", "by_second")),
+        ("diagonals", quad, SIZE),
+    )
+
 
 type Signals = Any
 type Sums = Any

@@ -14,8 +14,6 @@ from flexq.codec.lossless.covariance import CHUNK, ORDER, OWN, PITCH, SIZE, Sign
 from flexq.jit import in_place, inline
 from flexq.vectors.fixed_point import OCTAVE, antilog, log
 from flexq.vectors.wide import (
-    LANES,
-    QUAD,
     QUADS,
     Quad,
     floor,
@@ -25,6 +23,8 @@ from flexq.vectors.wide import (
     load_quad,
     load_wide,
     put,
+    quad_type,
+    record_type,
     repeated,
     smaller,
     square_root,
@@ -43,22 +43,23 @@ _LEAST_RIDGE, _MOST_RIDGE = 20 * 16, 40 * 16  # in 1/16 octave
 _LEARNING = 512  # samples in which every chunk gets a solution
 _SECOND = 20  # where the weights of the second signal start: OWN, rounded up to whole wides
 
-FIT = np.dtype(
-    [
-        ("sums", covariance.SUMS),
-        ("factor", QUAD, SIZE * PITCH),
-        ("solved", QUAD, SIZE),
-        ("weights", QUAD, _SECOND + 16),  # zeros fill up the wides
-        ("first", "i8", LANES),  # where the first chunk that counts starts
-        ("stop", "i8", LANES),  # from where on no sample follows a chunk
-        ("memory", "i8", LANES),
-        ("loss", "f8", LANES),  # 2 ** -memory
-        ("ridge", "i8", LANES),
+
+def fit_type(lanes: int) -> np.dtype:
+    """The state of least squares."""
+    return record_type(
+        ("sums", covariance.sums_type(lanes)),
+        ("factor", quad_type(lanes), SIZE * PITCH),
+        ("solved", quad_type(lanes), SIZE),
+        ("weights", quad_type(lanes), _SECOND + 16),  # zeros fill up the wides
+        ("first", "i8", (lanes,)),  # where the first chunk that counts starts
+        ("stop", "i8", (lanes,)),  # from where on no sample follows a chunk
+        ("memory", "i8", (lanes,)),
+        ("loss", "f8", (lanes,)),  # 2 ** -memory
+        ("ridge", "i8", (lanes,)),
         # These pass values between single lanes and quads.
-        *((name, "f8", LANES) for name in ("peak", "gain", "is_due", "up", "extra", "pivot")),
-        ("padding", "f8", LANES),  # up to a cache line
-    ]
-)
+        *((name, "f8", (lanes,)) for name in ("peak", "gain", "is_due", "up", "extra", "pivot")),
+    )
+
 
 type Fit = Any
 
@@ -92,7 +93,7 @@ def learn(fit: Fit, signals: Signals, start: int, recent: np.ndarray, level: np.
     """
     put(fit.peak, covariance.peak(signals))
     is_any_due = False
-    for lane in range(LANES):
+    for lane in range(len(fit.ridge)):
         gain, is_due = int64(0), False
         if fit.first[lane] <= start < fit.stop[lane]:
             noise = (3 * log(int64(recent[lane])) + log(int64(level[lane]))) >> 2
@@ -106,7 +107,7 @@ def learn(fit: Fit, signals: Signals, start: int, recent: np.ndarray, level: np.
     if not is_any_due:
         return
     _factorize(fit)
-    for lane in range(LANES):
+    for lane in range(len(fit.ridge)):
         if not fit.is_due[lane]:
             continue
         if fit.pivot[lane] >= 1:
@@ -129,7 +130,7 @@ def _factorize(fit: Fit) -> None:
     for row in range(1, SIZE):
         largest = larger(largest, load_quad(matrix, row * PITCH + row))
     put(fit.up, larger(largest, 1.0))
-    for lane in range(LANES):
+    for lane in range(len(fit.ridge)):
         fit.up[lane] = 1 << max(50 - log(int64(fit.up[lane])) // OCTAVE, 0)
         fit.extra[lane] = 1 << (fit.ridge[lane] >> 4)
     up, extra = repeated(get(fit.up)), get(fit.extra)

@@ -26,7 +26,17 @@ from flexq.vectors.shorts import (
     store_row,
     twice_each,
 )
-from flexq.vectors.wide import LANES, Quad, floor, get, if_positive, larger, put, smaller, within
+from flexq.vectors.wide import (
+    Quad,
+    floor,
+    get,
+    if_positive,
+    larger,
+    put,
+    record_type,
+    smaller,
+    within,
+)
 
 ONE = 1024
 
@@ -35,24 +45,27 @@ _SLOW_TAPS, _FAST_TAPS = 1024, 128
 _PACES = np.array([91, 52, 40, 34, 30, 27, 25, 23, 22, 21, 20, 19, 18, 17, 17, 16])
 
 
-def _filter(taps: int) -> np.dtype:
-    return np.dtype(
-        [
-            ("weights", "i2", (LANES, taps)),  # from the row of the oldest lags to the newest
-            ("history", "i2", (LANES, taps + CHUNK * TAPS)),
-            ("gains", "i2", TAPS),
-            ("paces", "i4", WIDTH),  # of each pair of columns
-            ("output", "f8", LANES),
-            ("mix", "f8", LANES),  # the output's weight in the prediction, of 2**16
-            ("gain", "f8", LANES),
-            ("energy", "f8", LANES),  # of the inputs, still with the one that is `gone`
-            ("gone", "f8", LANES),
-            ("newest", "f8", LANES),
-        ]
+def _filter_type(lanes: int, taps: int) -> np.dtype:
+    return record_type(
+        ("weights", "i2", (lanes, taps)),  # from the row of the oldest lags to the newest
+        ("history", "i2", (lanes, taps + CHUNK * TAPS)),
+        ("gains", "i2", TAPS),
+        ("paces", "i4", WIDTH),  # of each pair of columns
+        ("output", "f8", (lanes,)),
+        ("mix", "f8", (lanes,)),  # the output's weight in the prediction, of 2**16
+        ("gain", "f8", (lanes,)),
+        ("energy", "f8", (lanes,)),  # of the inputs, still with the one that is `gone`
+        ("gone", "f8", (lanes,)),
+        ("newest", "f8", (lanes,)),
     )
 
 
-FILTERS = np.dtype([("slow", _filter(_SLOW_TAPS)), ("fast", _filter(_FAST_TAPS))])
+def filters_type(lanes: int) -> np.dtype:
+    """The state of both filters."""
+    return record_type(
+        ("slow", _filter_type(lanes, _SLOW_TAPS)), ("fast", _filter_type(lanes, _FAST_TAPS))
+    )
+
 
 type Filters = Any
 type Filter = Any

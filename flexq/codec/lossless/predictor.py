@@ -9,6 +9,7 @@ lane affects another. What is computed in a lane that is empty or has ended is n
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,14 @@ from flexq.vectors.fixed_point import OCTAVE, bound, log
 from flexq.vectors.lanes import aligned
 from flexq.vectors.wide import (
     LANES,
-    QUAD,
     Quad,
     floor,
     get,
     load_quad,
     magnitude,
     put,
+    quad_type,
+    record_type,
     smaller,
     store_quad,
     within,
@@ -43,20 +45,21 @@ _LEAD = 4  # how far ahead of a sample the first regressor from its partner lies
 _STEP = 1 << FRACTION
 _MAX_ERROR = 1 << 36
 
-_STATE = np.dtype(
-    [
-        ("filters", long_filters.FILTERS),
-        ("fit", least_squares.FIT),
-        ("scales", scales.SCALES),
-        ("signals", covariance.SIGNALS),
-        ("lasts", QUAD, MAX_DIFFERENCES),  # the last sample and its differences
-        ("is_differenced", QUAD, MAX_DIFFERENCES),  # 1 or 0
-        *((name, "f8", LANES) for name in ("level", "recent")),  # of the errors of least squares
-        *((name, "f8", LANES) for name in ("prediction", "scale", "inverse", "sample")),
-        ("length", "i8", LANES),
+
+@cache
+def _state_type(lanes: int) -> np.dtype:
+    return record_type(
+        ("filters", long_filters.filters_type(lanes)),
+        ("fit", least_squares.fit_type(lanes)),
+        ("scales", scales.scales_type(lanes)),
+        ("signals", covariance.signals_type(lanes)),
+        ("lasts", quad_type(lanes), MAX_DIFFERENCES),  # the last sample and its differences
+        ("is_differenced", quad_type(lanes), MAX_DIFFERENCES),  # 1 or 0
+        *((name, "f8", (lanes,)) for name in ("level", "recent")),  # of the errors of least squares
+        *((name, "f8", (lanes,)) for name in ("prediction", "scale", "inverse", "sample")),
+        ("length", "i8", (lanes,)),
         ("differences", "i8"),  # the most of any lane
-    ]
-)
+    )
 
 
 class Channel(NamedTuple):
@@ -133,7 +136,8 @@ def _stacked(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def _start(channels: Sequence[Channel]) -> tuple[np.ndarray, np.ndarray]:
     """The state before the first sample, as an array of one record, and the partners."""
-    states = aligned(np.zeros(_STATE.itemsize, np.uint8)).view(_STATE)
+    kind = _state_type(LANES if len(channels) > 1 else 1)  # an empty lane still takes time
+    states = aligned(np.zeros(kind.itemsize, np.uint8)).view(kind)
     lengths, partners, differences, memories, alphabets = zip(*channels, strict=True)
     state, used = states[0], slice(len(channels))
     state["level"][used] = [min(32 * (high - low + 1), MAX_SCALE) for low, high, *_ in alphabets]

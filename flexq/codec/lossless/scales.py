@@ -7,12 +7,13 @@ import numpy as np
 from flexq.codec.lossless.long_filters import ONE
 from flexq.jit import inline
 from flexq.vectors.wide import (
-    QUAD,
     QUADS,
     Quad,
     floor,
     larger,
     load_wide,
+    quad_type,
+    record_type,
     repeated,
     smaller,
     store_wide,
@@ -23,13 +24,17 @@ MAX_SCALE = 1 << 34
 
 _RATES = 0.5 ** np.array([2, 4, 6, 9])  # the share of each mean that a sample replaces
 
-SCALES = np.dtype([(name, QUAD, QUADS) for name in ("means", "shares", "rates")])
+
+def scales_type(lanes: int) -> np.dtype:
+    """The means, their shares in the mix, and their rates."""
+    return record_type(*((name, quad_type(lanes), QUADS) for name in ("means", "shares", "rates")))
+
 
 type Scales = Any
 
 
 def start(scales: Scales, levels: np.ndarray) -> None:
-    """Prepare for errors of about `levels` (LANES,)."""
+    """Prepare for errors of about `levels` (lanes,)."""
     for name, values in ("means", levels), ("shares", 1 << 18), ("rates", _RATES[:, None]):
         scales[name]["lanes"] = values
 
