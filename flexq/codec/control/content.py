@@ -25,6 +25,7 @@ _UNDER_BASS = 1 / 16  # of the loudness; anything fainter does not count on its 
 _LOW_HZ, _MOSTLY = 250, 0.9  # a sound with this share of its energy so low
 _DRUM_FALL = 30  # is a drum if it dies by so many dB a second, though it rings like a note
 _RINGING = -0.06  # the usual penalty of struck notes is below this, and that of speech above -0.03
+_RINGS_TO, _RINGING_SHARE = 0.03, 0.4  # of the loudest frame's amplitude, and of the frames
 _USUAL_STEP = 0.03  # of the loudness
 _FADING = 0.95  # of the remembered loudness, from one block to the next
 _HEARD_RATE = 11_000  # at least; higher rates are thinned out, to save time
@@ -104,9 +105,11 @@ def _hear(samples: np.ndarray, rate: int) -> tuple[float, float]:
     level = Loudness(short[None]).level
     penalty = _penalty(short, long, level / math.sqrt(thinning))
     powers = np.square(short, dtype=np.float64)
-    if powers[:, : 2 * _LOW_HZ * k * thinning // rate].sum() < _MOSTLY * powers.sum():
-        if (usual := _usual_penalty(short, long, level / math.sqrt(thinning))) < _RINGING:
-            return min(penalty, usual), level
+    low = 2 * _LOW_HZ * k * thinning // rate
+    if powers[:, :low].sum() < _MOSTLY * powers.sum():
+        over_hum = short[:, 2 * low :], long[:, 4 * low :]
+        if _usual_penalty(*over_hum, level / math.sqrt(thinning)) < _RINGING:
+            return min(penalty, -_MOST), level
     elif _fall(powers.sum(axis=1)) * rate / (k * thinning) > _DRUM_FALL:
         return max(penalty, _MOST), level
     if penalty >= _MOST:
@@ -130,11 +133,19 @@ def _penalty(short: np.ndarray, long: np.ndarray, level: float) -> float:
 
 
 def _usual_penalty(short: np.ndarray, long: np.ndarray, level: float) -> float:
-    """The median of each long frame's penalty. That leaves out attacks, where it would split."""
+    """The median of each long frame's penalty. That leaves out attacks, where it would split.
+
+    Faint frames do not count, as the hum in a pause rings too, nor do a few alone.
+    """
     amplitudes = np.sqrt(np.square(long, dtype=np.float64).mean(axis=1))
-    steps = _USUAL_STEP * np.maximum(amplitudes, 1e-3 * level) ** 0.6 * level**0.4
-    short_bits = splitting.proxy_bits(short.reshape(long.shape), steps)
-    return float(np.median((splitting.proxy_bits(long, steps) + 1) / (short_bits + 1))) - 1
+    is_heard = amplitudes > _RINGS_TO * amplitudes.max()
+    if is_heard.mean() < _RINGING_SHARE:
+        return 0.0
+    steps = _USUAL_STEP * amplitudes[is_heard] ** 0.6 * level**0.4
+    short_bits, long_bits = (
+        splitting.proxy_bits(x.reshape(long.shape)[is_heard], steps) for x in (short, long)
+    )
+    return float(np.median((long_bits + 1) / (short_bits + 1))) - 1
 
 
 def _fall(energies: np.ndarray) -> float:
