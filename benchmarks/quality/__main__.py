@@ -80,7 +80,7 @@ def main(
             title: _report(title, clips, plan, names, output / title, pool)
             for title, clips in sets.items()
         }
-    summary = "\n".join(tables.worst(measured, names))
+    summary = "\n".join([*tables.worst(measured, names), *tables.savings(measured, names)])
     (output / "worst.md").write_text(summary, encoding="utf-8")
     click.echo(summary)
     sys.exit(any(len(rows) < len(plan) for rows in measured.values()))

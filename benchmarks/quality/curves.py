@@ -4,7 +4,7 @@ The score is taken as linear in the logarithm of the rate. Nothing is extrapolat
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -32,3 +32,16 @@ def rate_for(curve: Iterable[Point], score: float) -> float:
             share = (score - low_score) / (high_score - low_score)
             return float(low_rate * (high_rate / low_rate) ** share)
     return math.nan
+
+
+def mean_share(ours: Sequence[Point], theirs: Sequence[Point]) -> float:
+    """Our rate over theirs, as a geometric mean over the scores that both curves span, or NaN.
+
+    This is Bjøntegaard's measure. It is steadier than the share at any one rate.
+    """
+    low = max(min(curve)[1] for curve in (ours, theirs))
+    high = min(max(score for _, score in curve) for curve in (ours, theirs))
+    if not low < high:
+        return math.nan
+    scores = np.linspace(low, high, 50)
+    return float(np.exp(np.mean([np.log(rate_for(ours, s) / rate_for(theirs, s)) for s in scores])))

@@ -1,11 +1,11 @@
 """The measured rows as Markdown and TSV, with the comparisons that follow from them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.codecs.catalogue import label
 from benchmarks.markdown import number, table
-from benchmarks.quality.curves import Point, rate_for, score_at
+from benchmarks.quality.curves import Point, mean_share, rate_for, score_at
 from benchmarks.quality.measure import METRICS, Row
 
 RIVALS = (
@@ -49,7 +49,7 @@ def markdown(rows: Sequence[Row], names: Sequence[str]) -> Iterator[str]:
         yield _equal_snr(rows, peers)
 
 
-def worst(corpora: dict[str, Sequence[Row]], names: Sequence[str]) -> Iterator[str]:
+def worst(corpora: Mapping[str, Sequence[Row]], names: Sequence[str]) -> Iterator[str]:
     """Each corpus and judge at the rival's rate that suits flexq least, then the worst of all."""
     names = [name for name in names if name != "snr"]
     for ours, theirs in RIVALS:
@@ -63,6 +63,24 @@ def worst(corpora: dict[str, Sequence[Row]], names: Sequence[str]) -> Iterator[s
             cells = [[title, *(text for _, text in [*x, max(x)])] for title, x in shares.items()]
             yield f"## Share of the bits of {theirs} that {ours} needs, at the worst rate\n"
             yield table(["Corpus", *(METRICS[name] for name in names), "Worst"], cells)
+
+
+def savings(corpora: Mapping[str, Sequence[Row]], names: Sequence[str]) -> Iterator[str]:
+    """The bits that each effort saves against "fast" on each corpus, over all the rates."""
+    names = [name for name in names if name != "snr"]
+    for ours, theirs in RIVALS:
+        cells = [
+            [title, *(_saving(curve(rows, ours, n), curve(rows, theirs, n)) for n in names)]
+            for title, rows in corpora.items()
+            if names and theirs == "flexq-fast" and {ours, theirs} <= {row.codec for row in rows}
+        ]
+        if cells:
+            yield f"## Bits that {ours} saves against {theirs}, over all rates\n"
+            yield table(["Corpus", *(METRICS[name] for name in names)], cells)
+
+
+def _saving(ours: list[Point], theirs: list[Point]) -> str:
+    return number(100 * (1 - mean_share(ours, theirs)), 0, "%")
 
 
 def curve(rows: Sequence[Row], codec: str, name: str) -> list[Point]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks import clips
 from benchmarks.quality import tables
-from benchmarks.quality.curves import rate_for, score_at
+from benchmarks.quality.curves import mean_share, rate_for, score_at
 from benchmarks.quality.measure import Row
 
 CURVE = [(32, 4.5), (8, 3.0), (16, 4.0)]
@@ -33,6 +33,12 @@ def test_the_ends_are_reached_and_nothing_is_extrapolated():
 def test_a_curve_that_dips_or_levels_off_gives_its_first_crossing():
     assert rate_for([(8, 3), (32, 4), (40, 3.2), (64, 4.4)], 3.5) == pytest.approx(16)
     assert rate_for([(8, 3), (16, 4), (32, 4)], 4) == pytest.approx(16)
+
+
+def test_the_mean_share_is_over_the_scores_that_both_curves_span():
+    assert mean_share([(0.8 * kbps, score) for kbps, score in CURVE], CURVE) == pytest.approx(0.8)
+    assert mean_share([(8, 3.5), (16, 4.5)], [(8, 3.0), (16, 4.0)]) == pytest.approx(2**-0.5)
+    assert math.isnan(mean_share([(8, 1.0), (16, 2.0)], CURVE))
 
 
 def report(name, **curves):

@@ -83,7 +83,7 @@ def for_decoding(header: Header, model: Model | None, snr: float | None = None) 
     if header.mode in ARCHIVE_MODES:
         return _archive_mode(header, math.inf)
     assert model is not None
-    settings = Settings(snr=snr)
+    settings = Settings(snr=snr, effort="fast")  # such blocks get bits to spare
     try:
         modes = [_lapped_mode(header, settings, m) for m in (model, second_model(header)) if m]
     except LimitError as error:

@@ -3,6 +3,9 @@
 A detail mostly raises and lowers the noise in the cells of a few frames, and does so much alike
 everywhere. So the measure is taken as a parabola in each cell's level, and the levels as linear in
 the details. Moves of ±1 then descend on that model.
+
+Details also steer how natural the noise sounds, which the measure hardly hears. The network that
+guesses them was taught that, so a detail pays for straying from its guess.
 """
 
 import math
@@ -27,6 +30,8 @@ _SWEEPS = 2
 _UNLIKELY = -7 * ONE // 2  # below this scale, leaving 0 would cost over 8 bits
 _NEPERS = math.log(2) / ONE  # in a unit of a cell's level
 _BOLDNESS = 0.7  # a factor on the curvatures, which are overstated for cells narrower than a band
+_SOFTER = 0.06  # nepers; made-up noise sounds more natural a little below the original's level
+_STRAYING = 1.5  # bits, for each squared unit between a detail and its guess
 
 
 def effects_of(stage: Texture) -> np.ndarray:
@@ -50,7 +55,9 @@ def improve(draft: Draft, hearing: Hearing, effects: np.ndarray, price: float) -
     slopes, cells = hearing.slopes(decoded), draft.texture.layout.cells
     _fit(slopes, decoded, fill, hearing.gain_curvatures, draft.splits, cells, model)
     model[1] *= _BOLDNESS
-    _descend(draft.details, draft.detail_scales(), effects, model[0], model[1], price)
+    model[0] += _SOFTER * model[1]
+    scales = draft.detail_scales()
+    _descend(draft.details, draft.guesses(), scales, effects, model[0], model[1], price)
 
 
 @in_place
@@ -84,6 +91,7 @@ def _fit(
 @in_place
 def _descend(
     details: np.ndarray,
+    guesses: np.ndarray,
     scales: np.ndarray,
     effects: np.ndarray,
     slopes: np.ndarray,
@@ -95,7 +103,7 @@ def _descend(
     for _ in range(_SWEEPS):
         for frame in range(len(details)):
             for which in range(detail.COUNT):
-                number = details[frame, which]
+                number, guess = details[frame, which], guesses[frame, which]
                 if number == 0 and scales[frame, which] < _UNLIKELY:
                     continue
                 along = bend = reals(0)
@@ -106,9 +114,10 @@ def _descend(
                 slope, best, least = summed(along), 0, 0.0
                 for move in range(-1, 2, 2):
                     change = move * slope + summed(bend) / 2
+                    change += price * _STRAYING * (2 * move * (number - guess) + 1)
                     may_pay = change < 0 or move * number < 0
                     if may_pay and abs(number + move) <= detail.MAX_DETAIL:
-                        change += price * _more_bits(number, move, scales[frame, which])
+                        change += price * _more_bits(number, move, guess, scales[frame, which])
                         if change < least:
                             best, least = move, change
                 details[frame, which] += best
@@ -118,8 +127,13 @@ def _descend(
 
 
 @inline
-def _more_bits(number: int, move: int, scale: int) -> float:
-    """What a move adds to the bits of a number that is logistic, with this log2 `scale`."""
+def _more_bits(number: int, move: int, guess: int, scale: int) -> float:
+    """What a move adds to the bits of a number that is logistic, with this log2 `scale`.
+
+    Moves between 0 and the `guess` count as free, since the network found those bits well spent.
+    """
+    if 0 < (2 * number + move) * guess < 2 * guess * guess:
+        return 0.0
     inverse = 2.0 ** (-scale / ONE)
     before, after = math.cosh(inverse * number), math.cosh(inverse * (number + move))
     return math.log2((after + math.cosh(inverse / 2)) / (before + math.cosh(inverse / 2)))

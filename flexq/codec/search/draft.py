@@ -44,7 +44,7 @@ class Draft:
         self.is_coded = by_bin > 0
         self.steps = 1 / by_bin[self.is_coded]
         self.values = np.zeros(by_bin.shape, np.int32)
-        self.details = self.known = _NO_DETAILS
+        self.details = self.known = self._guesses = _NO_DETAILS
 
     def with_levels(self, levels: np.ndarray) -> Draft:
         """A draft whose envelope has these `levels`, which must lie on this one's ladder."""
@@ -92,17 +92,22 @@ class Draft:
         )
         if self.texture:
             self._seen, self._voiced = _surveyed(self.values, self.splits, self.grid, self.texture)
-            self.known = self._seen.known
+            self.known, self._guesses = self._seen.known, _NO_DETAILS
         self._restored = np.empty(self.values.shape, np.float32)
         if self._restorer:
             edges = stages.envelope.edges
             self._restored = _restored(self.values, self.splits, edges, self.grid, self._restorer)
 
-    def guess_details(self) -> None:
-        """Take the details that the model's own network gives."""
-        if self.texture:
+    def guesses(self) -> np.ndarray:
+        """The details that the model's own network gives for the present values."""
+        if self.texture and self._guesses is _NO_DETAILS:
             spectra = self._analysis.spectra
-            self.details = _guessed(spectra, self.splits, self.grid, self.texture, self._seen)
+            self._guesses = _guessed(spectra, self.splits, self.grid, self.texture, self._seen)
+        return self._guesses
+
+    def guess_details(self) -> None:
+        """Take those details."""
+        self.details = self.guesses().copy()
 
     def detail_scales(self) -> np.ndarray:
         """The log2 of the scale of each detail's distribution, in the units of a network."""

@@ -12,7 +12,8 @@ from flexq.codec.search.draft import Draft
 from flexq.codec.search.hearing import Hearing, Ruler
 
 _FEWEST_LARGE = 20  # coefficients above a step; a block with fewer has no typical curvature
-_LOUDEST = 16.0  # a louder frame was scaled up against pre-echo, which the measure would mishear
+_LOUDEST = 16.0  # a louder frame has a strike, and was scaled up against pre-echo
+_TONE_BINS, _TONE_SHARE = 8, 0.99  # a tone has this share of its energy in so few bins
 _FIRST_WEIGHTS = 0.4  # the exponent of the curvature in the first trellis, which hears no output
 _MOST_WEIGHT = 8.0
 _DEARER = 1.05  # bits are in the first trellis, which keeps the size near that of "fast"
@@ -25,8 +26,7 @@ class ListeningEar(Ear):
 
     def __init__(self, part: Part, keep_ultrasound: bool, rate: int, is_thorough: bool) -> None:
         super().__init__(part, keep_ultrasound)
-        thorough = plans.BEST_FOR_SPEECH if self.texture else plans.BEST_FOR_MUSIC
-        self._plan = thorough if is_thorough else plans.NORMAL
+        self._plan = plans.plan_for(rate, self.texture is not None, is_thorough)
         self._rulers = [Ruler(each, self.frame_length, rate) for each in self._plan.resolutions]
         self._effects = details.effects_of(self.texture) if self.texture else None
 
@@ -34,8 +34,7 @@ class ListeningEar(Ear):
         """Weight the trellis by the measure. Then improve the envelope, indices and details."""
         draft, plan = Draft(analysis, step, self.chain, self.restorer), self._plan
         is_large = np.abs(draft.scaled) > 1
-        has_strike = np.square(analysis.spectra).mean(axis=1).max() > _LOUDEST**2
-        if has_strike or np.count_nonzero(is_large) < _FEWEST_LARGE:
+        if _would_be_misheard(analysis.spectra) or np.count_nonzero(is_large) < _FEWEST_LARGE:
             return super().quantize(analysis, step)
 
         # The step says what a bit is worth in squared steps. A typical large coefficient's
@@ -53,7 +52,7 @@ class ListeningEar(Ear):
             logs = _log_curvatures(draft, curvatures)
             self._start(draft, logs - typical)
         if plan.rounds:
-            for done in indices.rounds(draft, hearing, _weights(logs - typical), unit, plan.rounds):
+            for done in indices.rounds(draft, hearing, _weights(logs - typical), unit, plan):
                 if done == 1:  # which changes too much for the details to be worth keeping
                     draft.guess_details()
                 elif done % _DETAILS_EVERY == 0:
@@ -70,6 +69,14 @@ class ListeningEar(Ear):
     def _improve_details(self, draft: Draft, hearing: Hearing, unit: float) -> None:
         if self._effects is not None:
             details.improve(draft, hearing, self._effects, unit * _DETAIL_PRICE)
+
+
+def _would_be_misheard(spectra: np.ndarray) -> bool:
+    """Whether a block holds a strike, or a tone alone, whose skirts the measure would chase."""
+    energies = np.square(spectra)
+    by_bin = np.sort(energies.sum(axis=0))
+    is_tone = by_bin[-_TONE_BINS:].sum() > _TONE_SHARE * by_bin.sum()
+    return bool(is_tone or energies.mean(axis=1).max() > _LOUDEST**2)
 
 
 def _log_curvatures(draft: Draft, curvatures: np.ndarray) -> np.ndarray:
