@@ -71,6 +71,13 @@ def test_code_of_another_numba_is_not_loaded(monkeypatch):
     assert not run()
 
 
+def test_python_and_kernels_call_one_form_of_a_shared_kernel(folder):
+    twice = jit.shared_kernel(double)
+    assert jit.kernel(lambda value: twice(value) + 1)(20) == 41
+    forms = len(list(folder.glob("double*")))
+    assert twice(21) == 42 and len(list(folder.glob("double*"))) == forms == 1
+
+
 def test_a_kernel_without_its_source_runs_and_is_not_kept(folder, monkeypatch):
     monkeypatch.setattr(double, "__code__", double.__code__.replace(co_filename="frozen.py"))
     assert [run(), run()] == [False, False]

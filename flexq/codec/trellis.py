@@ -12,7 +12,7 @@ values are not searched, which together add under 0.1% to error plus weighted bi
 import numpy as np
 from numba import int64, uint64
 
-from flexq.jit import inline, kernel
+from flexq.jit import inline, kernel, shared_kernel
 from flexq.vectors import butterflies
 from flexq.vectors.fixed_point import log
 from flexq.vectors.lanes import LANE, WIDTH, Lanes, load, minimum, shuffler, store
@@ -70,7 +70,7 @@ _RESIDUES = _RESIDUES.astype(np.uint8)
 _set_branches = butterflies.branch_setter(_RESIDUES[0, : 2 * WIDTH : 2])
 
 
-@kernel
+@shared_kernel
 def points(states: int, indices: np.ndarray) -> np.ndarray:
     """The values, in steps, along a path."""
     values, state = np.empty_like(indices), 0
@@ -93,7 +93,7 @@ def search(
     return weighted_search(states, scaled, levels, rates, weight, none, none)
 
 
-@kernel
+@shared_kernel
 def weighted_search(
     states: int,
     scaled: np.ndarray,

@@ -33,6 +33,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _kernel(function, allocates=True)
 
 
+def shared_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that both Python and other kernels call, which would else be compiled twice."""
+    return _kernel(function, allocates=True, is_shared=True)
+
+
 def in_place(function: Callable[..., Any]) -> Any:
     """A kernel that works only in the arrays that it is given."""
     return _kernel(function, allocates=False)
@@ -51,9 +56,10 @@ def reordered(function: Callable[..., Any]) -> Any:
     return _step(function, fastmath={"reassoc", "contract", "nnan", "nsz"})
 
 
-def _kernel(function: Callable[..., Any], allocates: bool) -> Any:
+def _kernel(function: Callable[..., Any], allocates: bool, is_shared: bool = False) -> Any:
     outer = functools.cache(lambda: Compiled(function, allocates, for_python=True).cached())
     inner = functools.cache(lambda: Compiled(function, allocates, for_python=False).cached())
+    inner = outer if is_shared else inner
 
     @functools.wraps(function)
     def call(*values: Any) -> Any:

@@ -23,7 +23,7 @@ from flexq.codec.learned.network import NO_EXAMPLES, ONE, read_network
 from flexq.codec.learned.restoration_inputs import GROUP, INPUTS, LOUD, RATIO, USED, Sight
 from flexq.codec.learned.shaping import SILENT, Grid
 from flexq.codec.model.file import Model
-from flexq.jit import inline, kernel
+from flexq.jit import inline, shared_kernel
 from flexq.vectors.fixed_point import OCTAVE, amplitude
 from flexq.vectors.lanes import LANE, WIDTH, load, minimum, shuffler, store
 from flexq.vectors.reals import Reals, amplitudes, clamp, fetch, if_positive, magnitude, spread
@@ -74,7 +74,7 @@ def read_restoration(
     return Restoration(network, places, model.forms.shared_bins, lowest)
 
 
-@kernel
+@shared_kernel
 def restore(
     values: np.ndarray,
     splits: np.ndarray,

@@ -8,10 +8,9 @@ from flexq.codec.learned import chain, restoration, shaping
 from flexq.codec.learned import distribution as dist
 from flexq.codec.learned.chain import Analysis, Chain, Quantized
 from flexq.codec.learned.restoration import Restoration
-from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture import detail, mixing
-from flexq.codec.learned.texture.stage import Details, Texture
-from flexq.codec.learned.texture.survey import Survey, survey
+from flexq.codec.learned.texture.stage import Details
+from flexq.codec.learned.texture.survey import survey
 from flexq.codec.learned.texture.voice import voice
 from flexq.codec.schemes.interface import MOST_BITS
 from flexq.jit import kernel
@@ -86,23 +85,27 @@ class Draft:
         self, targets: np.ndarray, weights: np.ndarray, fills: np.ndarray, price: float
     ) -> None:
         """Choose the indices by `trellis.weighted_search`. Arrays are of coded coefficients."""
-        stages = self._stages
-        self._indices, self.values[self.is_coded] = _searched(
-            stages.context.states, targets, self._levels, stages.rates, price, weights, fills
+        stages, states = self._stages, self._stages.context.states
+        self._indices = trellis.weighted_search(
+            states, targets, self._levels, stages.rates, price, weights, fills
         )
+        self.values[self.is_coded] = trellis.points(states, self._indices)
         if self.texture:
-            self._seen, self._voiced = _surveyed(self.values, self.splits, self.grid, self.texture)
+            known = self.values, self.splits, self.grid, self.texture.layout
+            self._seen, self._voiced = survey(*known), voice(*known, self.texture.transforms)
             self.known, self._guesses = self._seen.known, _NO_DETAILS
         self._restored = np.empty(self.values.shape, np.float32)
         if self._restorer:
-            edges = stages.envelope.edges
-            self._restored = _restored(self.values, self.splits, edges, self.grid, self._restorer)
+            self._restored = restoration.restore(
+                self.values, self.splits, stages.envelope.edges, self.grid, self._restorer, 0
+            )
 
     def guesses(self) -> np.ndarray:
         """The details that the model's own network gives for the present values."""
         if self.texture and self._guesses is _NO_DETAILS:
-            spectra = self._analysis.spectra
-            self._guesses = _guessed(spectra, self.splits, self.grid, self.texture, self._seen)
+            spectra, layout = self._analysis.spectra, self.texture.layout
+            measured = detail.measure(spectra, self.splits, self.grid, layout, self._seen)
+            self._guesses = detail.choose(self.texture.chooser, measured)
         return self._guesses
 
     def guess_details(self) -> None:
@@ -111,8 +114,11 @@ class Draft:
 
     def detail_scales(self) -> np.ndarray:
         """The log2 of the scale of each detail's distribution, in the units of a network."""
-        unused = rc.encoder(MOST_BITS * self.details.size)
-        return _scales(unused, self.details, self.known, self.texture)
+        assert self.texture
+        unused, scales = rc.encoder(MOST_BITS * self.details.size), np.empty_like(self.details)
+        prior, tables = self.texture.prior, self.texture.tables
+        detail.code(unused, False, self.details, self.known, prior, tables, scales)
+        return scales
 
     def controls(self) -> np.ndarray:
         """What the details ask of the mixer."""
@@ -127,8 +133,8 @@ class Draft:
         if self.texture:
             controls = self.controls() if controls is None else controls
             grid = self.grid if levels is None else self.grid._replace(levels=levels)
-            known = self.values, self.splits, grid, self.texture, self._seen, self._voiced
-            _mix(*known, controls, spectra)
+            known = self.values, self.splits, grid, self.texture.layout, self._seen, self._voiced
+            mixing.mix(*known, 0, controls, spectra)
         return spectra
 
     def finished(self) -> Quantized:
@@ -145,63 +151,3 @@ def _more_bits(symbols: np.ndarray, move: int, tables: np.ndarray) -> np.ndarray
         odds, index = dist.kept(symbols[at])
         bits[at] = dist.cost(tables, odds, index + move) - dist.cost(tables, odds, index)
     return bits
-
-
-# Through these, Python runs the machine code that other kernels call. It would else get a copy.
-@kernel
-def _searched(
-    states: int,
-    targets: np.ndarray,
-    levels: np.ndarray,
-    rates: np.ndarray,
-    price: float,
-    weights: np.ndarray,
-    fills: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    indices = trellis.weighted_search(states, targets, levels, rates, price, weights, fills)
-    return indices, trellis.points(states, indices)
-
-
-@kernel
-def _surveyed(
-    values: np.ndarray, splits: np.ndarray, grid: Grid, stage: Texture
-) -> tuple[Survey, np.ndarray]:
-    seen = survey(values, splits, grid, stage.layout)
-    return seen, voice(values, splits, grid, stage.layout, stage.transforms)
-
-
-@kernel
-def _restored(
-    values: np.ndarray, splits: np.ndarray, edges: np.ndarray, grid: Grid, stage: Restoration
-) -> np.ndarray:
-    return restoration.restore(values, splits, edges, grid, stage, 0)
-
-
-@kernel
-def _guessed(
-    spectra: np.ndarray, splits: np.ndarray, grid: Grid, stage: Texture, seen: Survey
-) -> np.ndarray:
-    return detail.choose(stage.chooser, detail.measure(spectra, splits, grid, stage.layout, seen))
-
-
-@kernel
-def _scales(
-    encoder: np.ndarray, details: np.ndarray, known: np.ndarray, stage: Texture
-) -> np.ndarray:
-    scales = np.empty(details.shape, np.int16)
-    detail.code(encoder, False, details, known, stage.prior, stage.tables, scales)
-    return scales
-
-
-@kernel
-def _mix(
-    values: np.ndarray,
-    splits: np.ndarray,
-    grid: Grid,
-    stage: Texture,
-    seen: Survey,
-    voiced: np.ndarray,
-    controls: np.ndarray,
-    spectra: np.ndarray,
-) -> None:
-    mixing.mix(values, splits, grid, stage.layout, seen, voiced, 0, controls, spectra)

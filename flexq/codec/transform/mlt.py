@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from flexq.codec.transform import dct
-from flexq.jit import in_place, kernel
+from flexq.jit import in_place, shared_kernel
 
 EDGE = -1
 """The split of the frame before the first one."""
@@ -117,7 +117,7 @@ def lap_frames(
             before = split
 
 
-@kernel
+@shared_kernel
 def cosine_frames(
     source: np.ndarray, target: np.ndarray, splits: np.ndarray, tables: np.ndarray
 ) -> None:

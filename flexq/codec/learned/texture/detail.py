@@ -13,7 +13,7 @@ from flexq.codec.learned.network import MAX_ACTIVATION, ONE, OUTPUTS, SCRATCH, e
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp, unit_of
 from flexq.codec.learned.texture.survey import KNOWN, LARGEST, Survey
-from flexq.jit import in_place, inline, kernel
+from flexq.jit import in_place, inline, shared_kernel
 from flexq.vectors.fixed_point import bound
 from flexq.vectors.lanes import WIDTH, clip, load, store
 from flexq.vectors.reals import (
@@ -42,7 +42,7 @@ _THIRD = (1 << 16) // 3
 _F = np.float32
 
 
-@kernel
+@shared_kernel
 def measure(
     spectra: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout, seen: Survey
 ) -> np.ndarray:
@@ -117,7 +117,7 @@ def _describe(row: np.ndarray, sums: np.ndarray) -> None:
             store(row, start + at - CELLS, whole(ratio))
 
 
-@kernel
+@shared_kernel
 def choose(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """The details, int16 (frames, COUNT), for what `measure` gave."""
     details = convolve(network, inputs)
@@ -126,7 +126,7 @@ def choose(network: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     return details
 
 
-@kernel
+@shared_kernel
 def code(
     coder: np.ndarray,
     decoding: bool,

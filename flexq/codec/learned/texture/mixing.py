@@ -26,7 +26,7 @@ from flexq.codec.learned.texture.layout import (
 )
 from flexq.codec.learned.texture.survey import KNOWN, Survey
 from flexq.codec.learned.texture.voice import DISTANT, NEXT, PAST, PULSES, SIGNALS
-from flexq.jit import inline, kernel
+from flexq.jit import inline, shared_kernel
 from flexq.vectors.fixed_point import OCTAVE
 from flexq.vectors.lanes import LANE, WIDTH, load, splat, store
 from flexq.vectors.reals import (
@@ -70,7 +70,7 @@ _CODED, _SMALL, _SIZE, _AROUND, _RIPPLE, _LEVEL, _NOISE, _RAW, _FILL, _MIXED = r
 )
 
 
-@kernel
+@shared_kernel
 def controls(network: np.ndarray, details: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The network's outputs, int16 (frames, OUTPUTS)."""
     inputs = np.empty((len(known), INPUTS), np.int16)
@@ -82,7 +82,7 @@ def controls(network: np.ndarray, details: np.ndarray, known: np.ndarray) -> np.
     return convolve(network, inputs)
 
 
-@kernel
+@shared_kernel
 def mix(
     values: np.ndarray,
     splits: np.ndarray,

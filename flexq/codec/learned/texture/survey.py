@@ -9,7 +9,7 @@ from flexq.codec.learned import pitch
 from flexq.codec.learned.network import ONE
 from flexq.codec.learned.shaping import SILENT, UNCODED, Grid
 from flexq.codec.learned.texture.layout import BANDS, CELLS, PAD, Layout, interleave, ramp
-from flexq.jit import inline, kernel
+from flexq.jit import inline, shared_kernel
 from flexq.vectors.fixed_point import OCTAVE, bound
 from flexq.vectors.lanes import LANE, WIDTH, clip, head, load, splat, store, total
 from flexq.vectors.reals import clamp, fetch, only, sizes_of, whole
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     ripples: np.ndarray  # ONE at harmonics, down to -ONE between, and 0 where rows are too short
 
 
-@kernel
+@shared_kernel
 def survey(values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout) -> Survey:
     """Describe the `values` (frames, k) of a block."""
     frames, width = len(splits), layout.width

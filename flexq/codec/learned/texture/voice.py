@@ -14,7 +14,7 @@ from flexq.codec.learned.pitch import FRAME, are_close
 from flexq.codec.learned.shaping import Grid
 from flexq.codec.learned.texture.layout import BANDS, Layout, step_of, weigh
 from flexq.codec.transform import mlt
-from flexq.jit import inline, kernel
+from flexq.jit import inline, kernel, shared_kernel
 from flexq.vectors.fixed_point import amplitude, bound
 from flexq.vectors.lanes import WIDTH, store
 from flexq.vectors.reals import fetch, only, reals, spread, summed
@@ -41,7 +41,7 @@ def reach_of(longest: int) -> int:
     return 2 + max((2 * longest + FRAME // _PIECES) // FRAME, (_REACH + 3) // _TICKS)
 
 
-@kernel
+@shared_kernel
 def voice(
     values: np.ndarray, splits: np.ndarray, grid: Grid, layout: Layout, transforms: Transforms
 ) -> np.ndarray:
