@@ -25,6 +25,8 @@ from flexq.bitstream.metadata import Picture
 from flexq.bitstream.reader import StreamReader
 from flexq.codec.model.table import BUILT_IN
 from flexq.files.cutting import cut_file
+from flexq.files.muting import mute_file
+from flexq.files.repairing import repair_file
 
 SECONDS = 4.1  # two whole blocks, and a last one short enough for the reference decoder
 METADATA = flexq.Metadata(
@@ -95,6 +97,20 @@ def cut_of(make, start=1.3, stop=4.08):
     return lambda: cut(make(), start, stop)
 
 
+def muted(make):
+    """One range lies inside a block, and the other reaches across a boundary."""
+    mute_file(io.BytesIO(make()), quiet := io.BytesIO(), [(1.2, 1.4), (3.8, 4.06)])
+    return quiet.getvalue()
+
+
+def repaired(make):
+    """Its second block was damaged, and is now silent."""
+    data = make()
+    payload = StreamReader().push(data)[1].payload
+    repair_file(io.BytesIO(data.replace(payload, payload[::-1])), [], whole := io.BytesIO())
+    return whole.getvalue()
+
+
 def makers():
     """By its path, what makes each stream that the table of built-in models calls for."""
     kinds = {
@@ -124,6 +140,11 @@ def makers():
     made["band.fxq"] = partial(archive, band_snr=10)
     for name in "lossless", "band", "speech8-cr-rate", "speech8-ce-snr":
         made[f"cut-{name}.fxq"] = cut_of(made[f"{name}.fxq"])
+    for name in "speech16-v2", "music48-v2":
+        made[f"{name}-best.fxq"] = partial(of_model, name, channels=2, bits=0.5, effort="best")
+    for name in "lossless", "band", "speech16-v2-rate":
+        made[f"mute-{name}.fxq"] = partial(muted, made[f"{name}.fxq"])
+        made[f"repair-{name}.fxq"] = partial(repaired, made[f"{name}.fxq"])
     for name in "rate", "cbr":
         old = VECTORS / "release-0.1.0" / f"stereo-{name}.fxq"
         made[f"cut-format-1-{name}.fxq"] = cut_of(old.read_bytes)
