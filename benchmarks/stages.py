@@ -86,7 +86,7 @@ STAGES: dict[str, tuple[Callable[[Arrays, str], None], tuple[str, ...]]] = {
 def _scores(audio: list[clips.Clip], **options: Any) -> list[str]:
     totals = np.zeros(len(SCORES))
     for pcm, rate in audio:
-        data = flexq.encode(pcm, rate, bitrate=BITRATE, **options)
+        data = flexq.encode(pcm, rate, bitrate=BITRATE, effort="fast", **options)
         coded = flexq.decode(data, model=options.get("model"))[0].reshape(pcm.shape)
         totals += [JUDGES[name].score(pcm, coded, rate) for name in SCORES]
     return [f"{total / len(audio):.2f}" for total in totals]
