@@ -11,9 +11,7 @@ class Plan(NamedTuple):
     """How a search spends its time."""
 
     resolutions: tuple[Resolution, ...]
-    unit: (
-        float  # a factor on what a squared step is worth; a lower one makes the measure count more
-    )
+    unit: float  # a factor on a squared step's worth; a lower one makes the measure count more
     envelopes: int = 1  # candidates for each frame
     rounds: int = 0  # of the search for indices
     price: float = 0.47  # of a bit in the first of those, in squared steps
