@@ -25,7 +25,7 @@ from flexq.vectors.emit import (
 LANE = np.arange(WIDTH, dtype=np.int32)
 """`load(LANE, 0)` numbers the lanes."""
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _VECTOR = ir.VectorType(I32, WIDTH)
 
 Lanes = Any
@@ -36,8 +36,8 @@ LANES = Vector("Lanes", _VECTOR)
 
 def aligned(array: np.ndarray) -> np.ndarray:
     """A copy that starts on a cache line. Loads that straddle two lines take twice as long."""
-    spare = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
-    copy = spare[-spare.ctypes.data % _CACHE_LINE :][: array.nbytes].view(array.dtype)
+    spare = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+    copy = spare[-spare.ctypes.data % CACHE_LINE :][: array.nbytes].view(array.dtype)
     copy[:] = array.ravel()
     return copy.reshape(array.shape)
 

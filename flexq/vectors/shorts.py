@@ -35,7 +35,7 @@ def _paired_products(builder: Any, a: Any, b: Any) -> Any:
 
 @operation(types.int64, 2, [2])
 def pair_at(builder: Any, data: Any, at: Any) -> Any:
-    """`pair_at(array, at)`: two int16s as one number, which is 0 only if both are."""
+    """`pair_at(array, at)`: two int16s as one number."""
     return builder.sext(read(builder, data, at, I32), I64)
 
 

@@ -18,6 +18,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from flexq.vectors.emit import I64, Vector, as_vector, call, operation, read, shuffle, write
+from flexq.vectors.lanes import CACHE_LINE
 
 LANES = 4
 QUADS = 4
@@ -25,8 +26,6 @@ QUADS = 4
 
 type Quad = Any
 type Wide = Any
-
-_CACHE_LINE = 64
 
 
 def quad_type(lanes: int) -> np.dtype:
@@ -37,7 +36,7 @@ def quad_type(lanes: int) -> np.dtype:
 def record_type(*fields: tuple[Any, ...]) -> np.dtype:
     """A structured type of whole cache lines, so that the one after it stays aligned."""
     size = np.dtype([*fields]).itemsize
-    return np.dtype([*fields, ("padding", np.uint8, (_CACHE_LINE - size % _CACHE_LINE,))])
+    return np.dtype([*fields, ("padding", np.uint8, (CACHE_LINE - size % CACHE_LINE,))])
 
 
 def _doubles(count: int) -> Vector:

@@ -32,9 +32,11 @@ class ListeningEar(Ear):
 
     def quantize(self, analysis: Analysis, step: int) -> Quantized:
         """Weight the trellis by the measure. Then improve the envelope, indices and details."""
+        if _would_be_misheard(analysis.spectra):
+            return super().quantize(analysis, step)
         draft, plan = Draft(analysis, step, self.chain, self.restorer), self._plan
         is_large = np.abs(draft.scaled) > 1
-        if _would_be_misheard(analysis.spectra) or np.count_nonzero(is_large) < _FEWEST_LARGE:
+        if np.count_nonzero(is_large) < _FEWEST_LARGE:
             return super().quantize(analysis, step)
 
         # The step says what a bit is worth in squared steps. A typical large coefficient's
